@@ -1,0 +1,86 @@
+# `make demo` and `make test` install what they need. See README.md for the other targets.
+VERSION := 0.1.0
+B := build
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+PYTHON ?= /usr/bin/python3
+JOBS := -j$(shell nproc)
+
+LIBRARIES := libbpf libelf json-c zlib libprotobuf-c ncursesw libevent_extra libevent_core capstone
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVMSCOPE_VERSION='"$(VERSION)"' -iquote user -iquote . \
+	-iquote $(B)/gen $(WARNINGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
+	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -pthread
+
+SOURCES := $(sort $(wildcard user/*/*.c))
+BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
+BPF_NAMES := $(BPF_SOURCES:bpf/%.bpf.c=%)
+OBJECTS = $(SOURCES:%.c=$(B)/%.o) $(B)/gen/images.o $(EXTRA_OBJECTS)
+
+.PHONY: all setup demo test check vms conda bench clean
+all: $(B)/vmscope
+
+# Each file adds rules of its own, and may add to EXTRA_OBJECTS, GENERATED (headers) and VMS.
+include $(wildcard mk/*.mk tests/vms/*.mk)
+
+$(B)/vmscope: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(B)/user/%.o: user/%.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Linking with bpftool drops the DWARF and keeps the BTF.
+$(B)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(B)/gen/%.skel.h: $(B)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+$(B)/gen/images.c: scripts/list-images $(BPF_NAMES:%=$(B)/gen/%.skel.h)
+	@mkdir -p $(@D)
+	scripts/list-images $(BPF_NAMES) > $@
+
+$(B)/gen/images.o: $(B)/gen/images.c
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+setup:
+	scripts/install-packages build
+
+vms: $(VMS)
+
+conda:
+	scripts/install-conda $(B)/conda
+
+demo:
+	scripts/install-packages build demo
+	$(MAKE) $(JOBS) all $(B)/vms/lua $(B)/vms/luajit
+	scripts/as-root scripts/demo
+
+test:
+	scripts/install-packages build demo test
+	$(MAKE) $(JOBS) all vms conda units
+	$(MAKE) --no-print-directory check
+
+check:
+	@scripts/as-root $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+
+bench:
+	scripts/install-packages build demo test
+	$(MAKE) $(JOBS) all vms bench-vms conda
+	scripts/as-root $(PYTHON) tests/bench/run.py $(BENCH)
+
+clean:
+	rm -rf $(B)
+
+-include $(wildcard $(B)/user/*/*.d $(B)/bpf/*.d $(B)/gen/*.d)

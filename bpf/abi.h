@@ -1,0 +1,152 @@
+/* The layouts that the BPF programs and the loader share. Those of a single VM are in abi/. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_DEPTH 4096 /* frames in one captured stack */
+#define CODE_PARTS 8
+#define MAX_PART_BYTES (256 << 10)
+#define PIECE_BYTES 4096
+
+/* Fixed before loading, so the verifier drops the code that they rule out. */
+struct settings {
+	__u32 depth;
+	__u32 work_slots, thread_slots, function_slots;
+	__u32 map_entries, ring_bytes;
+	__u8 governed, by_function, pairs, paths, native, trace, recent;
+};
+
+/* Events that are in no row. */
+enum loss {
+	LOSS_MAP_FULL,
+	LOSS_RING_FULL,
+	LOSS_READ_FAILED, /* the target's memory could not be read, or made no sense */
+	LOSS_BUSY,
+	LOSS_THREAD_LIMIT,
+	LOSS_BATCH_MISSED,
+	LOSS_KINDS,
+};
+
+/* Events with a part missing, or left out by design. */
+enum cut {
+	CUT_DEPTH,
+	CUT_FUNCTION_LIMIT,
+	CUT_NO_GUEST_FRAME, /* a sample of a thread that was running no guest code */
+	CUT_KINDS,
+};
+
+/* Mapped into the loader, which reads and writes it while the programs run. */
+struct shared {
+	/* Written by the loader. */
+	__u64 bias;		    /* of the plan's module; valid once `bound` is set */
+	__u64 allowance_ns;	    /* when spent_ns passes this, BPF wakes the governor */
+	__u64 opened_at, closed_at; /* the window's edges, in the unit of the events' times */
+	__u32 bound;
+	__u32 window; /* 0 while closed: hits are then charged, but not counted */
+	__u32 generation;
+	__u32 trap_ns, step_ns; /* the cost of a hit, and what a single-stepped one adds */
+	/* Written by BPF. */
+	__u32 functions; /* dense ids given out */
+	__u64 spent_ns;
+	__u64 entries; /* ever put in the counts map */
+	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
+};
+
+/* A probe's cookie: its link-time address, whether it is single-stepped, and the plan's value. */
+#define COOKIE_ADDRESS_SHIFT 24
+#define COOKIE_STEPPED (1 << 23)
+
+/* An opcode or a reason: 0 for none, LABEL(n) for number n of the plan's table, or the id of a
+ * code object, whose name is then the label. */
+#define LABEL(number) ((__u64)(number) + 1)
+#define CODE_ID_BIT (1ULL << 63)
+
+struct count_key {
+	__u64 op;
+	__u64 detail; /* exits: the reason; ops --pairs: the next opcode */
+	__u64 where;  /* ops: a code id, or 0; exits and stacks: set by tally_stack() */
+	__u64 native; /* exits: an address in the compiled code, or 0 */
+	__u32 generation, unused;
+};
+
+#define FRAME_NATIVE 0xffffffffU /* as an offset: `code` is a native address */
+
+struct raw_frame {
+	__u64 code;
+	__u32 offset;
+} __attribute__((packed, aligned(4)));
+
+/* What goes through the ring buffer. Each record starts with its kind. */
+enum record_kind {
+	RECORD_WAKE, /* nothing more: the governor or the counts map needs attention */
+	RECORD_PIECE,
+	RECORD_CODE,
+	RECORD_FUNCTION,
+	RECORD_STACK,
+	RECORD_NAMES,
+	RECORD_EVENTS,
+};
+
+/* Some bytes of one part of a code object. */
+struct piece_record {
+	__u32 kind, part;
+	__u64 id;
+	__u64 address; /* if not 0, BPF could not read there and the loader tries */
+	__u32 offset, size;
+	__u8 bytes[PIECE_BYTES];
+};
+
+/* RECORD_CODE: all pieces have been sent. RECORD_FUNCTION: `number` is its dense id in `calls`. */
+struct code_record {
+	__u32 kind, number;
+	__u64 id;
+};
+
+struct stack_record {
+	__u32 kind, depth;
+	__u32 truncated, generation;
+	__u64 hash, time_ns;
+	struct raw_frame frames[MAX_DEPTH]; /* innermost first */
+};
+
+/* The head of each scratch slot, which the loader sums. */
+struct work_totals {
+	__u64 hits, spent_ns;
+};
+
+/* One step of a thread, as the SDK writes it (docs/sdk.md). */
+struct event {
+	__u64 time;
+	__u32 level;
+	__u32 what; /* kind in bits 0 to 3, argument count in 4 to 11, function in 12 to 31 */
+};
+
+enum event_kind {
+	EVENT_ENTER,
+	EVENT_LEAVE,
+	EVENT_REENTER, /* a frame of a coroutine that goes on: not a call */
+	EVENT_RESUME,
+	EVENT_YIELD,
+	EVENT_CLOCK,  /* the time since the last event was the probes' own */
+	EVENT_THREAD, /* a thread starts or ends: no frame is open */
+	EVENT_SIDE_EXIT,
+	EVENT_OP,
+	EVENT_TEXT,
+};
+
+#define EVENT_KIND(what) ((what)&0xf)
+#define EVENT_ARGC(what) ((what) >> 4 & 0xff)
+#define EVENT_FUNCTION(what) ((what) >> 12)
+#define ARGC_UNKNOWN 0xff
+#define BATCH_EVENTS 1024
+
+/* Times are in the unit of the events'. Function 0 stands for those past the limit. */
+struct function_stats {
+	__u64 count, self, total;
+};
+
+struct path_stats {
+	__u64 parent; /* the key of the caller's path, or 0 */
+	__u64 count, self;
+	__u32 function, unused;
+};

@@ -1,0 +1,202 @@
+/* What every BPF object has: the maps that the loader expects, scratch memory, the entry points'
+ * wrappers, and the governor's accounting. */
+#pragma once
+
+#include "vmlinux/types.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/abi.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings SEC(".rodata.core") = { 0 };
+struct shared shared = { 0 };
+
+/* Declares `vm`, the adapter's read-only config: VM_CONFIG(struct lua_config); */
+#define VM_CONFIG(type) const volatile type vm SEC(".rodata.vm") = { 0 }
+
+#define maybe_unused __attribute__((unused))
+#define ONCE(field) (*(volatile typeof(field) *)&(field))
+
+/* Scratch memory for one hit. A uprobe's program can be preempted, so per-CPU memory would be
+ * unsafe; a hit claims a slot instead. */
+struct work {
+	struct work_totals totals;
+	__u64 busy;
+	__u64 started_ns, unreported_ns;
+	__u64 stack_hash;
+	__u64 local[64]; /* free for the adapter: a walk's cursor verifies faster here than on the
+			    stack */
+	struct piece_record piece;
+	union {
+		struct stack_record stack;
+		__u64 batch[sizeof(struct stack_record) / 8];
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* settings.work_slots */
+	__type(key, __u32);
+	__type(value, struct work);
+} works SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); /* settings.ring_bytes */
+} ring SEC(".maps");
+
+/* Always empty; see keep_the_task_stack(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+static __always_inline void lose(enum loss cause, __u64 count)
+{
+	__sync_fetch_and_add(&shared.losses[cause], count);
+}
+
+static __always_inline void cut(enum cut cause, __u64 count)
+{
+	__sync_fetch_and_add(&shared.cuts[cause], count);
+}
+
+/* Each step is a bijection of `value`, so a change in one field always changes the result. */
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 29;
+}
+
+/* Reads the target's memory into `*into`, and is true if it could. */
+#define peek(into, address) \
+	(bpf_probe_read_user((into), sizeof(*(into)), (const void *)(__u64)(address)) == 0)
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 peek_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* The thread pointer, from which thread-local variables are found. */
+static __always_inline __u64 thread_pointer(void)
+{
+	return bpf_get_current_task_btf()->thread.fsbase;
+}
+
+static __always_inline __u32 site_value(struct pt_regs *ctx)
+{
+	return bpf_get_attach_cookie(ctx) & (COOKIE_STEPPED - 1);
+}
+
+/* Run-time minus link-time address in the probed module. Unlike shared.bias, this is right from a
+ * launched command's first instruction. */
+static __always_inline __u64 site_bias(struct pt_regs *ctx)
+{
+	return ctx->ip - (bpf_get_attach_cookie(ctx) >> COOKIE_ADDRESS_SHIFT);
+}
+
+/* Waking the loader costs the target an interrupt, so that waits until the ring fills up. */
+static __always_inline bool send(void *record, __u64 size)
+{
+	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 16;
+
+	return !bpf_ringbuf_output(&ring, record, size,
+				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void wake_loader(void)
+{
+	__u32 kind = RECORD_WAKE;
+
+	bpf_ringbuf_output(&ring, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline struct work *work_claim(void)
+{
+	__u32 first = bpf_get_smp_processor_id();
+
+	for (__u32 i = 0; i < 8; i++) {
+		__u32 slot = first + i;
+		struct work *w = bpf_map_lookup_elem(&works, &slot);
+
+		if (w && __sync_val_compare_and_swap(&w->busy, 0, 1) == 0) {
+			if (settings.governed)
+				w->started_ns = bpf_ktime_get_ns();
+			return w;
+		}
+	}
+	lose(LOSS_BUSY, 1);
+	return NULL;
+}
+
+static __always_inline void work_drop(struct work *w)
+{
+	asm volatile("" ::: "memory");
+	ONCE(w->busy) = 0;
+}
+
+/* Adds to the hit's cost what the target spent outside BPF to prepare it. */
+static __always_inline void work_charge(struct work *w, __u64 ns)
+{
+	w->totals.spent_ns += ns;
+	w->unreported_ns += ns;
+}
+
+static __always_inline void work_finish(struct work *w, __u64 trap_ns)
+{
+	w->totals.hits++;
+	work_charge(w, trap_ns + (settings.governed ? bpf_ktime_get_ns() - w->started_ns : 0));
+	/* Adding up in the slot first keeps busy threads off one cache line. */
+	if (settings.governed && w->unreported_ns > 20000) {
+		__u64 before = __sync_fetch_and_add(&shared.spent_ns, w->unreported_ns);
+		__u64 allowance = ONCE(shared.allowance_ns);
+
+		if (before <= allowance && before + w->unreported_ns > allowance)
+			wake_loader();
+		w->unreported_ns = 0;
+	}
+	work_drop(w);
+}
+
+/* Since Linux 6.13 a program may be given a per-CPU stack, which two preempted hits would share.
+ * The verifier gives none to a program that contains a tail call. This one is never reached. */
+static __always_inline void keep_the_task_stack(void *ctx)
+{
+	if (ONCE(shared.bound) > 1)
+		bpf_tail_call(ctx, &no_programs, 0);
+}
+
+/* Defines a uprobe's program: PROBE(on_exit) { ... ctx->di ... w ... } */
+#define PROBE(name)                                                                          \
+	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w);         \
+	SEC("uprobe") int name(struct pt_regs *ctx)                                          \
+	{                                                                                    \
+		struct work *w;                                                              \
+		keep_the_task_stack(ctx);                                                    \
+		w = work_claim();                                                            \
+		if (!w)                                                                      \
+			return 0;                                                            \
+		if (ONCE(shared.window))                                                     \
+			name##_hit(ctx, w);                                                  \
+		work_finish(w, shared.trap_ns + (bpf_get_attach_cookie(ctx) & COOKIE_STEPPED \
+							 ? shared.step_ns                    \
+							 : 0));                              \
+		return 0;                                                                    \
+	}                                                                                    \
+	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w)
+
+/* The governor times hits of this program to learn what a trap costs. */
+PROBE(calibrate)
+{
+}

@@ -1,0 +1,22 @@
+# Unit tests: each tests/unit/test_NAME.c is one Check program, built with ASan and UBSan against
+# the folders that need no kernel.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_SOURCES := $(filter-out user/probe/% user/capture/% user/cli/%,$(SOURCES))
+UNITS := $(patsubst tests/unit/%.c,$(B)/unit/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: units
+units: $(UNITS)
+
+.SECONDEXPANSION:
+$(B)/asan/%.o: %.c | $$(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(B)/asan/units.a: $(UNIT_SOURCES:%.c=$(B)/asan/%.o) $$(EXTRA_OBJECTS)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(B)/unit/%: $(B)/asan/tests/unit/%.o $(B)/asan/units.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
+
+-include $(wildcard $(B)/asan/*/*/*.d)

@@ -1,0 +1,29 @@
+"""Fixtures for every test, and the run's last line."""
+import os
+
+import pytest
+
+from harness import Processes
+
+
+@pytest.fixture
+def procs(tmp_path):
+    """Starts targets and tracers in a scratch folder, and ends those that are left."""
+    with Processes(tmp_path) as started:
+        yield started
+
+
+def tally(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped"))
+    return passed, failed + errors, skipped
+
+
+def pytest_sessionfinish(session):
+    if os.environ.get("CI") and tally(session.config)[2]:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_unconfigure(config):
+    print("%d passed, %d failed, %d skipped" % tally(config))

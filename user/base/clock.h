@@ -1,0 +1,31 @@
+/* The two clocks in use: CLOCK_MONOTONIC, which BPF reads too, and the CPU's time stamp counter. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_MS 1000000ULL
+#define NS_PER_SECOND 1000000000ULL
+
+static inline uint64_t clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static inline uint64_t clock_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+/* One moment on both clocks. Two of them give the counter's rate. */
+struct clock_pair {
+	uint64_t ns, ticks;
+};
+
+struct clock_pair clock_pair_now(void);
+
+/* Nanoseconds per tick, measured from `since` to now. Waits until that is 2 ms. */
+double clock_ns_per_tick(struct clock_pair since);

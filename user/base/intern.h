@@ -1,0 +1,17 @@
+/* Keeps one copy of each distinct run of bytes, so that equal values have equal pointers. */
+#pragma once
+
+#include <stddef.h>
+
+struct interned;
+
+/* Zeroed is empty. */
+struct interner {
+	struct interned *table;
+	size_t bytes; /* memory held, with overhead */
+};
+
+/* The copy is aligned for any pointer, has a NUL after it, and lives as long as the interner. */
+const void *intern(struct interner *interner, const void *bytes, size_t size);
+
+void interner_free(struct interner *interner);

@@ -1,0 +1,92 @@
+/* Finds the subcommand and runs it. */
+#include <signal.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#define MAX_RANK 32
+
+/* The linker gathers the SUBCOMMAND entries between these. */
+extern const struct subcommand *const __start_subcommands[] __attribute__((weak));
+extern const struct subcommand *const __stop_subcommands[] __attribute__((weak));
+
+const char *argp_program_version = "vmscope " VMSCOPE_VERSION;
+
+double parse_real(struct argp_state *state, const char *option, const char *text, double least,
+		  double most)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	if (end == text || *end || !(value >= least && value <= most))
+		argp_error(state, "%s takes a number from %g to %g, not '%s'", option, least, most,
+			   text);
+	return value;
+}
+
+long parse_integer(struct argp_state *state, const char *option, const char *text, long least,
+		   long most)
+{
+	char *end;
+	long value = strtol(text, &end, 10);
+
+	if (end == text || *end || value < least || value > most)
+		argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option,
+			   least, most, text);
+	return value;
+}
+
+static void print_usage(FILE *out)
+{
+	const struct subcommand *const *entry;
+
+	fputs("Usage: vmscope COMMAND [OPTION...] -p PID\n"
+	      "       vmscope COMMAND [OPTION...] -- PROGRAM [ARG...]\n"
+	      "Shows the opcodes, calls and JIT side exits of a running language VM.\n\n"
+	      "Commands:\n",
+	      out);
+	for (int rank = 0; rank < MAX_RANK; rank++)
+		for (entry = __start_subcommands; entry < __stop_subcommands; entry++)
+			if ((*entry)->rank == rank)
+				fprintf(out, "  %-9s%s\n", (*entry)->name, (*entry)->summary);
+	fputs("\nExamples:\n"
+	      "  vmscope info -p 4242                 what can be traced, and at what cost\n"
+	      "  vmscope ops -p 4242 -d 5             five seconds of opcodes\n"
+	      "  vmscope calls -- lua fib.lua         every call of one run\n"
+	      "  vmscope exits -p 4242 -o exits.html  side exits until Ctrl-C, as a page\n\n"
+	      "`vmscope COMMAND --help` lists a command's options.\n",
+	      out);
+}
+
+int main(int argc, char **argv)
+{
+	static char name[64];
+	const struct subcommand *const *entry;
+
+	text_init();
+	signal(SIGPIPE, SIG_IGN);
+	argp_err_exit_status = EXIT_USAGE;
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_usage(stdout);
+		return EXIT_OK;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts(argp_program_version);
+		return EXIT_OK;
+	}
+	for (entry = __start_subcommands; entry < __stop_subcommands; entry++)
+		if (!strcmp(argv[1], (*entry)->name)) {
+			snprintf(name, sizeof(name), "vmscope %s", (*entry)->name);
+			argv[1] = name;
+			return (*entry)->run(argc - 1, argv + 1);
+		}
+	log_line("there is no command '%s'; `vmscope --help` lists them", argv[1]);
+	return EXIT_USAGE;
+}

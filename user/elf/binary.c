@@ -1,0 +1,322 @@
+#include "elf/binary.h"
+
+#include <errno.h>
+#include <gelf.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_SECTIONS 4096
+#define MAX_TABLE_BYTES (256 << 20)
+
+struct binary {
+	int fd;
+	Elf *elf; /* NULL after binary_trim() */
+	unsigned type;
+	VEC(GElf_Phdr) segments;
+	VEC(struct relocation) relocations;
+	bool relocations_loaded;
+};
+
+static Elf *elf_of(struct binary *bin)
+{
+	if (!bin->elf)
+		bin->elf = elf_begin(bin->fd, ELF_C_READ, NULL);
+	return bin->elf;
+}
+
+/* libelf allocates for every section that the header claims, so look at the header first. */
+static bool header_is_sound(int fd, Elf64_Ehdr *header)
+{
+	return pread(fd, header, sizeof(*header), 0) == sizeof(*header) &&
+	       !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+	       header->e_machine == EM_X86_64 && header->e_phnum <= MAX_SEGMENTS &&
+	       header->e_shnum <= MAX_SECTIONS && (header->e_shnum || !header->e_shoff);
+}
+
+struct binary *binary_open(int fd, const char *name, struct error *err)
+{
+	struct binary *bin = xcalloc(1, sizeof(*bin));
+	Elf64_Ehdr header;
+
+	bin->fd = fd;
+	elf_version(EV_CURRENT);
+	if (!header_is_sound(fd, &header) || !elf_of(bin)) {
+		error_set(err, "%s is not an x86-64 ELF program or library", name);
+		binary_close(bin);
+		return NULL;
+	}
+	bin->type = header.e_type;
+	for (int i = 0; i < header.e_phnum; i++) {
+		GElf_Phdr segment;
+
+		if (gelf_getphdr(bin->elf, i, &segment))
+			vec_push(&bin->segments, segment);
+	}
+	return bin;
+}
+
+void binary_trim(struct binary *bin)
+{
+	elf_end(bin->elf);
+	bin->elf = NULL;
+	vec_free(&bin->relocations);
+	bin->relocations_loaded = false;
+}
+
+void binary_close(struct binary *bin)
+{
+	if (!bin)
+		return;
+	binary_trim(bin);
+	vec_free(&bin->segments);
+	close(bin->fd);
+	free(bin);
+}
+
+int binary_fd(const struct binary *bin)
+{
+	return bin->fd;
+}
+
+bool binary_is_position_independent(const struct binary *bin)
+{
+	return bin->type == ET_DYN;
+}
+
+/* The bytes of the file that are loaded from `address` on, or 0. */
+static uint64_t locate(const struct binary *bin, uint64_t address, uint64_t *offset)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
+			*offset = segment->p_offset + (address - segment->p_vaddr);
+			return segment->p_filesz - (address - segment->p_vaddr);
+		}
+	return 0;
+}
+
+int binary_offset_of(const struct binary *bin, uint64_t address, uint64_t *offset)
+{
+	return locate(bin, address, offset) ? 0 : -EFAULT;
+}
+
+int binary_address_of(const struct binary *bin, uint64_t offset, uint64_t *address)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return 0;
+		}
+	return -EFAULT;
+}
+
+int binary_read(const struct binary *bin, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset = 0;
+
+	if (locate(bin, address, &offset) < size)
+		return -EFAULT;
+	return pread(bin->fd, buffer, size, offset) == (ssize_t)size ? 0 : -EIO;
+}
+
+int binary_read_string(const struct binary *bin, uint64_t address, char *buffer, size_t size)
+{
+	uint64_t offset = 0, available = locate(bin, address, &offset);
+	ssize_t got = pread(bin->fd, buffer, available < size ? available : size, offset);
+
+	return got > 0 && memchr(buffer, 0, got) ? 0 : -EFAULT;
+}
+
+bool binary_segment(const struct binary *bin, unsigned type, struct extent *found)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == type) {
+			*found = (struct extent){ segment->p_vaddr, segment->p_memsz };
+			return true;
+		}
+	return false;
+}
+
+static Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header)
+{
+	if (!section || !gelf_getshdr(section, header) || header->sh_size > MAX_TABLE_BYTES ||
+	    (header->sh_flags & SHF_COMPRESSED))
+		return NULL;
+	return elf_getdata(section, NULL);
+}
+
+/* Moves `section` on to the next one of a type, and gives its contents. */
+static Elf_Data *next_table(struct binary *bin, Elf_Scn **section, unsigned type, GElf_Shdr *header)
+{
+	while ((*section = elf_nextscn(elf_of(bin), *section))) {
+		Elf_Data *data;
+
+		if (gelf_getshdr(*section, header) && header->sh_type == type &&
+		    (data = table_data(*section, header)))
+			return data;
+	}
+	return NULL;
+}
+
+static bool each_symbol_in(struct binary *bin, unsigned type,
+			   bool (*visit)(const struct symbol *, void *), void *context)
+{
+	GElf_Shdr header, names_header;
+	Elf_Scn *section = NULL;
+	Elf_Data *table = next_table(bin, &section, type, &header);
+	Elf_Data *names =
+		table ? table_data(elf_getscn(bin->elf, header.sh_link), &names_header) : NULL;
+	GElf_Sym entry;
+
+	if (!names || !names->d_buf || !names->d_size || ((char *)names->d_buf)[names->d_size - 1])
+		return false;
+	for (int i = 1; gelf_getsym(table, i, &entry); i++) {
+		struct symbol symbol = { NULL, entry.st_value, entry.st_size,
+					 GELF_ST_TYPE(entry.st_info) };
+
+		if (entry.st_shndx == SHN_UNDEF || entry.st_name >= names->d_size)
+			continue;
+		symbol.name = (char *)names->d_buf + entry.st_name;
+		if (visit(&symbol, context))
+			return true;
+	}
+	return false;
+}
+
+bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
+			void *context)
+{
+	return each_symbol_in(bin, SHT_DYNSYM, visit, context) ||
+	       each_symbol_in(bin, SHT_SYMTAB, visit, context);
+}
+
+static bool match_symbol(const struct symbol *symbol, void *context)
+{
+	struct symbol *wanted = context;
+
+	if (strcmp(symbol->name, wanted->name) != 0)
+		return false;
+	*wanted = *symbol;
+	return true;
+}
+
+bool binary_symbol(struct binary *bin, const char *name, struct symbol *found)
+{
+	*found = (struct symbol){ .name = name };
+	return binary_each_symbol(bin, match_symbol, found);
+}
+
+bool binary_export(struct binary *bin, const char *name, struct symbol *found)
+{
+	*found = (struct symbol){ .name = name };
+	return each_symbol_in(bin, SHT_DYNSYM, match_symbol, found);
+}
+
+bool binary_section(struct binary *bin, const char *name, struct extent *found)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf_of(bin), &names) ||
+	    !table_data(elf_getscn(bin->elf, names), &header))
+		return false;
+	while ((section = elf_nextscn(bin->elf, section)) && gelf_getshdr(section, &header)) {
+		const char *own = elf_strptr(bin->elf, names, header.sh_name);
+
+		if (own && !strcmp(own, name)) {
+			*found = (struct extent){ header.sh_addr, header.sh_size };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool binary_each_note(struct binary *bin, const char *owner,
+		      bool (*visit)(const struct note *, void *), void *context)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	Elf_Data *data;
+
+	while ((data = next_table(bin, &section, SHT_NOTE, &header))) {
+		size_t next = 0, name_at, data_at;
+		const char *bytes = data->d_buf;
+		GElf_Nhdr entry;
+
+		while ((next = gelf_getnote(data, next, &entry, &name_at, &data_at))) {
+			struct note note = { entry.n_type, bytes + data_at, entry.n_descsz,
+					     header.sh_addr ? header.sh_addr + data_at : 0 };
+
+			if (entry.n_namesz == strlen(owner) + 1 &&
+			    !memcmp(bytes + name_at, owner, entry.n_namesz) &&
+			    visit(&note, context))
+				return true;
+		}
+	}
+	return false;
+}
+
+static int compare_relocations(const void *left, const void *right)
+{
+	const struct relocation *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+static void load_relocations(struct binary *bin)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	Elf_Data *exports = next_table(bin, &section, SHT_DYNSYM, &header), *table;
+
+	section = NULL;
+	while ((table = next_table(bin, &section, SHT_RELA, &header))) {
+		GElf_Rela entry;
+
+		if (!(header.sh_flags & SHF_ALLOC) || bin->relocations.count > MAX_TABLE_BYTES / 16)
+			continue;
+		for (int i = 0; gelf_getrela(table, i, &entry); i++) {
+			struct relocation found = { entry.r_offset, entry.r_addend };
+			unsigned type = GELF_R_TYPE(entry.r_info);
+			GElf_Sym symbol;
+
+			if ((type == R_X86_64_64 || type == R_X86_64_GLOB_DAT) &&
+			    gelf_getsym(exports, GELF_R_SYM(entry.r_info), &symbol) &&
+			    symbol.st_shndx != SHN_UNDEF)
+				found.value += symbol.st_value;
+			else if (type != R_X86_64_RELATIVE)
+				continue;
+			vec_push(&bin->relocations, found);
+		}
+	}
+	if (bin->relocations.count)
+		qsort(bin->relocations.items, bin->relocations.count, sizeof(struct relocation),
+		      compare_relocations);
+	bin->relocations_loaded = true;
+}
+
+const struct relocation *binary_relocations(struct binary *bin, size_t *count)
+{
+	if (!bin->relocations_loaded)
+		load_relocations(bin);
+	*count = bin->relocations.count;
+	return bin->relocations.items;
+}
+
+int binary_read_pointer(struct binary *bin, uint64_t address, uint64_t *value)
+{
+	const struct relocation key = { .address = address }, *found = NULL;
+	size_t count;
+	const struct relocation *all = binary_relocations(bin, &count);
+
+	if (count)
+		found = bsearch(&key, all, count, sizeof(key), compare_relocations);
+	if (!found) /* not position-independent, or a packed (RELR) relocation */
+		return binary_read(bin, address, value, sizeof(*value));
+	*value = found->value;
+	return 0;
+}

@@ -1,0 +1,76 @@
+/* An x86-64 ELF file, read by link-time address. The file is untrusted and may shrink at any
+ * moment, so it is read and never mapped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct binary;
+
+struct symbol {
+	const char *name; /* lives until binary_trim() */
+	uint64_t address, size;
+	unsigned type; /* STT_FUNC, STT_OBJECT, STT_TLS and so on */
+};
+
+struct extent {
+	uint64_t address, size;
+};
+
+/* Takes over `fd`, also on failure. `name` is for messages. */
+struct binary *binary_open(int fd, const char *name, struct error *err);
+void binary_close(struct binary *bin);
+
+/* Frees the tables that look-ups have loaded. They load again when needed. */
+void binary_trim(struct binary *bin);
+
+int binary_fd(const struct binary *bin);
+bool binary_is_position_independent(const struct binary *bin);
+
+/* These return 0, or a negative errno if the file has no such bytes. */
+int binary_offset_of(const struct binary *bin, uint64_t address, uint64_t *offset);
+int binary_address_of(const struct binary *bin, uint64_t offset, uint64_t *address);
+int binary_read(const struct binary *bin, uint64_t address, void *buffer, size_t size);
+
+/* Fails if no NUL comes within `size` bytes. */
+int binary_read_string(const struct binary *bin, uint64_t address, char *buffer, size_t size);
+
+/* The link-time address that the pointer at `address` holds once the file is relocated. */
+int binary_read_pointer(struct binary *bin, uint64_t address, uint64_t *value);
+
+/* A defined symbol of .dynsym or .symtab. */
+bool binary_symbol(struct binary *bin, const char *name, struct symbol *found);
+
+/* The same in .dynsym alone: far cheaper in a large file, so use it to recognise one. */
+bool binary_export(struct binary *bin, const char *name, struct symbol *found);
+
+/* Visits every defined symbol until `visit` returns true, and returns whether it did. */
+bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
+			void *context);
+
+bool binary_section(struct binary *bin, const char *name, struct extent *found);
+
+/* The program header of a type such as PT_TLS or PT_INTERP, with its size in memory. */
+bool binary_segment(const struct binary *bin, unsigned type, struct extent *found);
+
+struct note {
+	unsigned type;
+	const void *data; /* may be unaligned; lives until binary_trim() */
+	size_t size;
+	uint64_t address; /* of the data; 0 if the note is not loaded */
+};
+
+/* Visits every note of one owner until `visit` returns true, and returns whether it did. */
+bool binary_each_note(struct binary *bin, const char *owner,
+		      bool (*visit)(const struct note *, void *), void *context);
+
+/* A pointer that the dynamic linker fills in with an address in this same file. */
+struct relocation {
+	uint64_t address, value;
+};
+
+/* All of them, by address. The array lives until binary_trim(). */
+const struct relocation *binary_relocations(struct binary *bin, size_t *count);

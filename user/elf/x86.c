@@ -1,0 +1,100 @@
+#include "elf/x86.h"
+
+#include "base/mem.h"
+
+#define LONGEST_INSTRUCTION 15
+
+struct x86_decoder {
+	const struct binary *bin;
+	csh handle;
+	cs_insn *insn;
+	uint64_t start; /* of the bytes in `window` */
+	size_t size;
+	uint8_t window[16384];
+};
+
+struct x86_decoder *x86_open(const struct binary *bin)
+{
+	struct x86_decoder *decoder = xcalloc(1, sizeof(*decoder));
+
+	decoder->bin = bin;
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) == CS_ERR_OK) {
+		cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+		decoder->insn = cs_malloc(decoder->handle);
+	}
+	return decoder;
+}
+
+void x86_close(struct x86_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	if (decoder->insn)
+		cs_free(decoder->insn, 1);
+	cs_close(&decoder->handle);
+	free(decoder);
+}
+
+/* Near the end of a segment less than a whole window can be read. */
+static void refill(struct x86_decoder *decoder, uint64_t address)
+{
+	size_t size = sizeof(decoder->window);
+
+	while (size && binary_read(decoder->bin, address, decoder->window, size))
+		size = size > LONGEST_INSTRUCTION + 1 ? size / 2 : size - 1;
+	decoder->start = address;
+	decoder->size = size;
+}
+
+const cs_insn *x86_decode(struct x86_decoder *decoder, uint64_t address)
+{
+	const uint8_t *code;
+	size_t size;
+
+	if (address - decoder->start >= decoder->size ||
+	    decoder->size - (address - decoder->start) < LONGEST_INSTRUCTION)
+		refill(decoder, address);
+	code = decoder->window + (address - decoder->start);
+	size = decoder->size - (address - decoder->start);
+	if (!decoder->insn ||
+	    !cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->insn))
+		return NULL;
+	return decoder->insn;
+}
+
+uint64_t x86_branch_target(const cs_insn *insn)
+{
+	const cs_detail *detail = insn->detail;
+
+	if (detail->x86.op_count != 1 || detail->x86.operands[0].type != X86_OP_IMM)
+		return 0;
+	for (int i = 0; i < detail->groups_count; i++)
+		if (detail->groups[i] == CS_GRP_JUMP || detail->groups[i] == CS_GRP_CALL)
+			return detail->x86.operands[0].imm;
+	return 0;
+}
+
+/* The forms that branch_setup_xol_ops() and push_setup_xol_ops() in the kernel's
+ * arch/x86/kernel/uprobes.c accept in 6.1 and later. */
+bool x86_is_emulated(const struct binary *bin, uint64_t address)
+{
+	uint8_t code[2];
+
+	if (binary_read(bin, address, code, sizeof(code)))
+		return false;
+	switch (code[0]) {
+	case 0x90:	    /* nop */
+	case 0xe8:	    /* call */
+	case 0xe9:	    /* jmp */
+	case 0xeb:	    /* short jmp */
+	case 0x70 ... 0x7f: /* short jcc */
+	case 0x50 ... 0x57: /* push */
+		return true;
+	case 0x0f:
+		return (code[1] & 0xf0) == 0x80; /* jcc */
+	case 0x41:
+		return (code[1] & 0xf8) == 0x50; /* push of r8 to r15 */
+	default:
+		return false;
+	}
+}

@@ -1,0 +1,107 @@
+#include "model/recording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *const command_names[COMMAND_COUNT] = { "ops", "calls", "exits", "stacks", "trace" };
+const char *const source_names[SOURCE_COUNT] = { "sdk", "sample", "uprobe", "usdt" };
+const char *const unit_names[UNIT_COUNT] = { "executions", "calls", "exits", "samples" };
+
+int name_index(const char *const *names, int count, const char *name)
+{
+	for (int i = 0; i < count; i++)
+		if (!strcasecmp(names[i], name))
+			return i;
+	return -1;
+}
+
+void recording_init(struct recording *rec, struct symbols *symbols, enum command command)
+{
+	*rec = (struct recording){
+		.symbols = symbols,
+		.command = command,
+		.exact = true,
+		.probe_seconds = -1,
+		.target.exit_code = -1,
+	};
+}
+
+void recording_free(struct recording *rec)
+{
+	vec_free(&rec->losses);
+	vec_free(&rec->cuts);
+	vec_free(&rec->warnings);
+	vec_free(&rec->recent);
+	rows_free(&rec->rows);
+	rows_free(&rec->paths);
+}
+
+static void add_cause(cause_list *causes, const char *name, uint64_t count)
+{
+	vec_each(cause, causes)
+		if (cause->name == name) {
+			cause->count = add_saturating(cause->count, count);
+			return;
+		}
+	vec_push(causes, (struct cause){ name, count });
+}
+
+void recording_lose(struct recording *rec, const char *cause, uint64_t count)
+{
+	if (!count)
+		return;
+	add_cause(&rec->losses, symbols_text(rec->symbols, cause), count);
+	rec->exact = false;
+}
+
+void recording_cut(struct recording *rec, const char *cause, uint64_t count)
+{
+	if (count)
+		add_cause(&rec->cuts, symbols_text(rec->symbols, cause), count);
+}
+
+uint64_t recording_lost(const struct recording *rec)
+{
+	uint64_t lost = 0;
+
+	vec_each(cause, &rec->losses)
+		lost = add_saturating(lost, cause->count);
+	return lost;
+}
+
+void recording_warn(struct recording *rec, const char *format, ...)
+{
+	char sentence[2048];
+	const char *warning;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(sentence, sizeof(sentence), format, args);
+	va_end(args);
+	warning = symbols_text(rec->symbols, sentence);
+	vec_each(known, &rec->warnings)
+		if (*known == warning)
+			return;
+	vec_push(&rec->warnings, warning);
+}
+
+void recording_merge(struct recording *into, const struct recording *from)
+{
+	into->exact &= from->exact;
+	into->seconds += from->seconds;
+	into->covered_seconds += from->covered_seconds;
+	if (from->probe_seconds >= 0)
+		into->probe_seconds =
+			from->probe_seconds + (into->probe_seconds > 0 ? into->probe_seconds : 0);
+	if (from->tracer_peak_bytes > into->tracer_peak_bytes)
+		into->tracer_peak_bytes = from->tracer_peak_bytes;
+	vec_each(cause, &from->losses)
+		recording_lose(into, cause->name, cause->count);
+	vec_each(cause, &from->cuts)
+		recording_cut(into, cause->name, cause->count);
+	vec_each(warning, &from->warnings)
+		recording_warn(into, "%s", *warning);
+	rows_merge(&into->rows, &from->rows);
+	rows_merge(&into->paths, &from->paths);
+}

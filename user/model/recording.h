@@ -1,0 +1,101 @@
+/* What one command saw in one span of time: its rows, and how far they can be trusted. Capture
+ * writes it, every format reads it, and its JSON form is the saved file. */
+#pragma once
+
+#include "base/mem.h"
+#include "model/rows.h"
+
+enum command {
+	COMMAND_OPS,
+	COMMAND_CALLS,
+	COMMAND_EXITS,
+	COMMAND_STACKS,
+	COMMAND_TRACE,
+	COMMAND_COUNT,
+};
+
+/* In order of preference. */
+enum source {
+	SOURCE_SDK,
+	SOURCE_SAMPLE,
+	SOURCE_UPROBE,
+	SOURCE_USDT,
+	SOURCE_COUNT,
+};
+
+enum unit {
+	UNIT_EXECUTIONS,
+	UNIT_CALLS,
+	UNIT_EXITS,
+	UNIT_SAMPLES,
+	UNIT_COUNT,
+};
+
+/* As the command line and JSON spell them. */
+extern const char *const command_names[COMMAND_COUNT];
+extern const char *const source_names[SOURCE_COUNT];
+extern const char *const unit_names[UNIT_COUNT];
+
+/* The index of `name` in one of those tables, or -1. */
+int name_index(const char *const *names, int count, const char *name);
+
+/* A count by cause. A cause is a short snake_case word, such as "map_full". */
+struct cause {
+	const char *name;
+	uint64_t count;
+};
+typedef VEC(struct cause) cause_list;
+
+struct target_facts {
+	int pid;		  /* 0 if unknown, or if several were merged */
+	const char *vm, *version; /* NULL if unknown */
+	bool ended;
+	int exit_code;		 /* -1 if unknown; 128 + N after signal N */
+	uint64_t peak_rss_bytes; /* 0 if unknown */
+};
+
+/* One side exit or sample, kept by --last. */
+struct capture {
+	uint64_t id;	  /* grows from 1 */
+	uint64_t time_ns; /* since tracing began */
+	int tid;
+	struct row_key key;
+};
+
+struct recording {
+	struct symbols *symbols; /* not owned; holds every text below */
+	enum command command;
+	enum source source;
+	enum unit unit;
+	bool by_function, pairs; /* which parts of an ops key are in use */
+	bool exact;		 /* every event of the window is in the rows */
+	double seconds;
+	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */
+	double probe_seconds;	    /* the target's time in probes; negative if not measured */
+	unsigned rate;		    /* samples a second of CPU time, or 0 */
+	uint64_t tracer_peak_bytes; /* vmscope's own memory with its maps; 0 if unknown */
+	struct target_facts target;
+	cause_list losses; /* events that are in no row; their sum is JSON's `lost` */
+	cause_list
+		cuts; /* events with a part missing (outer frames, a name), or left out by design */
+	VEC(const char *) warnings;
+	struct rows rows;
+	struct rows paths;	    /* calls: count and self time by stack, if asked for */
+	VEC(struct capture) recent; /* oldest first; smaller ids were evicted */
+};
+
+void recording_init(struct recording *rec, struct symbols *symbols, enum command command);
+void recording_free(struct recording *rec);
+
+/* A loss makes the recording inexact. A count of 0 does nothing. */
+void recording_lose(struct recording *rec, const char *cause, uint64_t count);
+void recording_cut(struct recording *rec, const char *cause, uint64_t count);
+uint64_t recording_lost(const struct recording *rec);
+
+/* Adds a sentence, unless it is there already. */
+void recording_warn(struct recording *rec, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Adds the rows, times, losses and warnings of a recording of the same command and symbols. The
+ * target's facts and the recent captures are left to the caller. */
+void recording_merge(struct recording *into, const struct recording *from);

@@ -1,0 +1,108 @@
+#include "model/rows.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+_Static_assert(sizeof(struct row_key) == 7 * sizeof(void *) + 8, "the key is hashed: no padding");
+
+static void add_value(struct row_value *sum, struct row_value value)
+{
+	sum->count = add_saturating(sum->count, value.count);
+	sum->total_ns = add_saturating(sum->total_ns, value.total_ns);
+	sum->self_ns = add_saturating(sum->self_ns, value.self_ns);
+}
+
+const struct row *rows_find(const struct rows *rows, const struct row_key *key)
+{
+	struct row *row;
+
+	HASH_FIND(hh, rows->table, key, sizeof(*key), row);
+	return row;
+}
+
+void rows_add(struct rows *rows, const struct row_key *key, struct row_value value)
+{
+	struct row *row = (struct row *)rows_find(rows, key);
+
+	if (!row) {
+		row = xcalloc(1, sizeof(*row));
+		row->key = *key;
+		HASH_ADD(hh, rows->table, key, sizeof(row->key), row);
+	}
+	add_value(&row->value, value);
+}
+
+void rows_merge(struct rows *into, const struct rows *from)
+{
+	rows_each(row, from)
+		rows_add(into, &row->key, row->value);
+}
+
+size_t rows_count(const struct rows *rows)
+{
+	return HASH_COUNT(rows->table);
+}
+
+struct row_value rows_total(const struct rows *rows)
+{
+	struct row_value total = { 0 };
+
+	rows_each(row, rows)
+		add_value(&total, row->value);
+	return total;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_texts(const char *a, const char *b)
+{
+	return a == b ? 0 : strcmp(a ? a : "", b ? b : "");
+}
+
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+	if (a == b || !a || !b)
+		return !!a - !!b;
+	return compare_texts(a->name, b->name)
+		       ?: compare_texts(a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+static int compare_stacks(const struct stack *a, const struct stack *b)
+{
+	for (; a && b && a != b; a = a->caller, b = b->caller)
+		if (a->frame != b->frame)
+			return compare_frames(a->frame, b->frame);
+	return !!a - !!b;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = *(const struct row *const *)left;
+	const struct row *b = *(const struct row *const *)right;
+	int order = COMPARE(b->value.count, a->value.count);
+
+	order = order ?: compare_texts(a->key.reason, b->key.reason);
+	order = order ?: compare_texts(a->key.op, b->key.op);
+	order = order ?: compare_texts(a->key.next, b->key.next);
+	order = order ?: compare_frames(a->key.function, b->key.function);
+	order = order ?: compare_stacks(a->key.stack, b->key.stack);
+	order = order ?: compare_texts(a->key.native, b->key.native);
+	return order ?: COMPARE(a->key.pid, b->key.pid);
+}
+
+const struct row **rows_sorted(const struct rows *rows)
+{
+	const struct row **sorted = xcalloc(rows_count(rows), sizeof(*sorted));
+	size_t count = 0;
+
+	rows_each(row, rows)
+		sorted[count++] = row;
+	qsort(sorted, count, sizeof(*sorted), compare_rows);
+	return sorted;
+}
+
+void rows_free(struct rows *rows)
+{
+	hash_free(rows->table, free);
+}

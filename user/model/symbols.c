@@ -1,0 +1,52 @@
+#include "model/symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+const char *symbols_bytes(struct symbols *symbols, const void *bytes, size_t size)
+{
+	char *text = text_from_bytes(bytes, size);
+	const char *kept = intern(&symbols->texts, text, strlen(text));
+
+	free(text);
+	return kept;
+}
+
+const char *symbols_text(struct symbols *symbols, const char *text)
+{
+	return text ? symbols_bytes(symbols, text, strlen(text)) : NULL;
+}
+
+const struct frame *symbols_frame(struct symbols *symbols, struct frame frame)
+{
+	struct frame key;
+
+	memset(&key, 0, sizeof(key)); /* the padding is hashed too */
+	key.name = symbols_text(symbols, frame.name ? frame.name : "[unknown]");
+	key.file = symbols_text(symbols, frame.file);
+	key.line = frame.line;
+	key.builtin = frame.builtin;
+	return intern(&symbols->frames, &key, sizeof(key));
+}
+
+const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,
+				  const struct stack *caller)
+{
+	struct stack key = { frame, caller, caller ? caller->depth + 1 : 1 };
+
+	return intern(&symbols->stacks, &key, sizeof(key));
+}
+
+size_t symbols_memory(const struct symbols *symbols)
+{
+	return symbols->texts.bytes + symbols->frames.bytes + symbols->stacks.bytes;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	interner_free(&symbols->texts);
+	interner_free(&symbols->frames);
+	interner_free(&symbols->stacks);
+}

@@ -1,0 +1,41 @@
+/* Names, frames and stacks, each kept once: two are equal exactly when their pointers are.
+ * Recordings that are merged or compared share one `struct symbols`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/intern.h"
+
+/* A function and a line: the line being run in a stack, the line of its definition elsewhere. */
+struct frame {
+	const char *name; /* never NULL */
+	const char *file; /* NULL if unknown */
+	uint32_t line;	  /* 0 if unknown */
+	bool builtin;
+};
+
+/* The innermost frame, and the stack of its caller. NULL is the empty stack. */
+struct stack {
+	const struct frame *frame;
+	const struct stack *caller;
+	size_t depth;
+};
+
+/* Zeroed is empty. */
+struct symbols {
+	struct interner texts, frames, stacks;
+};
+
+/* Valid UTF-8 (see text_from_bytes), which may still hold control characters. NULL gives NULL. */
+const char *symbols_text(struct symbols *symbols, const char *text);
+const char *symbols_bytes(struct symbols *symbols, const void *bytes, size_t size);
+
+/* The texts in `frame` need not be interned. */
+const struct frame *symbols_frame(struct symbols *symbols, struct frame frame);
+
+const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,
+				  const struct stack *caller);
+
+size_t symbols_memory(const struct symbols *symbols);
+void symbols_free(struct symbols *symbols);

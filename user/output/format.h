@@ -1,0 +1,31 @@
+/* The table of output formats. Each one is a file in this folder that turns a recording into
+ * bytes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "model/recording.h"
+
+struct render_options {
+	unsigned columns; /* the terminal's width, or 0 for no limit */
+	bool color;
+	bool interval; /* one of a series (-i): JSON takes one line, and text shows rates */
+	const struct recording *base; /* report --diff, else NULL */
+};
+
+struct format {
+	const char *name;
+	const char *extensions[3]; /* of -o, such as ".svg" */
+	unsigned commands;	   /* a bit for each enum command that it can show */
+	bool series;		   /* several reports can follow each other in one stream */
+	bool paths;  /* for `calls`, it shows call paths: capture should record them */
+	bool binary; /* not for a terminal */
+	/* The caller checks the stream for write errors. */
+	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
+};
+
+/* By `name` if that is not NULL, else by the extension of `path` (before any ".gz"), else text.
+ * NULL, with an error, if the format is unknown or cannot show `command`. */
+const struct format *format_choose(const char *name, const char *path, enum command command,
+				   struct error *err);

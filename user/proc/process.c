@@ -1,0 +1,222 @@
+#include "proc/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_PROC_FILE (64 << 20)
+
+char *process_proc_file(const struct process *proc, const char *name, size_t *size)
+{
+	int fd = openat(proc->directory, name, O_RDONLY | O_CLOEXEC);
+	size_t used = 0, capacity = 0;
+	char *text = NULL;
+	ssize_t got;
+
+	if (fd < 0)
+		return NULL;
+	do {
+		text = vec_reserve(text, &capacity, used + 4097, 1);
+		got = read(fd, text + used, capacity - used - 1);
+		used += got > 0 ? got : 0;
+	} while (got > 0 && used < MAX_PROC_FILE);
+	close(fd);
+	if (got) {
+		free(text);
+		return NULL;
+	}
+	text[used] = '\0';
+	if (size)
+		*size = used;
+	return text;
+}
+
+/* The first or the last number on a line of the status file. */
+static uint64_t status_number(const struct process *proc, const char *field, bool last)
+{
+	char *status = process_proc_file(proc, "status", NULL), *label = xasprintf("\n%s:", field);
+	char *next = status ? strstr(status, label) : NULL;
+	uint64_t number = 0;
+
+	if (next) {
+		next += strlen(label);
+		do
+			number = strtoull(next + 1, &next, 10);
+		while (last && *next == '\t');
+	}
+	free(label);
+	free(status);
+	return number;
+}
+
+uint64_t process_status_number(const struct process *proc, const char *field)
+{
+	return status_number(proc, field, false);
+}
+
+int process_open(struct process *proc, pid_t pid, struct error *err)
+{
+	char path[32];
+	int code;
+
+	*proc = (struct process){ .pid = pid, .directory = -1, .memory = -1 };
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	proc->pidfd = pidfd_open(pid, 0);
+	proc->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (proc->pidfd < 0 && proc->directory >= 0) {
+		code = fail(err, -EINVAL, "%d is a thread, not a process", pid);
+		error_hint(err, "give its process: -p %d",
+			   (int)process_status_number(proc, "Tgid"));
+		goto failed;
+	}
+	if (proc->directory < 0 || proc->pidfd < 0 || process_has_ended(proc)) {
+		code = fail_hint(err, -ESRCH, "`pgrep -a NAME` lists the PIDs of running programs",
+				 "no running process has PID %d", pid);
+		goto failed;
+	}
+	proc->memory = openat(proc->directory, "mem", O_RDONLY | O_CLOEXEC);
+	if (proc->memory < 0) {
+		code = -errno;
+		if (code == -ESRCH)
+			error_set(err, "PID %d runs no program: it is exiting, or a kernel thread",
+				  pid);
+		else
+			code = fail_hint(err, code,
+					 "run vmscope as root, or give it CAP_SYS_PTRACE and "
+					 "CAP_DAC_READ_SEARCH",
+					 "no permission to read PID %d", pid);
+		goto failed;
+	}
+	proc->inner_pid = status_number(proc, "NSpid", true) ?: (uint64_t)pid;
+	return 0;
+failed:
+	process_close(proc);
+	return code;
+}
+
+void process_close(struct process *proc)
+{
+	int *fds[] = { &proc->pidfd, &proc->directory, &proc->memory };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		if (*fds[i] >= 0)
+			close(*fds[i]);
+		*fds[i] = -1;
+	}
+}
+
+bool process_has_ended(const struct process *proc)
+{
+	return poll(&(struct pollfd){ proc->pidfd, POLLIN, 0 }, 1, 0) > 0;
+}
+
+bool process_has_memory(const struct process *proc)
+{
+	char byte;
+
+	/* An unmapped address is an error while there is an address space, and end-of-file after.
+	 */
+	return pread(proc->memory, &byte, 1, 0) != 0;
+}
+
+int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size)
+{
+	ssize_t got = pread(proc->memory, buffer, size, (off_t)address);
+
+	if (got == (ssize_t)size)
+		return 0;
+	return got ? -EFAULT : -ESRCH;
+}
+
+char *process_getenv(const struct process *proc, const char *name)
+{
+	size_t size = 0, length = strlen(name);
+	char *all = process_proc_file(proc, "environ", &size), *value = NULL;
+
+	for (size_t at = 0; all && at < size && !value; at += strlen(all + at) + 1)
+		if (!strncmp(all + at, name, length) && all[at + length] == '=')
+			value = xstrdup(all + at + length + 1);
+	free(all);
+	return value;
+}
+
+/* The wait status, from /proc while the process is a zombie. */
+static int zombie_status(const struct process *proc)
+{
+	char *stat = process_proc_file(proc, "stat", NULL);
+	char *last = stat ? strrchr(stat, ' ') : NULL;
+	int status = last ? (int)strtol(last, NULL, 10) : -1;
+
+	free(stat);
+	return status;
+}
+
+/* The wait status once its parent has reaped it: PIDFD_GET_INFO, which has it from Linux 6.15. */
+static int reaped_status(const struct process *proc)
+{
+	enum {
+		INFO_EXIT = 1 << 3
+	};
+	struct {
+		uint64_t mask, cgroup;
+		uint32_t ids[11];
+		int32_t status;
+	} info = { .mask = INFO_EXIT };
+
+	if (ioctl(proc->pidfd, _IOWR(0xff, 11, info), &info) || !(info.mask & INFO_EXIT))
+		return -1;
+	return info.status;
+}
+
+int process_exit_code(const struct process *proc)
+{
+	int status;
+
+	if (!process_has_ended(proc))
+		return -1;
+	status = zombie_status(proc);
+	if (status < 0)
+		status = reaped_status(proc);
+	if (status < 0)
+		return -1;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void process_threads(const struct process *proc, pid_list *tids)
+{
+	int fd = openat(proc->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent *entry;
+
+	if (!tasks)
+		return;
+	while ((entry = readdir(tasks)))
+		if (entry->d_name[0] != '.')
+			vec_push(tids, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(tasks);
+}
+
+void process_children(const struct process *proc, pid_list *pids)
+{
+	pid_list tids = { 0 };
+
+	process_threads(proc, &tids);
+	vec_each(tid, &tids) {
+		char name[48], *list, *next;
+		pid_t child;
+
+		snprintf(name, sizeof(name), "task/%d/children", *tid);
+		next = list = process_proc_file(proc, name, NULL);
+		while (list && (child = (pid_t)strtol(next, &next, 10)) > 0)
+			vec_push(pids, child);
+		free(list);
+	}
+	vec_free(&tids);
+}

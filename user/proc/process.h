@@ -1,0 +1,53 @@
+/* A live process, held by descriptors so that a reused PID is never mistaken for it. Everything
+ * here only reads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/mem.h"
+
+struct process {
+	pid_t pid;
+	pid_t inner_pid; /* in its own PID namespace */
+	int pidfd;	 /* readable once it has ended */
+	int directory;	 /* /proc/PID */
+	int memory;	 /* /proc/PID/mem, which stays with the program that ran at the open */
+};
+
+typedef VEC(pid_t) pid_list;
+
+int process_open(struct process *proc, pid_t pid, struct error *err);
+void process_close(struct process *proc);
+
+bool process_has_ended(const struct process *proc);
+
+/* False once the program that was running at process_open() has gone, by exit or by exec. */
+bool process_has_memory(const struct process *proc);
+
+/* Reads all of `size` bytes, or returns a negative errno. */
+int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size);
+
+/* A file of /proc/PID, such as "cmdline", with a NUL added; to be freed. NULL on failure. */
+char *process_proc_file(const struct process *proc, const char *name, size_t *size);
+
+/* A variable's value in the environment that it started with; to be freed. NULL if unset. */
+char *process_getenv(const struct process *proc, const char *name);
+
+/* The first number after `field` (such as "VmHWM") in its status file, or 0. */
+uint64_t process_status_number(const struct process *proc, const char *field);
+
+/* Its exit code (128 + N after signal N) once it has ended, or -1 where the kernel does not tell.
+ */
+int process_exit_code(const struct process *proc);
+
+/* These append to the list. */
+void process_threads(const struct process *proc, pid_list *tids);
+void process_children(const struct process *proc, pid_list *pids);
+
+/* Opens a regular file for reading as the process would: under its root and with its user's
+ * rights. Never blocks on a FIFO or opens a device. With `own`, the file must also belong to that
+ * user and not be a symbolic link. Returns a descriptor or a negative errno. */
+int process_open_file(const struct process *proc, const char *path, bool own, struct error *err);
