@@ -1,0 +1,18 @@
+/* The ELF files that a process has mapped, now or earlier, and the functions in them. */
+#pragma once
+
+#include "jit/symbolizer.h"
+#include "proc/maps.h"
+
+struct modules;
+
+struct modules *modules_new(void);
+void modules_free(struct modules *modules);
+
+/* Takes note of the executable mappings. Their files stay open, so that names can be read after
+ * the process has ended. */
+void modules_update(struct modules *modules, const struct process *proc, const mapping_list *maps);
+
+/* Code that no symbol covers is named after its file, as "[libc.so.6]". */
+bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
+		    struct native_symbol *found);
