@@ -1,0 +1,236 @@
+#include "output/breakdown.h"
+
+#include <string.h>
+
+#include "output/profile.h"
+#include "output/words.h"
+
+static const struct breakdown {
+	enum command command;
+	unsigned needs; /* shown only if the rows have all of these parts */
+	unsigned parts; /* less those that the rows do not have */
+	const char *title;
+} breakdowns[] = {
+	{ COMMAND_OPS, PART_NEXT, PART_OP | PART_NEXT, "By pair of opcodes" },
+	{ COMMAND_OPS, PART_FUNCTION, PART_OP | PART_FUNCTION, "By opcode and function" },
+	{ COMMAND_OPS, PART_FUNCTION, PART_FUNCTION, "By function" },
+	{ COMMAND_OPS, 0, PART_OP, "By opcode" },
+	{ COMMAND_CALLS, 0, PART_FUNCTION, "By function, most self time first" },
+	{ COMMAND_EXITS, PART_REASON, PART_REASON, "By reason" },
+	{ COMMAND_EXITS, PART_OP, PART_OP, "By opcode" },
+	{ COMMAND_EXITS, 0, PART_REASON | PART_OP | PART_LINE,
+	  "By source line: fix the first of these first" },
+	{ COMMAND_EXITS, PART_NATIVE, PART_NATIVE, "By the compiled code that was left" },
+	{ COMMAND_STACKS, 0, PART_LEAF, "By function" },
+	{ COMMAND_STACKS, 0, PART_LINE, "By source line" },
+};
+
+/* What the tables of one report share. */
+struct layout {
+	const struct recording *rec;
+	size_t limit;
+	bool rates;
+};
+
+unsigned parts_in_use(const struct recording *rec)
+{
+	unsigned parts = PART_LINE | PART_LEAF;
+
+	rows_each(row, &rec->rows) {
+		const struct row_key *key = &row->key;
+
+		parts |= (key->reason ? PART_REASON : 0) | (key->op ? PART_OP : 0) |
+			 (key->next ? PART_NEXT : 0) | (key->function ? PART_FUNCTION : 0) |
+			 (key->native ? PART_NATIVE : 0) | (key->pid ? PART_PID : 0) |
+			 (key->tier ? PART_TIER : 0) | (key->stack ? PART_STACK : 0);
+	}
+	return parts;
+}
+
+static const struct frame *source_line(const struct stack *stack)
+{
+	for (const struct stack *at = stack; at; at = at->caller)
+		if (at->frame->file && !at->frame->builtin)
+			return at->frame;
+	return stack->frame;
+}
+
+static struct row_key keep_parts(const struct recording *rec, const struct row_key *key,
+				 unsigned parts)
+{
+	struct row_key kept = {
+		.reason = parts & PART_REASON ? key->reason : NULL,
+		.op = parts & PART_OP ? key->op : NULL,
+		.next = parts & PART_NEXT ? key->next : NULL,
+		.function = parts & PART_FUNCTION ? key->function : NULL,
+		.native = parts & PART_NATIVE ? key->native : NULL,
+		.pid = parts & PART_PID ? key->pid : 0,
+		.tier = parts & PART_TIER ? key->tier : NULL,
+		.stack = parts & PART_STACK ? key->stack : NULL,
+		.truncated = parts & PART_STACK ? key->truncated : 0,
+	};
+
+	if (key->stack && parts & PART_LINE)
+		kept.function = source_line(key->stack);
+	if (key->stack && parts & PART_LEAF) {
+		struct frame leaf = *key->stack->frame;
+
+		leaf.line = 0;
+		kept.function = symbols_frame(rec->symbols, leaf);
+	}
+	return kept;
+}
+
+void breakdown_sum(struct rows *sums, const struct recording *rec, unsigned parts)
+{
+	rows_each(row, &rec->rows) {
+		struct row_key key = keep_parts(rec, &row->key, parts);
+
+		rows_add(sums, &key, row->value);
+	}
+}
+
+void breakdown_add_names(struct table *table, const struct row_key *key, unsigned parts)
+{
+	if (parts & PART_PID) {
+		char pid[16];
+
+		snprintf(pid, sizeof(pid), "%d", key->pid);
+		table_add(table, CELL_NUMBER, "PID", key->pid ? pid : "-", key->pid);
+	}
+	if (parts & PART_REASON)
+		table_add(table, CELL_NAME, "reason", key->reason ?: "[unknown]", 0);
+	if (parts & PART_OP)
+		table_add(table, CELL_NAME, "opcode", key->op ?: "[unknown]", 0);
+	if (parts & PART_NEXT)
+		table_add(table, CELL_NAME, "next", key->next ?: "[unknown]", 0);
+	if (parts & PART_NATIVE)
+		table_add(table, CELL_NAME, "code", key->native ?: "[unknown]", 0);
+	if (parts & (PART_FUNCTION | PART_LINE | PART_LEAF))
+		table_add_frame(table, key->function);
+}
+
+static void add_share(struct table *table, const char *heading, double part, double whole)
+{
+	table_add(table, CELL_NUMBER, heading, say_share(share_of(part, whole)).text,
+		  share_of(part, whole));
+}
+
+static void add_count(struct table *table, const struct layout *layout, struct row_value value)
+{
+	const struct recording *rec = layout->rec;
+
+	table_add(table, CELL_NUMBER, unit_names[rec->unit], say_count(value.count).text,
+		  value.count);
+	if (layout->rates) {
+		double rate = share_of(value.count, rec->seconds);
+
+		table_add(table, CELL_NUMBER, "per second",
+			  say_count(rate < 1e19 ? (uint64_t)(rate + 0.5) : UINT64_MAX).text, rate);
+	}
+	if (rec->command == COMMAND_CALLS) {
+		table_add(table, CELL_NUMBER, "total", say_duration(value.total_ns).text,
+			  value.total_ns);
+		table_add(table, CELL_NUMBER, "self", say_duration(value.self_ns).text,
+			  value.self_ns);
+	}
+}
+
+static int compare_self_times(const void *left, const void *right)
+{
+	const struct row_value *a = &(*(const struct row *const *)left)->value;
+	const struct row_value *b = &(*(const struct row *const *)right)->value;
+
+	if (a->self_ns != b->self_ns)
+		return a->self_ns < b->self_ns ? 1 : -1;
+	return (a->count < b->count) - (a->count > b->count);
+}
+
+/* Samples in each function or in anything that it called. */
+static struct rows sum_with_callees(const struct recording *rec)
+{
+	struct profile profile = { .identity = BY_FILE };
+	struct rows totals = { 0 };
+
+	rows_each(row, &rec->rows) {
+		profile_walk(&profile, rec, &row->key);
+		profile_add_totals(&profile, &totals, row->value.count);
+	}
+	profile_free(&profile);
+	return totals;
+}
+
+static uint64_t count_of(const struct rows *rows, struct row_key key)
+{
+	const struct row *row = rows_find(rows, &key);
+
+	return row ? row->value.count : 0;
+}
+
+/* With PART_TIER, each sum is split by tier in columns of its own. */
+static struct table make_table(const struct layout *layout, const char *title, unsigned parts)
+{
+	const struct recording *rec = layout->rec;
+	struct row all = { .value = rows_total(&rec->rows) };
+	struct table table = { .title = title };
+	struct rows sums = { 0 }, details = { 0 };
+	const struct row **sorted;
+	size_t count;
+
+	breakdown_sum(&sums, rec, parts & ~PART_TIER);
+	if (parts & PART_TIER)
+		breakdown_sum(&details, rec, parts);
+	else if (parts & PART_LEAF)
+		details = sum_with_callees(rec);
+	sorted = rows_sorted(&sums);
+	count = rows_count(&sums);
+	if (rec->command == COMMAND_CALLS)
+		qsort(sorted, count, sizeof(*sorted), compare_self_times);
+	table.omitted = count > layout->limit ? count - layout->limit : 0;
+	for (size_t i = 0; i < count - table.omitted; i++) {
+		const struct row *row = sorted[i];
+		uint64_t weight = profile_weight(rec, row);
+		struct row_key key = row->key;
+
+		add_count(&table, layout, row->value);
+		add_share(&table, "share", weight, profile_weight(rec, &all));
+		if (parts & PART_LEAF)
+			add_share(&table, "with callees", count_of(&details, key) ?: weight,
+				  all.value.count);
+		for (int tier = 0; parts & PART_TIER && tier < 2; tier++) {
+			key.tier = symbols_text(rec->symbols, tier ? "generic" : "specialized");
+			add_share(&table, key.tier, count_of(&details, key), weight);
+		}
+		table_add(&table, CELL_BAR, "", "",
+			  share_of(weight, profile_weight(rec, sorted[0])));
+		breakdown_add_names(&table, &row->key, parts);
+		table_end_row(&table);
+	}
+	free(sorted);
+	rows_free(&sums);
+	rows_free(&details);
+	return table;
+}
+
+table_list breakdown_tables(const struct recording *rec, size_t limit, size_t minor_limit,
+			    bool rates)
+{
+	struct layout layout = { rec, limit, rates };
+	unsigned used = parts_in_use(rec);
+	table_list tables = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(breakdowns); i++) {
+		const struct breakdown *by = &breakdowns[i];
+
+		if (by->command != rec->command || by->needs & ~used)
+			continue;
+		vec_push(&tables, make_table(&layout, by->title, by->parts & used));
+		layout.limit = minor_limit;
+	}
+	if (used & PART_TIER)
+		vec_push(&tables, make_table(&layout, "Specialized and generic instructions",
+					     PART_TIER | (used & PART_FUNCTION)));
+	if (used & PART_PID)
+		vec_push(&tables, make_table(&layout, "By process", PART_PID));
+	return tables;
+}

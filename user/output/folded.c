@@ -1,0 +1,47 @@
+/* Folded stacks, as flamegraph.pl reads them: `outer;inner weight`, one line for each stack. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "output/tree.h"
+#include "output/writers.h"
+
+/* The format has no quoting, so a semicolon in a name becomes a colon. */
+static char *folded_name(const struct frame *function)
+{
+	char *name = text_printable(*function->name ? function->name : "[unnamed]");
+
+	for (char *at = name; (at = strchr(at, ';'));)
+		*at = ':';
+	return name;
+}
+
+void write_folded(FILE *out, const struct recording *rec, const struct render_options *options)
+{
+	VEC(const char *) path = { 0 };
+	VEC(char *) names = { 0 };
+	struct tree tree;
+	size_t depth = 0;
+
+	(void)options;
+	tree_build(&tree, BY_NAME, rec, NULL);
+	vec_each(function, &tree.profile.functions.pointers)
+		vec_push(&names, folded_name(*function));
+	for (const struct node *node = &tree.root;
+	     names.count && (node = tree_next(node, true, &depth));) {
+		path.count = depth - 1;
+		vec_push(&path, names.items[node->key.function]);
+		if (!node->self[SIDE_NOW])
+			continue;
+		for (size_t i = 0; i < depth; i++) {
+			fputs(path.items[i], out);
+			fputc(i + 1 < depth ? ';' : ' ', out);
+		}
+		fprintf(out, "%" PRIu64 "\n", node->self[SIDE_NOW]);
+	}
+	vec_each(name, &names)
+		free(*name);
+	vec_free(&names);
+	vec_free(&path);
+	tree_free(&tree);
+}

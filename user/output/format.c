@@ -1,0 +1,88 @@
+#include "output/format.h"
+
+#include <string.h>
+
+#include "output/writers.h"
+
+#define TABLES \
+	(1U << COMMAND_OPS | 1U << COMMAND_CALLS | 1U << COMMAND_EXITS | 1U << COMMAND_STACKS)
+
+/* The first is the default. */
+static const struct format formats[] = {
+	{ "text", { ".txt" }, TABLES, .series = true, .write = write_text },
+	{ "counts", { ".counts" }, TABLES, .series = true, .write = write_counts },
+	{ "json",
+	  { ".json", ".jsonl" },
+	  TABLES,
+	  .series = true,
+	  .paths = true,
+	  .write = write_json },
+	{ "folded",
+	  { ".folded", ".collapsed" },
+	  TABLES,
+	  .series = true,
+	  .paths = true,
+	  .write = write_folded },
+};
+
+static const struct format *by_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!strcasecmp(formats[i].name, name))
+			return &formats[i];
+	return NULL;
+}
+
+static bool ends_with(const char *path, size_t length, const char *suffix)
+{
+	size_t size = strlen(suffix);
+
+	return length >= size && !strncasecmp(path + length - size, suffix, size);
+}
+
+/* The longest extension that fits wins: ".speedscope.json" beats ".json". */
+static const struct format *by_extension(const char *path)
+{
+	const struct format *best = &formats[0];
+	size_t length = strlen(path), longest = 0;
+
+	if (ends_with(path, length, ".gz"))
+		length -= strlen(".gz");
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(formats[i].extensions); j++) {
+			const char *extension = formats[i].extensions[j];
+
+			if (extension && strlen(extension) > longest &&
+			    ends_with(path, length, extension)) {
+				best = &formats[i];
+				longest = strlen(extension);
+			}
+		}
+	return best;
+}
+
+static void hint_formats(enum command command, struct error *err)
+{
+	char names[256] = "", *end = names;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i].commands & 1U << command)
+			end += sprintf(end, "%s%s", end == names ? "" : ", ", formats[i].name);
+	error_hint(err, "for `%s`, --format takes %s", command_names[command], names);
+}
+
+const struct format *format_choose(const char *name, const char *path, enum command command,
+				   struct error *err)
+{
+	const struct format *format = name ? by_name(name) : by_extension(path ? path : "");
+
+	if (format && format->commands & 1U << command)
+		return format;
+	if (format)
+		error_set(err, "the format %s cannot show `%s`", format->name,
+			  command_names[command]);
+	else
+		error_set(err, "there is no format '%s' for `%s`", name, command_names[command]);
+	hint_formats(command, err);
+	return NULL;
+}

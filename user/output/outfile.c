@@ -1,0 +1,181 @@
+#include "output/outfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/mem.h"
+
+struct outfile {
+	FILE *stream;
+	char *name;	   /* for messages */
+	char *destination; /* NULL if written in place */
+	char *temporary;   /* beside the destination */
+	bool linked;	   /* `temporary` exists */
+	int fd;
+	gzFile gzip;
+	int error; /* the errno of the first write that failed */
+};
+
+static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
+{
+	struct outfile *file = cookie;
+
+	for (size_t done = 0; done < size && !file->error;) {
+		ssize_t count = file->gzip ? gzwrite(file->gzip, bytes + done, size - done)
+					   : write(file->fd, bytes + done, size - done);
+
+		if (count > 0)
+			done += count;
+		else if (file->gzip || errno != EINTR)
+			file->error = errno ? errno : EIO;
+	}
+	if (file->error)
+		errno = file->error;
+	return file->error ? 0 : (ssize_t)size;
+}
+
+/* Opens a file with no name yet in the destination's folder. NFS and some others have no such
+ * files; there it has a hidden name from the start. */
+static int open_replacement(struct outfile *file, const char *path, const struct stat *old)
+{
+	char *copy, *folder;
+	int fd;
+
+	/* A symbolic link stays, and the file behind it is replaced. */
+	file->destination = old ? realpath(path, NULL) : xstrdup(path);
+	if (!file->destination || (old && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS)))
+		return -errno;
+	copy = xstrdup(file->destination);
+	folder = dirname(copy);
+	file->temporary = xasprintf("%s/.vmscope-%d-%lx", folder, getpid(), clock_ns());
+	fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	if (fd < 0 && errno == EOPNOTSUPP) {
+		fd = open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+		file->linked = fd >= 0;
+	}
+	if (fd < 0)
+		fd = -errno;
+	/* Only root can give a file away, so failing to is no error. */
+	else if (old && !fchmod(fd, old->st_mode & 0777))
+		(void)!fchown(fd, old->st_uid, old->st_gid);
+	free(copy);
+	return fd;
+}
+
+static int duplicate(int fd)
+{
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return fd < 0 ? -errno : fd;
+}
+
+static int open_path(struct outfile *file, const char *path)
+{
+	struct stat old;
+	int fd;
+
+	/* These may lead to a file that the shell has opened, which must not be replaced. */
+	if (!path || !strcmp(path, "/dev/stdout"))
+		return duplicate(STDOUT_FILENO);
+	if (!strcmp(path, "/dev/stderr"))
+		return duplicate(STDERR_FILENO);
+	if (stat(path, &old)) {
+		if (errno != ENOENT || !*path || path[strlen(path) - 1] == '/')
+			return -errno;
+		return open_replacement(file, path, NULL);
+	}
+	if (S_ISREG(old.st_mode) && strncmp(path, "/dev/fd/", strlen("/dev/fd/")) != 0)
+		return open_replacement(file, path, &old);
+	fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+struct outfile *outfile_open(const char *path, struct error *err)
+{
+	struct outfile *file = xcalloc(1, sizeof(*file));
+	const char *extension = path ? strrchr(path, '.') : NULL;
+
+	if (path && !strcmp(path, "-"))
+		path = NULL;
+	file->name = xstrdup(path ? path : "standard output");
+	file->fd = open_path(file, path);
+	if (file->fd < 0) {
+		error_set(err, "cannot write %s: %s", file->name, strerror(-file->fd));
+		error_hint(err, "give -o a file in a folder that exists and that you may write to");
+		outfile_discard(file);
+		return NULL;
+	}
+	if (extension && !strcasecmp(extension, ".gz")) {
+		file->gzip = gzdopen(duplicate(file->fd), "wb");
+		file->error = file->gzip ? 0 : EMFILE;
+	}
+	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = write_bytes });
+	if (!file->stream) {
+		error_set(err, "cannot write %s: %s", file->name, strerror(errno));
+		outfile_discard(file);
+		return NULL;
+	}
+	return file;
+}
+
+FILE *outfile_stream(struct outfile *file)
+{
+	return file->stream;
+}
+
+static void close_stream(struct outfile *file)
+{
+	if (file->stream)
+		fclose(file->stream);
+	if (file->gzip && gzclose(file->gzip) != Z_OK && !file->error)
+		file->error = errno ? errno : EIO;
+	file->stream = NULL;
+	file->gzip = NULL;
+}
+
+/* A link cannot replace a file, so it takes two steps. */
+static int put_in_place(struct outfile *file)
+{
+	char self[64];
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
+	if (!file->linked && linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW))
+		return errno;
+	file->linked = rename(file->temporary, file->destination) != 0;
+	return file->linked ? errno : 0;
+}
+
+int outfile_commit(struct outfile *file, struct error *err)
+{
+	int error;
+
+	close_stream(file);
+	error = file->error;
+	if (!error && file->destination)
+		error = put_in_place(file);
+	if (error)
+		error_set(err, "cannot write %s: %s", file->name, strerror(error));
+	outfile_discard(file);
+	return -error;
+}
+
+void outfile_discard(struct outfile *file)
+{
+	if (!file)
+		return;
+	close_stream(file);
+	if (file->linked)
+		unlink(file->temporary);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->name);
+	free(file->destination);
+	free(file->temporary);
+	free(file);
+}

@@ -1,0 +1,47 @@
+/* Any recording as weighted stacks, which is how flame graphs and other profilers' formats see it.
+ * An opcode or an exit becomes the innermost frame; a PID or a cut becomes the outermost. */
+#pragma once
+
+#include "model/recording.h"
+#include "output/numbering.h"
+
+/* What makes two frames the same function. */
+enum identity {
+	BY_NAME,
+	BY_FILE,       /* name and file: it holds across edits of the source */
+	BY_DEFINITION, /* and the line of the definition, where the recording has that */
+};
+
+/* Zeroed but for `identity` is empty. Recordings that share symbols can share a profile. */
+struct profile {
+	enum identity identity;
+	const char *leaf_file;	    /* the file given to opcodes and exits, or NULL */
+	struct numbering locations; /* frames, with their lines */
+	struct numbering functions;
+	VEC(uint32_t) function_of; /* by location */
+	VEC(uint32_t) path;	   /* locations, innermost first; never empty once set */
+};
+
+/* Call paths if there are any, else the rows. */
+const struct rows *profile_rows(const struct recording *rec);
+
+/* Self time in nanoseconds for `calls`, else the count. */
+uint64_t profile_weight(const struct recording *rec, const struct row *row);
+
+/* Sets `path` to a row's stack, and numbers what is new in it. */
+void profile_walk(struct profile *profile, const struct recording *rec, const struct row_key *key);
+
+/* Adds `weight` once to each function of `path`, however often it recurs. */
+void profile_add_totals(const struct profile *profile, struct rows *totals, uint64_t weight);
+
+void profile_free(struct profile *profile);
+
+static inline const struct frame *profile_location(const struct profile *profile, size_t number)
+{
+	return profile->locations.pointers.items[number];
+}
+
+static inline const struct frame *profile_function(const struct profile *profile, size_t number)
+{
+	return profile->functions.pointers.items[number];
+}

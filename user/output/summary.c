@@ -1,0 +1,101 @@
+#include "output/summary.h"
+
+#include "base/text.h"
+#include "output/words.h"
+
+/* Takes `text`. */
+static void add_fact(fact_list *facts, const char *label, char *text)
+{
+	vec_push(facts, (struct fact){ label, text_printable(text) });
+	free(text);
+}
+
+static char *say_causes(const cause_list *causes)
+{
+	char *text = NULL;
+	uint64_t total = 0;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	vec_each(cause, causes)
+		total = add_saturating(total, cause->count);
+	fputs(say_count(total).text, out);
+	vec_each(cause, causes)
+		fprintf(out, "%s%s %s", cause == causes->items ? " (" : ", ", cause->name,
+			say_count(cause->count).text);
+	fputs(causes->count ? ")" : "", out);
+	fclose(out);
+	return text;
+}
+
+static char *say_accuracy(const struct recording *rec, uint64_t events)
+{
+	char rate[48] = "";
+
+	if (rec->exact)
+		return xstrdup("exact");
+	if (rec->rate)
+		snprintf(rate, sizeof(rate), " at %u Hz", rec->rate);
+	return xasprintf("estimate, from %s %s seen%s, covering %s of the time",
+			 say_count(events).text, unit_names[rec->unit], rate,
+			 say_share(share_of(rec->covered_seconds, rec->seconds)).text);
+}
+
+static struct words say_memory(uint64_t bytes)
+{
+	return bytes ? say_bytes(bytes) : (struct words){ "unknown" };
+}
+
+fact_list summary_facts(const struct recording *rec)
+{
+	const struct target_facts *target = &rec->target;
+	uint64_t events = rows_total(&rec->rows).count;
+	fact_list facts = { 0 };
+
+	add_fact(&facts, "total",
+		 xasprintf("%s %s in %s", say_count(events).text, say_subject(rec),
+			   say_duration(rec->seconds * 1e9).text));
+	add_fact(&facts, "source", xstrdup(source_names[rec->source]));
+	add_fact(&facts, "accuracy", say_accuracy(rec, events));
+	if (rec->probe_seconds >= 0)
+		add_fact(&facts, "overhead",
+			 xasprintf("%s of the time was spent in probes",
+				   say_share(share_of(rec->probe_seconds, rec->seconds)).text));
+	add_fact(&facts, "lost", say_causes(&rec->losses));
+	if (rec->cuts.count)
+		add_fact(&facts, "cut", say_causes(&rec->cuts));
+	if (target->peak_rss_bytes || rec->tracer_peak_bytes)
+		add_fact(&facts, "peak memory",
+			 xasprintf("target %s, tracer %s", say_memory(target->peak_rss_bytes).text,
+				   say_memory(rec->tracer_peak_bytes).text));
+	if (target->exit_code >= 0)
+		add_fact(&facts, "exit code", xasprintf("%d", target->exit_code));
+	else if (target->ended)
+		add_fact(&facts, "exit code", xstrdup("unknown; the target has ended"));
+	if (rec->recent.count)
+		add_fact(
+			&facts, "recent",
+			xasprintf("ids %lu to %lu; save as JSON, then `vmscope report FILE --id K`",
+				  rec->recent.items[0].id,
+				  rec->recent.items[rec->recent.count - 1].id));
+	vec_each(warning, &rec->warnings)
+		add_fact(&facts, "warning", xstrdup(*warning));
+	return facts;
+}
+
+void facts_free(fact_list *facts)
+{
+	vec_each(fact, facts)
+		free(fact->text);
+	vec_free(facts);
+}
+
+char *summary_line(const struct recording *rec)
+{
+	char *title = say_title(rec);
+	char *line =
+		xasprintf("%s; %s; %s", title, say_subject(rec), rec->exact ? "exact" : "estimate");
+
+	free(title);
+	return line;
+}

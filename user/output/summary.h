@@ -1,0 +1,16 @@
+/* What a reader must know to trust a recording: totals, accuracy, losses, cost and warnings. */
+#pragma once
+
+#include "model/recording.h"
+
+struct fact {
+	const char *label;
+	char *text; /* printable */
+};
+typedef VEC(struct fact) fact_list;
+
+fact_list summary_facts(const struct recording *rec);
+void facts_free(fact_list *facts);
+
+/* The title, what the numbers are, and whether they are exact, in one line. To be freed. */
+char *summary_line(const struct recording *rec);

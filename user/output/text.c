@@ -1,0 +1,125 @@
+/* The report for a terminal: tables, the commonest stacks, then the summary. */
+#include "output/text.h"
+
+#include <string.h>
+
+#include "output/breakdown.h"
+#include "output/summary.h"
+#include "output/words.h"
+#include "output/writers.h"
+
+static const struct limits {
+	size_t rows, minor_rows, stacks, frames;
+} whole_limits = { 300, 20, 10, 24 }, interval_limits = { 20, 5, 3, 6 };
+
+static void put_frames(FILE *out, const struct row_key *key, size_t limit)
+{
+	const struct stack *stack = key->stack;
+
+	for (; stack && limit; stack = stack->caller, limit--) {
+		char *frame = say_frame(stack->frame);
+
+		fputs("      ", out);
+		put_printable(out, frame);
+		fputc('\n', out);
+		free(frame);
+	}
+	if (stack)
+		fprintf(out, "      and %s more\n", say_count(stack->depth).text);
+	if (key->truncated)
+		fputs("      [truncated]\n", out);
+}
+
+/* Ends the line above a stack. */
+static void put_cause(FILE *out, const struct recording *rec, const struct row_key *key)
+{
+	if (rec->command == COMMAND_EXITS) {
+		char *label = say_exit(key);
+
+		fputs("  ", out);
+		put_printable(out, label);
+		free(label);
+	}
+	if (key->native) {
+		fputs("  from ", out);
+		put_printable(out, key->native);
+	}
+	fputc('\n', out);
+}
+
+static void put_stacks(FILE *out, const struct recording *rec, const struct limits *limits,
+		       const struct render_options *options)
+{
+	uint64_t total = rows_total(&rec->rows).count;
+	struct rows stacks = { 0 };
+	const struct row **sorted;
+	size_t count;
+
+	breakdown_sum(&stacks, rec, PART_REASON | PART_OP | PART_STACK);
+	sorted = rows_sorted(&stacks);
+	count = rows_count(&stacks);
+	fputc('\n', out);
+	put_heading(out, "Commonest stacks, innermost frame first", options);
+	for (size_t i = 0; i < count && i < limits->stacks; i++) {
+		uint64_t events = sorted[i]->value.count;
+
+		fprintf(out, "  %s %s (%s)", say_count(events).text, unit_names[rec->unit],
+			say_share(share_of(events, total)).text);
+		put_cause(out, rec, &sorted[i]->key);
+		put_frames(out, &sorted[i]->key, limits->frames);
+	}
+	if (count > limits->stacks)
+		fprintf(out, "  and %s more; --format html shows all\n",
+			say_count(count - limits->stacks).text);
+	free(sorted);
+	rows_free(&stacks);
+}
+
+static void put_summary(FILE *out, const struct recording *rec,
+			const struct render_options *options)
+{
+	fact_list facts = summary_facts(rec);
+
+	fputc('\n', out);
+	vec_each(fact, &facts) {
+		bool loud = options->color && !strcmp(fact->label, "warning");
+
+		fprintf(out, "%s%s:%*s%s%s\n", loud ? "\033[33m" : "", fact->label,
+			12 - (int)strlen(fact->label), "", fact->text, loud ? "\033[0m" : "");
+	}
+	facts_free(&facts);
+}
+
+void write_text(FILE *out, const struct recording *rec, const struct render_options *options)
+{
+	const struct limits *limits = options->interval ? &interval_limits : &whole_limits;
+	table_list tables = breakdown_tables(rec,
+					     rec->command == COMMAND_OPS || !options->columns
+						     ? limits->rows
+						     : limits->minor_rows * 2,
+					     limits->minor_rows, options->interval);
+	char *title = say_title(rec);
+
+	put_heading(out, title, options);
+	if (!rows_count(&rec->rows))
+		fprintf(out, "\nNo %s were seen, though the probes were live for %s.\n",
+			rec->unit == UNIT_SAMPLES ? "samples" : say_subject(rec),
+			say_duration(rec->covered_seconds * 1e9).text);
+	vec_each(table, &tables)
+		table_print(out, table, options);
+	if (parts_in_use(rec) & PART_STACK)
+		put_stacks(out, rec, limits, options);
+	put_summary(out, rec, options);
+	if (options->interval)
+		fputc('\n', out);
+	free(title);
+	tables_free(&tables);
+}
+
+void write_capture(FILE *out, const struct recording *rec, const struct capture *capture)
+{
+	fprintf(out, "id %lu at %.6f s, thread %d", capture->id, capture->time_ns / 1e9,
+		capture->tid);
+	put_cause(out, rec, &capture->key);
+	put_frames(out, &capture->key, SIZE_MAX);
+}

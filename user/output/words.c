@@ -1,0 +1,114 @@
+#include "output/words.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+struct words say_count(uint64_t count)
+{
+	struct words words = { 0 };
+	char digits[24], *end = words.text;
+	int length = sprintf(digits, "%" PRIu64, count);
+
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*end++ = ',';
+		*end++ = digits[i];
+	}
+	return words;
+}
+
+/* `units` are four, each a thousand of the one before. */
+static struct words say_scaled(double value, const char *const *units)
+{
+	struct words words;
+	int unit = 0;
+
+	for (; unit < 3 && value >= 999.5; unit++)
+		value /= 1000;
+	snprintf(words.text, sizeof(words.text), "%.*f %s",
+		 !unit || value >= 99.95 ? 0 : 1 + (value < 9.995), value, units[unit]);
+	return words;
+}
+
+struct words say_duration(double ns)
+{
+	return say_scaled(ns, (const char *[]){ "ns", "us", "ms", "s" });
+}
+
+struct words say_bytes(uint64_t bytes)
+{
+	return say_scaled(bytes, (const char *[]){ "B", "kB", "MB", "GB" });
+}
+
+struct words say_share(double fraction)
+{
+	struct words words = { "<0.1%" };
+
+	if (fraction <= 0 || fraction >= 0.0005)
+		snprintf(words.text, sizeof(words.text), "%.1f%%", fraction * 100);
+	return words;
+}
+
+double share_of(double part, double whole)
+{
+	return whole > 0 ? part / whole : 0;
+}
+
+char *say_place(const struct frame *frame)
+{
+	if (frame && frame->file && frame->line)
+		return xasprintf("%s:%u", frame->file, frame->line);
+	if (frame && frame->file)
+		return xstrdup(frame->file);
+	if (frame && frame->line)
+		return xasprintf("line %u", frame->line);
+	return xstrdup(frame && frame->builtin ? "[builtin]" : "");
+}
+
+char *say_frame(const struct frame *frame)
+{
+	char *place = say_place(frame);
+	char *text = xasprintf(!*place			    ? "%s"
+			       : frame->file || frame->line ? "%s (%s)"
+							    : "%s %s",
+			       frame->name, place);
+
+	free(place);
+	return text;
+}
+
+char *say_exit(const struct row_key *key)
+{
+	if (key->reason && key->op)
+		return xasprintf("%s: %s", key->reason, key->op);
+	return xstrdup(key->reason ?: key->op ?: "[unknown]");
+}
+
+const char *say_subject(const struct recording *rec)
+{
+	if (rec->command == COMMAND_OPS)
+		return rec->unit == UNIT_SAMPLES ? "opcode samples (time, not executions)"
+						 : "opcode executions";
+	return rec->unit == UNIT_EXITS ? "side exits" : unit_names[rec->unit];
+}
+
+char *say_title(const struct recording *rec)
+{
+	const struct target_facts *target = &rec->target;
+	char pid[32] = "";
+
+	if (target->pid)
+		snprintf(pid, sizeof(pid), ", PID %d", target->pid);
+	return xasprintf("vmscope %s: %s%s%s%s", command_names[rec->command],
+			 target->vm ?: "unknown VM", target->version ? " " : "",
+			 target->version ?: "", pid);
+}
+
+void put_printable(FILE *out, const char *text)
+{
+	char *printable = text_printable(text);
+
+	fputs(printable, out);
+	free(printable);
+}
