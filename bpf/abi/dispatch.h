@@ -1,0 +1,20 @@
+/* What each probe in an interpreter's loop stands for. A site's value is its index here. */
+#pragma once
+
+#include <linux/types.h>
+
+#define DISPATCH_SITES 1024
+#define DISPATCH_ALWAYS 16 /* as a condition; 0 to 15 are those of x86's jcc */
+
+/* Opcodes are given as LABEL(n), or 0 for none. */
+struct dispatch_site {
+	__u16 counts;	 /* the opcode whose handler this is */
+	__u16 enters[2]; /* the handler that comes next with no dispatch, by the condition's value
+			  */
+	__u8 condition;
+	__u8 is_call; /* other opcodes may run, deeper in the stack, before that handler */
+};
+
+struct dispatch_config {
+	struct dispatch_site sites[DISPATCH_SITES];
+};

@@ -1,0 +1,138 @@
+/* Finds a dispatch table without symbols: it is a run of pointers into one function and its .cold
+ * part, most of them different, of exactly the expected length. */
+#include <errno.h>
+
+#include "elf/functions.h"
+#include "vm/dispatch.h"
+
+#define MAX_SECTION_BYTES (64 << 20)
+#define CHUNK_WORDS 8192
+
+struct search {
+	const struct dispatch_table *table;
+	struct binary *bin;
+	struct functions functions;
+	VEC(uint64_t) run; /* consecutive words that point into .text */
+	uint64_t found;
+	unsigned matches;
+};
+
+static size_t count_distinct(const uint64_t *words, size_t count)
+{
+	size_t distinct = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t first = 0;
+
+		while (words[first] != words[i])
+			first++;
+		distinct += first == i;
+	}
+	return distinct;
+}
+
+static bool either_holds(const struct extent *parts, uint64_t address)
+{
+	return extent_holds(parts[0], address) || extent_holds(parts[1], address);
+}
+
+static bool is_table(const struct search *search, size_t first)
+{
+	const uint64_t *words = search->run.items + first;
+	size_t count = search->table->count, used = 0;
+	struct extent parts[2] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (either_holds(parts, words[i]))
+			continue;
+		if (used == ARRAY_SIZE(parts))
+			return false;
+		parts[used++] = functions_find(&search->functions, words[i]);
+		if (first && either_holds(parts, words[-1]))
+			return false;
+	}
+	if (first + count < search->run.count && either_holds(parts, words[count]))
+		return false;
+	if (search->table->function && !either_holds(parts, search->table->function))
+		return false;
+	return count_distinct(words, count) > count / 2;
+}
+
+static void end_run(struct search *search, uint64_t end)
+{
+	for (size_t first = 0; first + search->table->count <= search->run.count; first++)
+		if (is_table(search, first)) {
+			search->found = end - (search->run.count - first) * sizeof(uint64_t);
+			search->matches++;
+		}
+	search->run.count = 0;
+}
+
+static void search_section(struct search *search, struct extent section)
+{
+	size_t count;
+	const struct relocation *relocations = binary_relocations(search->bin, &count);
+	uint64_t at = (section.address + 7) & ~7ULL, end = section.address + section.size;
+	uint64_t words[CHUNK_WORDS];
+
+	for (size_t next = 0; at + sizeof(uint64_t) <= end;) {
+		size_t left = (end - at) / sizeof(uint64_t);
+		size_t chunk = left < CHUNK_WORDS ? left : CHUNK_WORDS;
+
+		if (binary_read(search->bin, at, words, chunk * sizeof(uint64_t)))
+			break;
+		for (size_t i = 0; i < chunk; i++, at += sizeof(uint64_t)) {
+			while (next < count && relocations[next].address < at)
+				next++;
+			if (next < count && relocations[next].address == at)
+				words[i] = relocations[next].value;
+			if (extent_holds(search->functions.text, words[i]))
+				vec_push(&search->run, words[i]);
+			else
+				end_run(search, at);
+		}
+	}
+	end_run(search, at);
+}
+
+static unsigned search_table(struct binary *bin, struct dispatch_table *table)
+{
+	const char *constants = binary_is_position_independent(bin) ? ".data.rel.ro" : ".rodata";
+	const char *const sections[] = { constants, ".data" };
+	struct search search = { .table = table, .bin = bin };
+	struct extent section;
+
+	if (!functions_read(&search.functions, bin))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(sections) && !search.matches; i++)
+		if (binary_section(bin, sections[i], &section) && section.size <= MAX_SECTION_BYTES)
+			search_section(&search, section);
+	functions_free(&search.functions);
+	vec_free(&search.run);
+	if (search.matches == 1)
+		table->address = search.found;
+	return search.matches;
+}
+
+int dispatch_read(const struct vm *vm, struct dispatch_table *table, uint64_t *handlers,
+		  struct error *err)
+{
+	struct binary *bin = vm->module->binary;
+	unsigned matches = 1;
+
+	if (!table->count || table->count > DISPATCH_MAX_HANDLERS)
+		matches = 0;
+	else if (!table->address)
+		matches = search_table(bin, table);
+	for (size_t i = 0; matches == 1 && i < table->count; i++)
+		if (binary_read_pointer(bin, table->address + i * sizeof(uint64_t), &handlers[i]))
+			matches = 0;
+	if (matches == 1)
+		return 0;
+	return fail_hint(err, -ENOTSUP,
+			 "use a build that dispatches with computed gotos, or one with vmscope.h "
+			 "(docs/sdk.md)",
+			 "%s (%s %s) has %s dispatch table of %zu handlers in %s",
+			 vm->target->label, vm->name, vm->version, matches ? "more than one" : "no",
+			 table->count, module_name(vm->module));
+}
