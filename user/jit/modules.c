@@ -1,10 +1,10 @@
 #include "jit/modules.h"
 
 #include <elf.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/clock.h"
-
 #include "elf/binary.h"
 
 #define MAX_FILES 512 /* each holds a descriptor */
@@ -163,7 +163,8 @@ bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 		const struct function *function;
 		uint64_t linked;
 
-		if (address < region->start || address >= region->end || time_ns > region->gone_ns)
+		if (address < region->start || address >= region->end ||
+		    time_ns > region->gone_ns || (file->path && !file->binary))
 			continue;
 		*found = (struct native_symbol){ .name = file->label, .file = file->path };
 		if (file->binary &&
@@ -176,4 +177,20 @@ bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 		return true;
 	}
 	return false;
+}
+
+uint64_t modules_libc_export(struct modules *modules, const char *name)
+{
+	vec_each(region, &modules->regions) {
+		struct binary *binary = region->file->binary;
+		struct symbol symbol;
+		uint64_t linked;
+
+		if (binary && region->gone_ns == STILL_MAPPED &&
+		    !fnmatch("libc[.-]*", basename(region->file->path), 0) &&
+		    binary_export(binary, name, &symbol) &&
+		    !binary_address_of(binary, region->offset, &linked))
+			return region->start - linked + symbol.address;
+	}
+	return 0;
 }

@@ -16,3 +16,6 @@ void modules_update(struct modules *modules, const struct process *proc, const m
 /* Code that no symbol covers is named after its file, as "[libc.so.6]". */
 bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 		    struct native_symbol *found);
+
+/* The run-time address of a symbol of the C library that is mapped now, or 0. */
+uint64_t modules_libc_export(struct modules *modules, const char *name);
