@@ -36,6 +36,19 @@ static bool either_holds(const struct extent *parts, uint64_t address)
 	return extent_holds(parts[0], address) || extent_holds(parts[1], address);
 }
 
+/* Whether a table can end beside word `at`: the words from there on lead elsewhere, or are one more
+ * whole table, as is the one that CPython 3.15 switches to while it records a trace. */
+static bool is_edge(const struct search *search, const struct extent *parts, size_t at, int step)
+{
+	size_t same = 0;
+
+	for (; at < search->run.count && same <= search->table->count &&
+	       either_holds(parts, search->run.items[at]);
+	     at += step)
+		same++;
+	return !same || same == search->table->count;
+}
+
 static bool is_table(const struct search *search, size_t first)
 {
 	const uint64_t *words = search->run.items + first;
@@ -48,10 +61,8 @@ static bool is_table(const struct search *search, size_t first)
 		if (used == ARRAY_SIZE(parts))
 			return false;
 		parts[used++] = functions_find(&search->functions, words[i]);
-		if (first && either_holds(parts, words[-1]))
-			return false;
 	}
-	if (first + count < search->run.count && either_holds(parts, words[count]))
+	if (!is_edge(search, parts, first - 1, -1) || !is_edge(search, parts, first + count, 1))
 		return false;
 	if (search->table->function && !either_holds(parts, search->table->function))
 		return false;
