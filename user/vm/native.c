@@ -1,0 +1,115 @@
+/* `stacks` for a VM that has no adapter of its own but describes its JIT code in a jitdump file or
+ * a perf map: BPF walks frame pointers, and the symbolizer names the addresses. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jit/discover.h"
+#include "vm/adapter.h"
+
+/* Recognised even with no file, so that the user learns how to get one. */
+static const struct known_vm {
+	const char *name, *export;
+	const char *file_flags[3];	/* any of them makes it write a file from the start */
+	const char *frame_pointer_flag; /* NULL if its JIT always keeps them */
+	const char *variables[3];	/* that hold more flags */
+} known_vms[] = {
+	{ "node", "node_module_register", { "--perf-", "--perf_" }, NULL, { "NODE_OPTIONS" } },
+	{ "java",
+	  "JNI_CreateJavaVM",
+	  { NULL },
+	  "-XX:+PreserveFramePointer",
+	  { "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS" } },
+};
+
+/* Java's launcher loads the VM only once it runs. */
+#define JAVA_LAUNCHER_EXPORT "JLI_Launch"
+
+static void note_file(const char *path, int fd, const struct error *why, void *found)
+{
+	(void)path, (void)why;
+	*(bool *)found = true;
+	if (fd >= 0)
+		close(fd);
+}
+
+static bool has_file(const struct target *target, const struct request *request)
+{
+	mapping_list maps = { 0 };
+	bool found = request->jit_file;
+
+	if (!found && target->process && !mappings_read(target->process, &maps))
+		jit_files_each(target->process, &maps, note_file, &found);
+	mappings_free(&maps);
+	return found;
+}
+
+static bool name_vm(struct vm *vm, struct module *module, const char *name)
+{
+	vm->module = module;
+	snprintf(vm->name, sizeof(vm->name), "%s", name);
+	return true;
+}
+
+static bool detect(struct vm *vm, const struct request *request)
+{
+	struct module *module;
+	struct symbol symbol;
+
+	for (size_t i = 0; i < ARRAY_SIZE(known_vms); i++)
+		if ((module = target_find_export(vm->target, known_vms[i].export, &symbol)))
+			return name_vm(vm, module, known_vms[i].name);
+	if ((module = target_find_export(vm->target, JAVA_LAUNCHER_EXPORT, &symbol)))
+		return name_vm(vm, module, "java");
+	module = vm->target->modules.items;
+	return has_file(vm->target, request) && name_vm(vm, module, module_name(module));
+}
+
+static bool has_flag(const struct target *target, const struct known_vm *known, const char *flag)
+{
+	bool found = target_has_argument(target, flag);
+
+	for (const char *const *name = known->variables; *name && !found; name++) {
+		char *value = target_getenv(target, *name);
+
+		found = value && strstr(value, flag);
+		free(value);
+	}
+	return found;
+}
+
+static void advise(struct plan *plan, const struct request *request, const struct known_vm *known)
+{
+	const struct target *target = plan->vm.target;
+	bool named = has_file(target, request);
+
+	for (const char *const *flag = known->file_flags; *flag; flag++)
+		named = named || has_flag(target, known, *flag);
+	if (!named)
+		plan->notice =
+			xasprintf("%s has no jitdump file or perf map to name its JIT code: %s",
+				  target->label, jit_advice(known->name));
+	if (known->frame_pointer_flag && !has_flag(target, known, known->frame_pointer_flag))
+		plan_warn(plan,
+			  "callers of compiled code are missing or wrong unless %s starts with %s",
+			  known->name, known->frame_pointer_flag);
+}
+
+static int plan_stacks(struct plan *plan, const struct request *request, struct error *err)
+{
+	(void)err;
+	plan->object = "native";
+	plan->sampler = "sample_native_stack";
+	plan->native = true;
+	for (size_t i = 0; i < ARRAY_SIZE(known_vms); i++)
+		if (!strcmp(plan->vm.name, known_vms[i].name))
+			advise(plan, request, &known_vms[i]);
+	return 0;
+}
+
+static const struct offer offers[] = {
+	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_stacks },
+	{ 0 },
+};
+
+ADAPTER(native, .detect = detect, .offers = offers, .fallback = true);
