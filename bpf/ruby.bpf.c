@@ -1,0 +1,200 @@
+/* Ruby: sampled stacks and opcodes, and the side exits of YJIT and ZJIT. */
+#include "bpf/ruby_stack.bpf.h"
+#include "bpf/sample.bpf.h"
+
+#define QUNDEF 0x24
+#define ZERO_FLAG 0x40
+#define MAX_INSTRUCTION_WORDS 5
+#define MAX_C_FRAMES 64 /* above the innermost Ruby frame */
+
+/* The index of the last handler that starts at or below a link-time address. It has no branches,
+ * so that the verifier follows one path and not one for each handler. */
+__noinline int handler_index(__u64 address)
+{
+	__u64 index = 0;
+
+	for (__u64 step = RUBY_MAX_OPCODES / 2; step; step /= 2) {
+		__u64 below = (vm.handlers[index + step].address - address - 1) >> 63;
+
+		barrier_var(below);
+		index += below * step;
+	}
+	return index;
+}
+
+static __always_inline const volatile struct ruby_handler *handler_below(__u64 address)
+{
+	__u64 index = handler_index(address);
+
+	barrier_var(index);
+	return &vm.handlers[index % RUBY_MAX_OPCODES];
+}
+
+/* An instruction word is the address of its handler. NULL for any other word. */
+static __always_inline const volatile struct ruby_handler *handler_at(struct walk *walk, __u64 pc)
+{
+	__u64 address = peek_word(pc) - walk->bias;
+	const volatile struct ruby_handler *handler = handler_below(address);
+
+	return handler->address == address ? handler : NULL;
+}
+
+SAMPLER(ruby_stack)
+{
+	struct count_key key = { 0 };
+	struct pt_regs regs;
+	__u32 native = 0;
+
+	stack_begin(w);
+	if (settings.native && user_registers(&regs))
+		native = stack_push(w, regs.ip, FRAME_NATIVE);
+	if (walk_begin(walk_of(w), shared.bias, current_context(shared.bias)) && !push_frames(w))
+		return;
+	if (w->stack.depth > native || w->stack.truncated)
+		tally_stack(w, &key, 1);
+	else
+		cut(CUT_NO_GUEST_FRAME, 1);
+}
+
+/* Both JITs keep the context in r12 and the frame in r13, and C functions leave those alone or put
+ * them back. A call or a return moves r13 just before the context's own pointer. */
+static __always_inline bool runs_compiled_code(struct pt_regs *regs, __u64 ec, __u64 cfp)
+{
+	if (regs->r12 != ec || regs->r13 - cfp + vm.layout.frame_size > 2 * vm.layout.frame_size)
+		return false;
+	return (vm.yjit_enabled && (__u8)peek_word(shared.bias + vm.yjit_enabled)) ||
+	       (vm.zjit_entry && peek_word(shared.bias + vm.zjit_entry));
+}
+
+/* The label of the instruction that the frame just read is running, from its pc; or 0. */
+__noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
+{
+	const volatile struct ruby_handler *handler;
+	struct walk *walk;
+	__u64 position;
+
+	if (!w)
+		return 0;
+	walk = walk_of(w);
+	position = pc_position(walk);
+	if (position > walk->body.words)
+		return 0;
+	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS && words <= position; words++) {
+		handler = handler_at(walk, walk->frame.pc - words * 8);
+		if (!handler || handler->words != words)
+			continue;
+		if (!vm.layout.late_pc || is_caller || handler->calls_out ||
+		    position == walk->body.words)
+			return LABEL(handler->opcode);
+		break;
+	}
+	handler = handler_at(walk, walk->frame.pc);
+	return handler ? LABEL(handler->opcode) : 0;
+}
+
+struct frame_search {
+	struct work *w;
+	int kind;
+};
+
+static long find_ruby_frame(__u32 index, struct frame_search *search)
+{
+	search->kind = walk_step(search->w);
+	return search->kind == KIND_END || search->kind == KIND_RUBY;
+}
+
+SAMPLER(ruby_op)
+{
+	__u64 ec = current_context(shared.bias), top, ip;
+	const volatile struct ruby_handler *handler;
+	struct frame_search search = { .w = w };
+	struct walk *walk = walk_of(w);
+	struct count_key key = { 0 };
+	struct pt_regs regs;
+	long frames;
+
+	if (!walk_begin(walk, shared.bias, ec) || !user_registers(&regs))
+		return cut(CUT_NO_GUEST_FRAME, 1);
+	top = walk->cfp;
+	frames = bpf_loop(MAX_C_FRAMES, find_ruby_frame, &search, 0);
+	if (search.kind != KIND_RUBY)
+		return walk->failed ? lose(LOSS_READ_FAILED, 1) : cut(CUT_NO_GUEST_FRAME, 1);
+	/* Around a jump the pc is no guide, so within a handler the native address decides. */
+	ip = regs.ip - shared.bias;
+	handler = handler_below(ip);
+	if (ip - handler->address < handler->size)
+		key.op = LABEL(handler->opcode);
+	else if (frames == 1 && runs_compiled_code(&regs, ec, top))
+		key.op = LABEL(vm.compiled_op);
+	else
+		key.op = op_at_pc(w, frames > 1);
+	/* Only compiled code leaves a frame without a pc of its own. */
+	if (!key.op && vm.yjit_enabled && pc_position(walk) > walk->body.words)
+		key.op = LABEL(vm.compiled_op);
+	if (settings.by_function)
+		key.where = iseq_id(w);
+	if (!key.op || (settings.by_function && !key.where))
+		return lose(LOSS_READ_FAILED, 1);
+	tally(&key, 1);
+}
+
+/* Counts an exit at `pc`, the instruction that the interpreter is about to run. */
+static __always_inline void count_exit(struct work *w, __u64 pc)
+{
+	const volatile struct ruby_handler *handler = handler_at(walk_of(w), pc);
+	struct count_key key = { 0 };
+
+	if (!handler)
+		return lose(LOSS_READ_FAILED, 1);
+	key.op = LABEL(handler->opcode);
+	walk_of(w)->next_pc = pc;
+	stack_begin(w);
+	if (push_frames(w))
+		tally_stack(w, &key, 1);
+}
+
+/* The interpreter takes the same path for code that is not compiled. What tells them apart is the
+ * result, the flags of its test, and the return address that is still just below the stack. */
+static __always_inline bool returned_undef(struct pt_regs *ctx,
+					   const volatile struct ruby_exit_site *site)
+{
+	__u64 result = 0, came_from;
+
+	if (site->tested && !(ctx->flags & ZERO_FLAG))
+		return false;
+	bpf_probe_read_kernel(&result, sizeof(result), (__u64 *)ctx + site->result);
+	if (result != QUNDEF)
+		return false;
+	came_from = peek_word(ctx->sp - 8) - site_bias(ctx);
+	for (int i = 0; i < RUBY_SITE_RETURNS; i++)
+		if (site->returns[i] == came_from)
+			return true;
+	return false;
+}
+
+PROBE(ruby_exit)
+{
+	const volatile struct ruby_exit_site *site =
+		&vm.sites[site_value(ctx) % RUBY_MAX_EXIT_SITES];
+	struct walk *walk = walk_of(w);
+	__u64 bias = site_bias(ctx);
+
+	if (!returned_undef(ctx, site))
+		return;
+	if (!walk_begin(walk, bias, current_context(bias)) || !peek(&walk->frame, walk->cfp))
+		return lose(LOSS_READ_FAILED, 1);
+	/* A frame that YJIT resumed after a throw also ends with Qundef. That stub pushes the
+	 * frame's value for the caller, and leaves the caller's new sp in rcx. */
+	if (site->after_throw && ctx->cx == walk->frame.sp)
+		return;
+	count_exit(w, walk->frame.pc);
+}
+
+/* At the entry of a JIT's own recorder, which compiled code calls with the exit's pc. */
+PROBE(ruby_recorded_exit)
+{
+	if (walk_begin(walk_of(w), site_bias(ctx), ctx->r12))
+		count_exit(w, ctx->di);
+	else
+		lose(LOSS_READ_FAILED, 1);
+}
