@@ -95,12 +95,12 @@ while $stdin.gets
       stats = zjit ? RubyVM::ZJIT.stats : RubyVM::YJIT.runtime_stats
       exits = stats[:side_exit_count] + stats.fetch(:exit_from_branch_stub, 0)
     end
-    now = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
+    now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
     if step == 0
       before = [exits, now]
       work.public_send(name, Integer(count), LARGEST)
     end
     step += 1
   end
-  puts %({"exits": #{counted ? exits - before[0] : "null"}, "cpu": #{now - before[1]}})
+  puts %({"exits": #{counted ? exits - before[0] : "null"}, "seconds": #{now - before[1]}})
 end

@@ -112,6 +112,15 @@ class Work
 
   def looping = busy(0.3) { spin(10_000) }
 
+  def calls(depth) = depth.zero? ? 1_000_000.times { both } : calls(depth - 1)
+
+  # A fixed amount of work, for the benchmark.
+  def stopwatch
+    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    4.times { calls(20) }
+    Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
+  end
+
   NOISE = Random.new(1).bytes(200_000)
   BIG = 7**40_000
   TEXT = "x" * 200_000

@@ -1,0 +1,148 @@
+"""Side exits of unmodified YJIT and ZJIT, against the JITs' own counters in the same run."""
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import totals, vmscope
+from rubies import JITS, SCRIPTS, ruby
+
+every_jit = pytest.mark.parametrize("jit", JITS)
+# The probes are in other places with --exact.
+both_placements = pytest.mark.parametrize(
+    "flags", [["--exact"], ["--max-overhead", 100]], ids=["exact", "default"])
+SOURCE = (SCRIPTS / "exits.rb").read_text().splitlines()
+
+
+def trace(procs, argv, workload, *flags, env=None):
+    """The report, and the number of exits that the VM counted."""
+    target = procs.target(argv, env=env)
+    tracer = procs.attach("exits", target, *flags)
+    answer = json.loads(target.go(workload))
+    report = tracer.report()
+    assert target.finish() == 0
+    assert report["exact"] and report["lost"] == 0
+    return report, answer["exits"]
+
+
+def frame(name, text):
+    line = next(n for n, source in enumerate(SOURCE, 1) if text in source)
+    return {"name": name, "file": str(SCRIPTS / "exits.rb"), "line": line}
+
+
+def assert_is_the_storm(report, count):
+    add, storm = frame("Cart#add", "amount + 1"), frame("Work#storm", "i & 3")
+    assert [(row["op"], row["count"], row["stack"][:3]) for row in report["exits"]] == [
+        ("opt_plus", count * 3 // 4, [add, frame("Cart#buy", "def buy"), storm]),
+        ("opt_plus", count // 4, [add, frame("Cart#refund", "def refund"), storm])]
+
+
+@every_jit
+@both_placements
+def test_a_known_loop_with_only_the_jit_on(procs, jit, flags):
+    report, _ = trace(procs, ruby(jit, "exits.rb"), "storm 20000", *flags)
+    assert (report["source"], report["unit"]) == ("uprobe", "exits")
+    assert_is_the_storm(report, 20000)
+
+
+@every_jit
+@both_placements
+@pytest.mark.parametrize("workload", ["mixed 8000", "threads 8000", "throws 4000", "rdoc 1"])
+def test_totals_equal_the_jits_own(procs, jit, flags, workload):
+    report, counted = trace(procs, ruby(jit, "exits.rb", stats=True), workload, *flags)
+    assert sum(row["count"] for row in report["exits"]) == counted
+    assert counted or workload.startswith("throws")
+
+
+@every_jit
+def test_exits_in_fibers_have_the_fibers_stack(procs, jit):
+    report, _ = trace(procs, ruby(jit, "exits.rb"), "threads 8000", "--exact")
+    assert totals(report["exits"], lambda row: row["stack"][-1]["name"]) == {
+        "block in Work#in_fiber": 8000}
+
+
+@every_jit
+def test_no_exits_are_reported_as_none_with_live_probes(procs, jit):
+    target = procs.target(ruby(jit, "exits.rb", stats=True))
+    tracers = [procs.attach("exits", target, format=format) for format in ("json", "text")]
+    assert json.loads(target.go("calm 100000"))["exits"] == 0
+    report = tracers[0].report()
+    assert report["exits"] == [] and report["exact"]
+    assert "live" in tracers[1].text()
+
+
+@every_jit
+def test_a_launched_vm_is_traced(procs, jit):
+    code = "def add(n) = n + 1; 100.times { add(1) }; 500.times { add(2**62 - 1) }"
+    report, done = procs.launch("exits", [*ruby(jit, "")[:-1], "-e", code])
+    assert totals(report["exits"], lambda row: row["stack"][0]["name"])["Object#add"] == 500
+    assert "JIT is off" not in done.stderr + str(report["warnings"])
+
+
+@pytest.mark.parametrize("build", ["3.4", "4.0"])
+def test_a_jit_that_is_off_is_told(procs, build):
+    target = procs.target(ruby(build, "loop.rb"))
+    done = vmscope("exits", "-p", target.pid, "-d", 1)
+    assert done.returncode == 1 and "JIT is off" in done.stderr and "--yjit" in done.stderr
+    done = vmscope("exits", "--", ruby(build, "")[0], "--disable-gems", "-e", "1")
+    assert "JIT is off" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("build", ["3.4", "4.0"])
+def test_a_jit_turned_on_by_the_program_is_traced(procs, build):
+    argv = ruby(build, "exits.rb", "-e", "RubyVM::YJIT.enable; load ARGV.shift")
+    assert_is_the_storm(trace(procs, argv, "storm 4000", "--exact")[0], 4000)
+
+
+def test_ruby_3_1_is_refused_by_name(procs):
+    target = procs.target(ruby("3.1", "loop.rb", "--yjit"))
+    done = vmscope("exits", "-p", target.pid, "-d", 1)
+    assert done.returncode == 1 and "ruby 3.1." in done.stderr
+
+
+def stripped(jit, folder):
+    """An environment in which Ruby runs from a copy of its library that has no symbol table."""
+    prefix = Path(ruby(jit, "")[0]).parent.parent.resolve()
+    library = folder / "lib" / f"libruby.so.{jit[:3]}"
+    library.parent.mkdir()
+    (folder / "lib" / "ruby").symlink_to(prefix / "lib" / "ruby")
+    subprocess.run(["strip", "-o", library, prefix / "lib" / library.name], check=True)
+    return {"LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(prefix / "lib")}
+
+
+@every_jit
+def test_a_stripped_vm_needs_its_trace_flag(procs, jit, tmp_path):
+    env, flag = stripped(jit, tmp_path), f"--{jit[4:]}-trace-exits"
+    target = procs.target(ruby(jit, "exits.rb"), env=env)
+    done = vmscope("exits", "-p", target.pid, "-d", 1)
+    assert done.returncode == 1 and flag in done.stderr
+    report, _ = trace(procs, ruby(jit, "exits.rb", flag), "storm 2000", "--exact", env=env)
+    assert_is_the_storm(report, 2000)
+
+
+def stackprof(*args):
+    return subprocess.run(["stackprof", *args], capture_output=True, text=True, check=True).stdout
+
+
+def top_exits(dump):
+    """The opcodes and their own samples, as `stackprof --text` ranks them."""
+    rows = re.findall(r"^ *\d+ +\(.*?\) +(\d+) +\(.*?\) +(.+)$", stackprof("--text", dump), re.M)
+    return [(name, int(samples)) for samples, name in rows if int(samples)]
+
+
+@every_jit
+def test_stackprof_shows_the_same_top_exits_as_for_the_vms_dump(procs, jit, tmp_path):
+    target = procs.target(ruby(jit, "exits.rb", f"--{jit[4:]}-trace-exits"))
+    ours = tmp_path / "ours.stackprof"
+    tracer = procs.attach("exits", target, "--exact", "-o", ours, format="stackprof")
+    target.go("mixed 8000")
+    target.go("storm 4000")
+    tracer.text()
+    assert target.finish() == 0
+    [theirs] = tmp_path.glob("*jit_exit*")
+    expected = [row for row in top_exits(theirs) if row[1] >= 1000]  # not those of start-up
+    assert expected and top_exits(ours)[:len(expected)] == expected
+    assert "amount + 1" in stackprof("--method", "Cart#add", ours)
+    assert "opt_plus" in stackprof("--d3-flamegraph", ours)
