@@ -39,14 +39,29 @@ static __always_inline const volatile struct ruby_handler *handler_at(struct wal
 	return handler->address == address ? handler : NULL;
 }
 
+struct registers {
+	__u64 ip, r12, r13;
+};
+
+/* A function of its own, because all of pt_regs and a walk do not fit on the BPF stack together. */
+__noinline int read_registers(struct registers *kept)
+{
+	struct pt_regs regs;
+
+	if (!kept || !user_registers(&regs))
+		return false;
+	*kept = (struct registers){ regs.ip, regs.r12, regs.r13 };
+	return true;
+}
+
 SAMPLER(ruby_stack)
 {
 	struct count_key key = { 0 };
-	struct pt_regs regs;
+	struct registers regs = { 0 };
 	__u32 native = 0;
 
 	stack_begin(w);
-	if (settings.native && user_registers(&regs))
+	if (settings.native && read_registers(&regs))
 		native = stack_push(w, regs.ip, FRAME_NATIVE);
 	if (walk_begin(walk_of(w), shared.bias, current_context(shared.bias)) && !push_frames(w))
 		return;
@@ -58,7 +73,7 @@ SAMPLER(ruby_stack)
 
 /* Both JITs keep the context in r12 and the frame in r13, and C functions leave those alone or put
  * them back. A call or a return moves r13 just before the context's own pointer. */
-static __always_inline bool runs_compiled_code(struct pt_regs *regs, __u64 ec, __u64 cfp)
+static __always_inline bool runs_compiled_code(struct registers *regs, __u64 ec, __u64 cfp)
 {
 	if (regs->r12 != ec || regs->r13 - cfp + vm.layout.frame_size > 2 * vm.layout.frame_size)
 		return false;
@@ -110,10 +125,10 @@ SAMPLER(ruby_op)
 	struct frame_search search = { .w = w };
 	struct walk *walk = walk_of(w);
 	struct count_key key = { 0 };
-	struct pt_regs regs;
+	struct registers regs = { 0 };
 	long frames;
 
-	if (!walk_begin(walk, shared.bias, ec) || !user_registers(&regs))
+	if (!walk_begin(walk, shared.bias, ec) || !read_registers(&regs))
 		return cut(CUT_NO_GUEST_FRAME, 1);
 	top = walk->cfp;
 	frames = bpf_loop(MAX_C_FRAMES, find_ruby_frame, &search, 0);
