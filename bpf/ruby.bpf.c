@@ -7,9 +7,15 @@
 #define MAX_INSTRUCTION_WORDS 5
 #define MAX_C_FRAMES 64 /* above the innermost Ruby frame */
 
+static __always_inline const volatile struct ruby_handler *handler(__u64 index)
+{
+	barrier_var(index);
+	return &vm.handlers[index % RUBY_MAX_OPCODES];
+}
+
 /* The index of the last handler that starts at or below a link-time address. It has no branches,
  * so that the verifier follows one path and not one for each handler. */
-__noinline int handler_index(__u64 address)
+__noinline int handler_below(__u64 address)
 {
 	__u64 index = 0;
 
@@ -22,21 +28,18 @@ __noinline int handler_index(__u64 address)
 	return index;
 }
 
-static __always_inline const volatile struct ruby_handler *handler_below(__u64 address)
+/* An instruction word is the address of its handler. -1 for any other word. */
+__noinline int instruction_at(__u64 bias, __u64 pc)
 {
-	__u64 index = handler_index(address);
+	__u64 address = peek_word(pc) - bias;
+	int index = handler_below(address);
 
-	barrier_var(index);
-	return &vm.handlers[index % RUBY_MAX_OPCODES];
+	return handler(index)->address == address ? index : -1;
 }
 
-/* An instruction word is the address of its handler. NULL for any other word. */
-static __always_inline const volatile struct ruby_handler *handler_at(struct walk *walk, __u64 pc)
+static __always_inline __u64 op_label(int index)
 {
-	__u64 address = peek_word(pc) - walk->bias;
-	const volatile struct ruby_handler *handler = handler_below(address);
-
-	return handler->address == address ? handler : NULL;
+	return index < 0 ? 0 : LABEL(handler(index)->opcode);
 }
 
 struct registers {
@@ -84,7 +87,6 @@ static __always_inline bool runs_compiled_code(struct registers *regs, __u64 ec,
 /* The label of the instruction that the frame just read is running, from its pc; or 0. */
 __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 {
-	const volatile struct ruby_handler *handler;
 	struct walk *walk;
 	__u64 position;
 
@@ -95,16 +97,16 @@ __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 	if (position > walk->body.words)
 		return 0;
 	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS && words <= position; words++) {
-		handler = handler_at(walk, walk->frame.pc - words * 8);
-		if (!handler || handler->words != words)
+		int last = instruction_at(walk->bias, walk->frame.pc - words * 8);
+
+		if (last < 0 || handler(last)->words != words)
 			continue;
-		if (!vm.layout.late_pc || is_caller || handler->calls_out ||
+		if (!vm.layout.late_pc || is_caller || handler(last)->calls_out ||
 		    position == walk->body.words)
-			return LABEL(handler->opcode);
+			return op_label(last);
 		break;
 	}
-	handler = handler_at(walk, walk->frame.pc);
-	return handler ? LABEL(handler->opcode) : 0;
+	return op_label(instruction_at(walk->bias, walk->frame.pc));
 }
 
 struct frame_search {
@@ -121,12 +123,12 @@ static long find_ruby_frame(__u32 index, struct frame_search *search)
 SAMPLER(ruby_op)
 {
 	__u64 ec = current_context(shared.bias), top, ip;
-	const volatile struct ruby_handler *handler;
 	struct frame_search search = { .w = w };
 	struct walk *walk = walk_of(w);
 	struct count_key key = { 0 };
 	struct registers regs = { 0 };
 	long frames;
+	int below;
 
 	if (!walk_begin(walk, shared.bias, ec) || !read_registers(&regs))
 		return cut(CUT_NO_GUEST_FRAME, 1);
@@ -136,9 +138,9 @@ SAMPLER(ruby_op)
 		return walk->failed ? lose(LOSS_READ_FAILED, 1) : cut(CUT_NO_GUEST_FRAME, 1);
 	/* Around a jump the pc is no guide, so within a handler the native address decides. */
 	ip = regs.ip - shared.bias;
-	handler = handler_below(ip);
-	if (ip - handler->address < handler->size)
-		key.op = LABEL(handler->opcode);
+	below = handler_below(ip);
+	if (ip - handler(below)->address < handler(below)->size)
+		key.op = op_label(below);
 	else if (frames == 1 && runs_compiled_code(&regs, ec, top))
 		key.op = LABEL(vm.compiled_op);
 	else
@@ -156,12 +158,10 @@ SAMPLER(ruby_op)
 /* Counts an exit at `pc`, the instruction that the interpreter is about to run. */
 static __always_inline void count_exit(struct work *w, __u64 pc)
 {
-	const volatile struct ruby_handler *handler = handler_at(walk_of(w), pc);
-	struct count_key key = { 0 };
+	struct count_key key = { .op = op_label(instruction_at(walk_of(w)->bias, pc)) };
 
-	if (!handler)
+	if (!key.op)
 		return lose(LOSS_READ_FAILED, 1);
-	key.op = LABEL(handler->opcode);
 	walk_of(w)->next_pc = pc;
 	stack_begin(w);
 	if (push_frames(w))
