@@ -47,6 +47,14 @@ unsigned parts_in_use(const struct recording *rec)
 	return parts;
 }
 
+const struct frame *without_line(struct symbols *symbols, const struct frame *frame)
+{
+	struct frame function = *frame;
+
+	function.line = 0;
+	return symbols_frame(symbols, function);
+}
+
 static const struct frame *source_line(const struct stack *stack)
 {
 	for (const struct stack *at = stack; at; at = at->caller)
@@ -72,12 +80,8 @@ static struct row_key keep_parts(const struct recording *rec, const struct row_k
 
 	if (key->stack && parts & PART_LINE)
 		kept.function = source_line(key->stack);
-	if (key->stack && parts & PART_LEAF) {
-		struct frame leaf = *key->stack->frame;
-
-		leaf.line = 0;
-		kept.function = symbols_frame(rec->symbols, leaf);
-	}
+	if (key->stack && parts & PART_LEAF)
+		kept.function = without_line(rec->symbols, key->stack->frame);
 	return kept;
 }
 
@@ -160,9 +164,9 @@ static struct rows sum_with_callees(const struct recording *rec)
 	return totals;
 }
 
-static uint64_t count_of(const struct rows *rows, struct row_key key)
+uint64_t count_of(const struct rows *rows, const struct row_key *key)
 {
-	const struct row *row = rows_find(rows, &key);
+	const struct row *row = rows_find(rows, key);
 
 	return row ? row->value.count : 0;
 }
@@ -195,11 +199,11 @@ static struct table make_table(const struct layout *layout, const char *title, u
 		add_count(&table, layout, row->value);
 		add_share(&table, "share", weight, profile_weight(rec, &all));
 		if (parts & PART_LEAF)
-			add_share(&table, "with callees", count_of(&details, key) ?: weight,
+			add_share(&table, "with callees", count_of(&details, &key) ?: weight,
 				  all.value.count);
 		for (int tier = 0; parts & PART_TIER && tier < 2; tier++) {
 			key.tier = symbols_text(rec->symbols, tier ? "generic" : "specialized");
-			add_share(&table, key.tier, count_of(&details, key), weight);
+			add_share(&table, key.tier, count_of(&details, &key), weight);
 		}
 		table_add(&table, CELL_BAR, "", "",
 			  share_of(weight, profile_weight(rec, sorted[0])));

@@ -23,6 +23,11 @@ unsigned parts_in_use(const struct recording *rec);
 /* Adds the recording's rows to `sums`, with only `parts` of their keys. */
 void breakdown_sum(struct rows *sums, const struct recording *rec, unsigned parts);
 
+/* 0 if there is no such row. */
+uint64_t count_of(const struct rows *rows, const struct row_key *key);
+
+const struct frame *without_line(struct symbols *symbols, const struct frame *frame);
+
 /* The cells that name such a sum. */
 void breakdown_add_names(struct table *table, const struct row_key *key, unsigned parts);
 

@@ -1,7 +1,10 @@
 #include "output/format.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
+#include "output/outfile.h"
 #include "output/writers.h"
 
 #define TABLES \
@@ -9,7 +12,7 @@
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "text", { ".txt" }, TABLES, .series = true, .write = write_text },
+	{ "text", { ".txt" }, TABLES, .series = true, .diff = true, .write = write_text },
 	{ "counts", { ".counts" }, TABLES, .series = true, .write = write_counts },
 	{ "json",
 	  { ".json", ".jsonl" },
@@ -23,6 +26,24 @@ static const struct format formats[] = {
 	  .series = true,
 	  .paths = true,
 	  .write = write_folded },
+	{ "svg", { ".svg" }, TABLES, .paths = true, .diff = true, .write = write_svg },
+	{ "html", { ".html", ".htm" }, TABLES, .paths = true, .diff = true, .write = write_html },
+	{ "pprof",
+	  { ".pprof", ".pb" },
+	  TABLES,
+	  .paths = true,
+	  .binary = true,
+	  .write = write_pprof },
+	{ "speedscope",
+	  { ".speedscope", ".speedscope.json" },
+	  TABLES,
+	  .paths = true,
+	  .write = write_speedscope },
+	{ "stackprof",
+	  { ".stackprof", ".dump" },
+	  1U << COMMAND_EXITS | 1U << COMMAND_STACKS,
+	  .binary = true,
+	  .write = write_stackprof },
 };
 
 static const struct format *by_name(const char *name)
@@ -85,4 +106,18 @@ const struct format *format_choose(const char *name, const char *path, enum comm
 		error_set(err, "there is no format '%s' for `%s`", name, command_names[command]);
 	hint_formats(command, err);
 	return NULL;
+}
+
+struct render_options render_options_for(const char *path)
+{
+	const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	struct winsize size = { 0 };
+
+	if (!outfile_is_terminal(path))
+		return (struct render_options){ 0 };
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	return (struct render_options){
+		.columns = size.ws_col,
+		.color = !(no_color && *no_color) && terminal && strcmp(terminal, "dumb") != 0,
+	};
 }

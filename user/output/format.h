@@ -21,7 +21,8 @@ struct format {
 	bool series;		   /* several reports can follow each other in one stream */
 	bool paths;  /* for `calls`, it shows call paths: capture should record them */
 	bool binary; /* not for a terminal */
-	/* The caller checks the stream for write errors. */
+	bool diff;   /* it shows the options' `base` */
+		     /* The caller checks the stream for write errors. */
 	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
 };
 
@@ -29,3 +30,6 @@ struct format {
  * NULL, with an error, if the format is unknown or cannot show `command`. */
 const struct format *format_choose(const char *name, const char *path, enum command command,
 				   struct error *err);
+
+/* The width and colour that suit `path` (NULL or "-" for stdout). Honours NO_COLOR. */
+struct render_options render_options_for(const char *path);

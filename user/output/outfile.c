@@ -3,23 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "output/gzip.h"
 
 struct outfile {
-	FILE *stream;
-	char *name;	   /* for messages */
-	char *destination; /* NULL if written in place */
-	char *temporary;   /* beside the destination */
-	bool linked;	   /* `temporary` exists */
+	FILE *stream, *gzip; /* `gzip`, if there is one, feeds `stream` */
+	char *name;	     /* for messages */
+	char *destination;   /* NULL if written in place */
+	char *temporary;     /* beside the destination */
+	bool linked;	     /* `temporary` exists */
 	int fd;
-	gzFile gzip;
 	int error; /* the errno of the first write that failed */
 };
 
@@ -28,13 +26,12 @@ static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
 	struct outfile *file = cookie;
 
 	for (size_t done = 0; done < size && !file->error;) {
-		ssize_t count = file->gzip ? gzwrite(file->gzip, bytes + done, size - done)
-					   : write(file->fd, bytes + done, size - done);
+		ssize_t count = write(file->fd, bytes + done, size - done);
 
 		if (count > 0)
 			done += count;
-		else if (file->gzip || errno != EINTR)
-			file->error = errno ? errno : EIO;
+		else if (!count || errno != EINTR)
+			file->error = count ? errno : EIO;
 	}
 	if (file->error)
 		errno = file->error;
@@ -111,30 +108,28 @@ struct outfile *outfile_open(const char *path, struct error *err)
 		outfile_discard(file);
 		return NULL;
 	}
-	if (extension && !strcasecmp(extension, ".gz")) {
-		file->gzip = gzdopen(duplicate(file->fd), "wb");
-		file->error = file->gzip ? 0 : EMFILE;
-	}
 	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = write_bytes });
 	if (!file->stream) {
 		error_set(err, "cannot write %s: %s", file->name, strerror(errno));
 		outfile_discard(file);
 		return NULL;
 	}
+	if (extension && !strcasecmp(extension, ".gz"))
+		file->gzip = gzip_stream(file->stream);
 	return file;
 }
 
 FILE *outfile_stream(struct outfile *file)
 {
-	return file->stream;
+	return file->gzip ?: file->stream;
 }
 
 static void close_stream(struct outfile *file)
 {
+	if (file->gzip)
+		fclose(file->gzip);
 	if (file->stream)
 		fclose(file->stream);
-	if (file->gzip && gzclose(file->gzip) != Z_OK && !file->error)
-		file->error = errno ? errno : EIO;
 	file->stream = NULL;
 	file->gzip = NULL;
 }
@@ -178,4 +173,9 @@ void outfile_discard(struct outfile *file)
 	free(file->destination);
 	free(file->temporary);
 	free(file);
+}
+
+bool outfile_is_terminal(const char *path)
+{
+	return (!path || !strcmp(path, "-")) && isatty(STDOUT_FILENO);
 }

@@ -2,6 +2,7 @@
  * ends in ".gz" is compressed; a device or a pipe is written in place. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -19,3 +20,6 @@ int outfile_commit(struct outfile *file, struct error *err);
 
 /* Frees, and leaves any existing file as it was. NULL is allowed. */
 void outfile_discard(struct outfile *file);
+
+/* Whether `path` stands for stdout, and that is a terminal. */
+bool outfile_is_terminal(const char *path);

@@ -43,15 +43,17 @@ static void push_label(struct profile *profile, const struct recording *rec, con
 void profile_walk(struct profile *profile, const struct recording *rec, const struct row_key *key)
 {
 	profile->path.count = 0;
-	if (rec->command == COMMAND_EXITS) {
+	if (rec->command == COMMAND_EXITS && profile->instruction_file) {
+		push_label(profile, rec, key->op ?: key->reason, profile->instruction_file);
+	} else if (rec->command == COMMAND_EXITS) {
 		char *label = say_exit(key);
 
-		push_label(profile, rec, label, profile->leaf_file);
+		push_label(profile, rec, label, NULL);
 		free(label);
 	} else if (rec->command == COMMAND_OPS) {
 		if (key->next)
-			push_label(profile, rec, key->next, profile->leaf_file);
-		push_label(profile, rec, key->op, profile->leaf_file);
+			push_label(profile, rec, key->next, NULL);
+		push_label(profile, rec, key->op, NULL);
 	}
 	if (key->function)
 		push_frame(profile, rec, key->function);

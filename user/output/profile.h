@@ -15,7 +15,8 @@ enum identity {
 /* Zeroed but for `identity` is empty. Recordings that share symbols can share a profile. */
 struct profile {
 	enum identity identity;
-	const char *leaf_file;	    /* the file given to opcodes and exits, or NULL */
+	/* If set, an exit's frame is its instruction alone, in this file. */
+	const char *instruction_file;
 	struct numbering locations; /* frames, with their lines */
 	struct numbering functions;
 	VEC(uint32_t) function_of; /* by location */

@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "output/breakdown.h"
+#include "output/diff.h"
 #include "output/summary.h"
 #include "output/words.h"
 #include "output/writers.h"
 
 static const struct limits {
-	size_t rows, minor_rows, stacks, frames;
-} whole_limits = { 300, 20, 10, 24 }, interval_limits = { 20, 5, 3, 6 };
+	size_t rows, terminal_rows, minor_rows, stacks, frames;
+} whole_limits = { 300, 40, 20, 10, 24 }, interval_limits = { 20, 15, 5, 3, 6 };
 
 static void put_frames(FILE *out, const struct row_key *key, size_t limit)
 {
@@ -69,7 +70,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 		put_frames(out, &sorted[i]->key, limits->frames);
 	}
 	if (count > limits->stacks)
-		fprintf(out, "  and %s more; --format html shows all\n",
+		fprintf(out, "  and %s more; --format json has all\n",
 			say_count(count - limits->stacks).text);
 	free(sorted);
 	rows_free(&stacks);
@@ -80,7 +81,6 @@ static void put_summary(FILE *out, const struct recording *rec,
 {
 	fact_list facts = summary_facts(rec);
 
-	fputc('\n', out);
 	vec_each(fact, &facts) {
 		bool loud = options->color && !strcmp(fact->label, "warning");
 
@@ -90,30 +90,56 @@ static void put_summary(FILE *out, const struct recording *rec,
 	facts_free(&facts);
 }
 
-void write_text(FILE *out, const struct recording *rec, const struct render_options *options)
+static void put_tables(FILE *out, table_list tables, const struct render_options *options)
+{
+	vec_each(table, &tables)
+		table_print(out, table, options);
+	tables_free(&tables);
+}
+
+static void put_diff(FILE *out, const struct recording *rec, const struct render_options *options)
+{
+	table_list tables = diff_tables(rec, options->base, whole_limits.minor_rows);
+
+	if (!tables.count)
+		fputs("\nNo share changed.\n", out);
+	put_tables(out, tables, options);
+	fputc('\n', out);
+	put_heading(out, "Base", options);
+	put_summary(out, options->base, options);
+	fputc('\n', out);
+	put_heading(out, "Now", options);
+}
+
+static void put_rows(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	const struct limits *limits = options->interval ? &interval_limits : &whole_limits;
-	table_list tables = breakdown_tables(rec,
-					     rec->command == COMMAND_OPS || !options->columns
-						     ? limits->rows
-						     : limits->minor_rows * 2,
-					     limits->minor_rows, options->interval);
+	size_t rows = options->columns ? limits->terminal_rows : limits->rows;
+
+	if (!rows_count(&rec->rows))
+		fprintf(out, "\nNo %s were seen; the probes were live for %s.\n",
+			rec->unit == UNIT_SAMPLES ? "samples" : say_subject(rec),
+			say_duration(rec->covered_seconds * 1e9).text);
+	put_tables(out, breakdown_tables(rec, rows, limits->minor_rows, options->interval),
+		   options);
+	if (parts_in_use(rec) & PART_STACK)
+		put_stacks(out, rec, limits, options);
+	fputc('\n', out);
+}
+
+void write_text(FILE *out, const struct recording *rec, const struct render_options *options)
+{
 	char *title = say_title(rec);
 
 	put_heading(out, title, options);
-	if (!rows_count(&rec->rows))
-		fprintf(out, "\nNo %s were seen, though the probes were live for %s.\n",
-			rec->unit == UNIT_SAMPLES ? "samples" : say_subject(rec),
-			say_duration(rec->covered_seconds * 1e9).text);
-	vec_each(table, &tables)
-		table_print(out, table, options);
-	if (parts_in_use(rec) & PART_STACK)
-		put_stacks(out, rec, limits, options);
+	if (options->base)
+		put_diff(out, rec, options);
+	else
+		put_rows(out, rec, options);
 	put_summary(out, rec, options);
 	if (options->interval)
 		fputc('\n', out);
 	free(title);
-	tables_free(&tables);
 }
 
 void write_capture(FILE *out, const struct recording *rec, const struct capture *capture)

@@ -1,0 +1,179 @@
+/* `vmscope report`: saved recordings in any format. It needs no rights. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "cli/command.h"
+#include "output/load.h"
+#include "output/outfile.h"
+#include "output/text.h"
+
+enum {
+	OPTION_FORMAT = 256,
+	OPTION_DIFF,
+	OPTION_ID
+};
+
+struct report {
+	const char *output, *format;
+	VEC(char *) files, bases;
+	uint64_t id; /* 0 if not asked for */
+	struct symbols symbols;
+	struct recording rec, base;
+};
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "FILE", 0, "Write to FILE; its extension picks the format", 0 },
+	{ "format", OPTION_FORMAT, "F", 0,
+	  "text, counts, json, folded, svg, html, pprof, speedscope or stackprof", 0 },
+	{ "diff", OPTION_DIFF, "BASE", 0,
+	  "Show what grew and shrank since BASE, as text, svg or html; repeat it to merge bases",
+	  0 },
+	{ "id", OPTION_ID, "K", 0, "Print one of the captures that --last kept", 0 },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct report *report = state->input;
+
+	switch (key) {
+	case 'o':
+		report->output = arg;
+		return 0;
+	case OPTION_FORMAT:
+		report->format = arg;
+		return 0;
+	case OPTION_DIFF:
+		vec_push(&report->bases, arg);
+		return 0;
+	case OPTION_ID:
+		report->id = parse_integer(state, "--id", arg, 1, LONG_MAX);
+		return 0;
+	case ARGP_KEY_ARG:
+		vec_push(&report->files, arg);
+		return 0;
+	case ARGP_KEY_END:
+		if (!report->files.count)
+			argp_error(state, "name a recording, or - for standard input");
+		if (report->id && (report->files.count > 1 || report->bases.count))
+			argp_error(state, "--id takes one recording, and no --diff");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "FILE...",
+	.doc = "Shows saved recordings, gzipped or not, in any format. Several are merged.\v"
+	       "Examples:\n"
+	       "  vmscope report exits.json -o exits.html\n"
+	       "  vmscope report web1.json.gz web2.json.gz --format counts\n"
+	       "  vmscope report after.json --diff before.json -o change.svg\n"
+	       "  vmscope report exits.json --id 4711",
+};
+
+static int load(struct report *report, struct error *err)
+{
+	int status = recordings_load(&report->rec, &report->symbols, report->files.items,
+				     report->files.count, err);
+
+	if (status || !report->bases.count)
+		return status;
+	status = recordings_load(&report->base, &report->symbols, report->bases.items,
+				 report->bases.count, err);
+	return status
+		       ?: recordings_match(&report->rec, report->files.items[0], &report->base,
+					   report->bases.items[0], "compare", err);
+}
+
+static int print_capture(const struct report *report, FILE *out, struct error *err)
+{
+	const struct recording *rec = &report->rec;
+	uint64_t oldest = UINT64_MAX, newest = 0;
+
+	vec_each(capture, &rec->recent) {
+		if (capture->id == report->id) {
+			write_capture(out, rec, capture);
+			return 0;
+		}
+		oldest = capture->id < oldest ? capture->id : oldest;
+		newest = capture->id > newest ? capture->id : newest;
+	}
+	if (!rec->recent.count)
+		return fail_hint(err, -ENOENT,
+				 "`vmscope exits` and `vmscope stacks` keep them with --last",
+				 "%s holds no single captures", report->files.items[0]);
+	error_set(err, "capture %" PRIu64 " %s: %s holds ids %" PRIu64 " to %" PRIu64, report->id,
+		  report->id < oldest	? "was evicted"
+		  : report->id > newest ? "was never taken"
+					: "was not kept",
+		  report->files.items[0], oldest, newest);
+	if (report->id < oldest)
+		error_hint(err, "a larger --last keeps more");
+	return -ENOENT;
+}
+
+static const struct format *choose_format(const struct report *report, struct error *err)
+{
+	const struct format *format =
+		format_choose(report->format, report->output, report->rec.command, err);
+
+	if (!format)
+		return NULL;
+	if (report->bases.count && !format->diff)
+		error_set(err, "--diff is shown as text, svg or html, not as %s", format->name);
+	else if (report->id && format != format_choose(NULL, NULL, report->rec.command, err))
+		error_set(err, "--id is shown as text, not as %s", format->name);
+	else if (format->binary && outfile_is_terminal(report->output))
+		error_set(err, "%s is not for a terminal: give -o FILE", format->name);
+	else
+		return format;
+	return NULL;
+}
+
+static enum exit_status make_report(struct report *report, struct error *err)
+{
+	struct outfile *file = outfile_open(report->output, err);
+	struct render_options render = render_options_for(report->output);
+	const struct format *format;
+	int status;
+
+	if (!file || load(report, err)) {
+		outfile_discard(file);
+		return EXIT_FAILED;
+	}
+	format = choose_format(report, err);
+	if (!format || (report->id && print_capture(report, outfile_stream(file), err))) {
+		outfile_discard(file);
+		return format ? EXIT_FAILED : EXIT_USAGE;
+	}
+	render.base = report->bases.count ? &report->base : NULL;
+	if (!report->id)
+		format->write(outfile_stream(file), &report->rec, &render);
+	status = outfile_commit(file, err);
+	return status && status != -EPIPE ? EXIT_FAILED : EXIT_OK;
+}
+
+static int run(int argc, char **argv)
+{
+	struct report report = { 0 };
+	enum exit_status status;
+	struct error err;
+
+	argp_parse(&parser, argc, argv, 0, NULL, &report);
+	status = make_report(&report, &err);
+	if (status != EXIT_OK)
+		error_print(&err);
+	recording_free(&report.rec);
+	recording_free(&report.base);
+	symbols_free(&report.symbols);
+	vec_free(&report.files);
+	vec_free(&report.bases);
+	return status;
+}
+
+SUBCOMMAND(report, 8, "report", "a saved recording in any format; merge and compare", run);

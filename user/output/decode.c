@@ -1,0 +1,289 @@
+#include "output/decode.h"
+
+#include <json-c/linkhash.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_SECONDS 1e10
+#define MAX_NOTES 1000 /* warnings, or causes */
+
+static void complain(struct decoder *decoder, const char *key, const char *complaint)
+{
+	if (!decoder->problem[0])
+		snprintf(decoder->problem, sizeof(decoder->problem), "\"%.64s\" %s", key,
+			 complaint);
+}
+
+static struct json_object *checked(struct decoder *decoder, const char *key,
+				   struct json_object *value, enum json_type type)
+{
+	static const char *const complaints[] = {
+		[json_type_boolean] = "must be true or false",
+		[json_type_object] = "must hold an object",
+		[json_type_array] = "must be a list",
+		[json_type_string] = "must hold text",
+	};
+
+	if (json_object_is_type(value, type))
+		return value;
+	complain(decoder, key, complaints[type]);
+	return NULL;
+}
+
+/* NULL if it is absent or null. Of what is not an object, every member is absent. */
+static struct json_object *member(struct decoder *decoder, struct json_object *object,
+				  const char *key, enum json_type type)
+{
+	struct json_object *value = json_object_object_get(object, key);
+
+	return value ? checked(decoder, key, value, type) : NULL;
+}
+
+static bool has(struct json_object *object, const char *key)
+{
+	return json_object_object_get_ex(object, key, NULL);
+}
+
+static void require(struct decoder *decoder, struct json_object *object, const char *key)
+{
+	if (!json_object_object_get(object, key))
+		complain(decoder, key, "is missing");
+}
+
+static const char *as_text(struct decoder *decoder, struct json_object *value)
+{
+	return value ? symbols_bytes(decoder->rec->symbols, json_object_get_string(value),
+				     json_object_get_string_len(value))
+		     : NULL;
+}
+
+static const char *get_text(struct decoder *decoder, struct json_object *object, const char *key)
+{
+	return as_text(decoder, member(decoder, object, key, json_type_string));
+}
+
+static bool get_flag(struct decoder *decoder, struct json_object *object, const char *key)
+{
+	return json_object_get_boolean(member(decoder, object, key, json_type_boolean));
+}
+
+static double get_real(struct decoder *decoder, struct json_object *object, const char *key,
+		       double most, double absent)
+{
+	struct json_object *value = json_object_object_get(object, key);
+	double real;
+
+	if (!value)
+		return absent;
+	real = json_object_is_type(value, json_type_int) ||
+			       json_object_is_type(value, json_type_double)
+		       ? json_object_get_double(value)
+		       : -1;
+	if (real >= 0 && real <= most)
+		return real;
+	complain(decoder, key, real > most ? "is too large" : "must be a number, and not negative");
+	return absent;
+}
+
+/* Tools that keep numbers as doubles write 9.0 or 1e+20, which are whole too. */
+static uint64_t get_whole(struct decoder *decoder, struct json_object *object, const char *key,
+			  uint64_t most)
+{
+	double real = get_real(decoder, object, key, most, 0);
+
+	if (real != floor(real))
+		complain(decoder, key, "must be a whole number");
+	if (real >= 0x1p64 &&
+	    json_object_is_type(json_object_object_get(object, key), json_type_double))
+		return UINT64_MAX;
+	return real ? json_object_get_uint64(json_object_object_get(object, key)) : 0;
+}
+
+static int get_choice(struct decoder *decoder, struct json_object *object, const char *key,
+		      const char *const *names, int count)
+{
+	const char *name = get_text(decoder, object, key);
+	int index = name ? name_index(names, count, name) : -1;
+
+	if (index < 0)
+		complain(decoder, key,
+			 name ? "has a value that this vmscope does not know" : "is missing");
+	return index < 0 ? 0 : index;
+}
+
+static const struct frame *get_frame(struct decoder *decoder, struct json_object *object,
+				     const char *name_key)
+{
+	return symbols_frame(decoder->rec->symbols,
+			     (struct frame){
+				     .name = get_text(decoder, object, name_key),
+				     .file = get_text(decoder, object, "file"),
+				     .line = get_whole(decoder, object, "line", UINT32_MAX),
+				     .builtin = get_flag(decoder, object, "builtin"),
+			     });
+}
+
+static const struct stack *get_stack(struct decoder *decoder, struct json_object *row)
+{
+	struct json_object *frames = member(decoder, row, "stack", json_type_array);
+	const struct stack *stack = NULL;
+
+	for (size_t i = frames ? json_object_array_length(frames) : 0; i--;) {
+		struct json_object *frame = checked(
+			decoder, "stack", json_object_array_get_idx(frames, i), json_type_object);
+
+		stack = symbols_stack(decoder->rec->symbols, get_frame(decoder, frame, "name"),
+				      stack);
+	}
+	return stack;
+}
+
+static struct row_key get_key(struct decoder *decoder, const char *list, struct json_object *row)
+{
+	struct row_key key = {
+		.native = get_text(decoder, row, "native"),
+		.pid = get_whole(decoder, row, "pid", INT_MAX),
+	};
+
+	if (!strcmp(list, "ops")) {
+		key.op = get_text(decoder, row, "name");
+		key.next = get_text(decoder, row, "next");
+		key.tier = get_text(decoder, row, "tier");
+		if (json_object_object_get(row, "function"))
+			key.function = get_frame(decoder, row, "function");
+		decoder->rec->by_function |= has(row, "function");
+		decoder->rec->pairs |= has(row, "next");
+	} else if (!strcmp(list, "calls")) {
+		key.function = get_frame(decoder, row, "name");
+	} else {
+		key.reason = get_text(decoder, row, "reason");
+		key.op = get_text(decoder, row, "op");
+		key.stack = get_stack(decoder, row);
+		key.truncated = get_flag(decoder, row, "truncated");
+	}
+	return key;
+}
+
+bool is_row_list(const char *key)
+{
+	for (int command = 0; command < COMMAND_TRACE; command++)
+		if (!strcmp(key, command_names[command]))
+			return true;
+	return !strcmp(key, "paths") || !strcmp(key, "recent");
+}
+
+void decode_item(struct decoder *decoder, const char *list, struct json_object *item)
+{
+	struct json_object *row = checked(decoder, list, item, json_type_object);
+	struct row_key key = get_key(decoder, list, row);
+	struct recording *rec = decoder->rec;
+
+	if (!strcmp(list, "recent")) {
+		require(decoder, row, "id");
+		vec_push(&rec->recent,
+			 (struct capture){
+				 .id = get_whole(decoder, row, "id", UINT64_MAX),
+				 .time_ns = get_whole(decoder, row, "time_ns", UINT64_MAX),
+				 .tid = get_whole(decoder, row, "tid", INT_MAX),
+				 .key = key,
+			 });
+		return;
+	}
+	require(decoder, row, "count");
+	rows_add(!strcmp(list, "paths") ? &rec->paths : &rec->rows, &key,
+		 (struct row_value){
+			 .count = get_whole(decoder, row, "count", UINT64_MAX),
+			 .total_ns = get_whole(decoder, row, "total_ns", UINT64_MAX),
+			 .self_ns = get_whole(decoder, row, "self_ns", UINT64_MAX),
+		 });
+}
+
+static void get_causes(struct decoder *decoder, struct json_object *head, const char *key,
+		       void (*add)(struct recording *, const char *, uint64_t))
+{
+	struct json_object *causes = member(decoder, head, key, json_type_object);
+	struct json_object_iter cause;
+
+	if (!causes)
+		return;
+	if (json_object_object_length(causes) > MAX_NOTES) {
+		complain(decoder, key, "is too large");
+		return;
+	}
+	json_object_object_foreachC(causes, cause)
+		add(decoder->rec, cause.key, get_whole(decoder, causes, cause.key, UINT64_MAX));
+}
+
+static void get_notes(struct decoder *decoder, struct json_object *head)
+{
+	struct json_object *warnings = member(decoder, head, "warnings", json_type_array);
+	size_t count = warnings ? json_object_array_length(warnings) : 0;
+	uint64_t lost = get_whole(decoder, head, "lost", UINT64_MAX);
+	struct recording *rec = decoder->rec;
+
+	get_causes(decoder, head, "losses", recording_lose);
+	get_causes(decoder, head, "cuts", recording_cut);
+	if (lost > recording_lost(rec))
+		recording_lose(rec, "unknown", lost - recording_lost(rec));
+	if (count > MAX_NOTES)
+		complain(decoder, "warnings", "is too large");
+	for (size_t i = 0; i < count && !decoder->problem[0]; i++) {
+		struct json_object *warning =
+			checked(decoder, "warnings", json_object_array_get_idx(warnings, i),
+				json_type_string);
+
+		recording_warn(rec, "%s", as_text(decoder, warning) ?: "");
+	}
+}
+
+static struct target_facts get_target(struct decoder *decoder, struct json_object *target)
+{
+	int exit_code = get_real(decoder, target, "exit_code", INT_MAX, -1);
+
+	return (struct target_facts){
+		.pid = get_whole(decoder, target, "pid", INT_MAX),
+		.vm = get_text(decoder, target, "vm"),
+		.version = get_text(decoder, target, "version"),
+		.ended = get_flag(decoder, target, "ended") || exit_code >= 0,
+		.exit_code = exit_code,
+		.peak_rss_bytes = get_whole(decoder, target, "peak_rss_bytes", UINT64_MAX),
+	};
+}
+
+static void get_command(struct decoder *decoder, struct json_object *head)
+{
+	struct recording *rec = decoder->rec;
+
+	rec->command = get_choice(decoder, head, "command", command_names, COMMAND_TRACE);
+	require(decoder, head, command_names[rec->command]);
+	for (enum command other = 0; other < COMMAND_TRACE; other++)
+		if (other != rec->command && has(head, command_names[other]))
+			complain(decoder, command_names[other],
+				 "is not of this recording's command");
+	if (rec->command != COMMAND_CALLS && rows_count(&rec->paths))
+		complain(decoder, "paths", "is only for `calls`");
+}
+
+void decode_head(struct decoder *decoder, struct json_object *head)
+{
+	struct recording *rec = decoder->rec;
+	double overhead = get_real(decoder, head, "overhead", MAX_SECONDS, -1);
+
+	get_command(decoder, head);
+	rec->source = get_choice(decoder, head, "source", source_names, SOURCE_COUNT);
+	rec->unit = get_choice(decoder, head, "unit", unit_names, UNIT_COUNT);
+	require(decoder, head, "exact");
+	rec->exact = get_flag(decoder, head, "exact");
+	rec->by_function |= get_flag(decoder, head, "by_function");
+	rec->pairs |= get_flag(decoder, head, "pairs");
+	rec->seconds = get_real(decoder, head, "seconds", MAX_SECONDS, 0);
+	rec->covered_seconds =
+		get_real(decoder, head, "covered_seconds", MAX_SECONDS, rec->seconds);
+	rec->probe_seconds = overhead < 0 ? -1 : overhead * rec->seconds;
+	rec->rate = get_whole(decoder, head, "rate", UINT_MAX);
+	rec->tracer_peak_bytes = get_whole(decoder, head, "tracer_peak_bytes", UINT64_MAX);
+	rec->target = get_target(decoder, member(decoder, head, "target", json_type_object));
+	get_notes(decoder, head);
+}

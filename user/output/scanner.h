@@ -1,0 +1,31 @@
+/* Reads a large JSON file, gzipped or not, a value at a time. The caller steps through the outer
+ * object and its arrays, and json-c parses what is in them, so memory does not grow with the file.
+ */
+#pragma once
+
+#include <json-c/json_object.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct scanner;
+
+/* "-" is stdin. Every later error goes to `err` too. */
+struct scanner *scanner_open(const char *path, struct error *err);
+void scanner_close(struct scanner *scanner);
+
+/* The next byte that is not white space, 0 at the end of the file, or a negative errno. */
+int scanner_peek(struct scanner *scanner);
+
+/* Consumes the next byte, which must be `wanted`. */
+int scanner_expect(struct scanner *scanner, char wanted);
+
+/* Inside an object or array that ends with `closer`, with `index` items read: 1 if there is
+ * another, 0 once it is closed, or a negative errno. */
+int scanner_next_item(struct scanner *scanner, char closer, size_t index);
+
+/* The caller owns `*value`, which is NULL for null. */
+int scanner_value(struct scanner *scanner, struct json_object **value);
+
+/* The line that has been reached, from 1. */
+size_t scanner_line(const struct scanner *scanner);

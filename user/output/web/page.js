@@ -1,0 +1,54 @@
+// Sorting, filtering and copying for the tables that html.c writes.
+(() => {
+  "use strict";
+
+  function sort(table, heading) {
+    const numeric = heading.className === "number";
+    const order = heading.getAttribute("aria-sort");
+    const descending = order ? order === "ascending" : numeric;
+    const value = (row) => {
+      const cell = row.cells[heading.cellIndex];
+      return numeric ? +cell.dataset.value : cell.textContent;
+    };
+    const rows = [...table.tBodies[0].rows].map((row) => [value(row), row]);
+    rows.sort(([a], [b]) => ((a > b) - (a < b)) * (descending ? -1 : 1));
+    table.tBodies[0].replaceChildren(...rows.map(([, row]) => row));
+    for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+  }
+
+  function filter(table, wanted) {
+    for (const row of table.tBodies[0].rows) {
+      const names = [...row.querySelectorAll(".name, .place")].map((cell) => cell.textContent);
+      row.hidden = !names.join(" ").toLowerCase().includes(wanted.toLowerCase());
+    }
+  }
+
+  // The rows in view, for a pull request. A name's punctuation is escaped, so that it stays text.
+  function markdown(table) {
+    const cells = (row) => [...row.cells].filter((cell) => cell.className !== "bar");
+    const line = (texts) => `| ${texts.join(" | ")} |\n`;
+    const text = (cell) => cell.textContent.replace(/[\\`*_[\]<>|&#@~$!]/g, "\\$&");
+    const [head, ...body] = [...table.rows].filter((row) => !row.hidden).map(cells);
+    const rule = head.map((cell) => (cell.className === "number" ? "--:" : "---"));
+    return [head.map(text), rule, ...body.map((row) => row.map(text))].map(line).join("");
+  }
+
+  for (const table of document.querySelectorAll("table")) {
+    const section = table.closest("section"), copy = section.querySelector(".copy");
+    for (const button of table.tHead.querySelectorAll("button"))
+      button.addEventListener("click", () => sort(table, button.parentNode));
+    section.querySelector("input").addEventListener("input", (event) => filter(table, event.target.value));
+    copy.addEventListener("click", async () => {
+      const label = copy.textContent;
+      try {
+        await navigator.clipboard.writeText(markdown(table));
+        copy.textContent = "Copied";
+      } catch {
+        copy.textContent = "The browser refused";
+      }
+      copy.disabled = true;
+      setTimeout(() => Object.assign(copy, { textContent: label, disabled: false }), 1500);
+    });
+  }
+})();
