@@ -15,7 +15,8 @@
 
 #define MAX_PENDING (64 << 20)	   /* the largest record that is waited for */
 #define MAX_PENDING_PADDING 4096   /* and the most that it may claim beyond its contents */
-#define MAX_TIME_STEP (1ULL << 52) /* 52 days in nanoseconds */
+#define SHORT_STEP (1ULL << 34) /* 17 seconds, in nanoseconds */
+#define LONG_STEP (1ULL << 52) /* 52 days */
 #define MAX_FUTURE_TYPE 255
 
 /* The part of each record that has a fixed layout. */
@@ -72,22 +73,28 @@ static inline struct prefix decode_prefix(const struct jit_reader *reader, const
 				jitdump_u64(reader, bytes + 8) };
 }
 
-static bool is_near(uint64_t time, uint64_t other)
+static bool is_within(uint64_t time, uint64_t other, uint64_t step)
 {
-	return MAX(time, other) - MIN(time, other) < MAX_TIME_STEP;
+	return MAX(time, other) - MIN(time, other) < step;
 }
 
-/* Whether the file ends at `offset`, or what could be the next record starts there. */
-static bool is_boundary(const struct jit_reader *reader, uint64_t offset, uint64_t time)
+static bool is_sane(const struct prefix *prefix)
+{
+	return prefix->type <= MAX_FUTURE_TYPE && prefix->size >= fixed_bytes[prefix->kind] &&
+	       prefix->size <= MAX_PENDING;
+}
+
+/* Whether what could be a record starts at `offset`, within `step` of `time`. */
+static bool record_follows(const struct jit_reader *reader, uint64_t offset, uint64_t time,
+			   uint64_t step)
 {
 	char bytes[PREFIX_BYTES];
 	struct prefix next;
 
 	if (!input_copy(&reader->input, offset, bytes, sizeof(bytes)))
-		return offset <= reader->input.size;
+		return false;
 	next = decode_prefix(reader, bytes);
-	return next.type <= MAX_FUTURE_TYPE && next.size >= fixed_bytes[next.kind] &&
-	       next.size <= MAX_PENDING && is_near(next.time, time);
+	return is_sane(&next) && is_within(next.time, time, step);
 }
 
 /* The bytes of a record that its own fields do not account for; negative if it has too few. A
@@ -107,33 +114,36 @@ static inline int64_t slack_of(const struct jit_reader *reader, const struct pre
 	       (int64_t)MIN(variable, UINT32_MAX);
 }
 
+static bool has_exact_size(enum jit_kind kind)
+{
+	return kind != JIT_DEBUG_INFO && kind != JIT_UNKNOWN;
+}
+
 /* Stricter than reading in order is, because code bytes must not pass for a record. */
 static bool looks_like_record(const struct jit_reader *reader, uint64_t offset, const char *bytes,
 			      size_t available)
 {
 	struct prefix prefix = decode_prefix(reader, bytes);
+	uint64_t end = offset + prefix.size;
+	bool load = prefix.kind == JIT_LOAD;
 	int64_t slack;
 
-	if (prefix.type > MAX_FUTURE_TYPE || prefix.size < fixed_bytes[prefix.kind] ||
-	    prefix.size > MAX_PENDING || available < fixed_bytes[prefix.kind] ||
-	    (reader->timed &&
-	     (prefix.time < reader->last_time || !is_near(prefix.time, reader->last_time))))
+	if (!is_sane(&prefix) || available < fixed_bytes[prefix.kind])
 		return false;
 	slack = slack_of(reader, &prefix, bytes);
-	if (prefix.kind == JIT_LOAD) {
-		if (slack < 1 || slack > JIT_MAX_NAME || !jitdump_u64(reader, bytes + 32))
-			return false;
-		/* The address twice is evidence enough, even if the record is not whole yet. */
-		if (!memcmp(bytes + 24, bytes + 32, sizeof(uint64_t)))
-			return true;
-	} else if (prefix.kind == JIT_DEBUG_INFO) {
-		if (slack < 0 || !jitdump_u64(reader, bytes + 16))
-			return false;
-	} else if (prefix.kind == JIT_UNKNOWN ? !reader->timed
-					      : slack < 0 || slack >= PREFIX_BYTES) {
+	if (load ? slack < 1 || slack > JIT_MAX_NAME
+		 : slack < 0 || (slack >= PREFIX_BYTES && has_exact_size(prefix.kind)))
 		return false;
-	}
-	return is_boundary(reader, offset + prefix.size, prefix.time);
+	/* A LOAD holds its address twice, which counts even if the record is not whole yet. */
+	if (reader->timed && is_within(prefix.time, reader->last_time, SHORT_STEP))
+		return (load && !memcmp(bytes + 24, bytes + 32, sizeof(uint64_t))) ||
+		       reader->input.size - end < PREFIX_BYTES ||
+		       record_follows(reader, end, prefix.time, LONG_STEP);
+	if (prefix.kind == JIT_UNKNOWN || prefix.time < reader->last_time)
+		return false;
+	if (end == reader->input.size)
+		return load || (!reader->timed && prefix.kind == JIT_CLOSE);
+	return record_follows(reader, end, prefix.time, SHORT_STEP);
 }
 
 /* Moves `offset` to the first record that starts before `end`, or as far as it has looked. */
@@ -146,7 +156,7 @@ static bool search(struct jit_reader *reader, uint64_t *offset, uint64_t end)
 
 		if (!bytes)
 			return false;
-		if (looks_like_record(reader, *offset, bytes, available))
+		if (*offset != reader->damage_offset && looks_like_record(reader, *offset, bytes, available))
 			return true;
 	}
 	return false;
@@ -159,7 +169,7 @@ static bool resume(struct jit_reader *reader)
 	reader->searching =
 		!search(reader, &reader->offset, reader->damage_offset + JIT_MAX_SEARCH);
 	/* A record that is only partly there cannot be recognised yet: look at the end again. */
-	if (reader->searching && reader->offset - reader->damage_offset < JIT_MAX_SEARCH)
+	if (reader->searching && reader->offset < reader->damage_offset + JIT_MAX_SEARCH)
 		reader->offset -= MIN(reader->offset - from, MAX_PENDING_PADDING);
 	return !reader->searching;
 }
@@ -168,7 +178,9 @@ static bool bad_size(struct jit_reader *reader, struct jit_record *record, uint6
 {
 	reader->searching = true;
 	reader->damage_offset = reader->offset;
-	reader->offset += PREFIX_BYTES;
+	/* The fault may be that of the record before, whose size was off by less than a prefix. */
+	reader->offset += reader->in_step ? 1 - PREFIX_BYTES : 1;
+	reader->in_step = false;
 	return jit_damage(record, JIT_BAD_SIZE,
 			  end > reader->input.size ? "its size points past the end of the file"
 						   : "its size does not fit its contents");
@@ -223,7 +235,7 @@ static bool is_hopeless(const struct jit_reader *reader, const struct prefix *pr
 
 	if (prefix->size > MAX_PENDING || slack < 0)
 		return true;
-	if (prefix->kind == JIT_DEBUG_INFO || prefix->kind == JIT_UNKNOWN)
+	if (!has_exact_size(prefix->kind))
 		return false;
 	return slack > MAX_PENDING_PADDING && (prefix->kind != JIT_LOAD || name_is_whole);
 }
@@ -236,10 +248,14 @@ static bool swallows_records(struct jit_reader *reader, uint64_t end)
 	return search(reader, &offset, MIN(end, offset + JIT_MAX_SEARCH));
 }
 
+/* A record that does not vouch for its own size must at least fit in by its time. */
 static bool is_garbage(const struct jit_reader *reader, const struct prefix *prefix)
 {
-	return prefix->type > MAX_FUTURE_TYPE && reader->timed &&
-	       !is_near(prefix->time, reader->last_time);
+	if (!reader->timed)
+		return prefix->kind == JIT_UNKNOWN && prefix->time >= LONG_STEP && !is_sane(prefix);
+	if (is_within(prefix->time, reader->last_time, SHORT_STEP))
+		return false;
+	return !is_sane(prefix) || prefix->time - reader->last_time >= LONG_STEP;
 }
 
 bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
@@ -257,7 +273,7 @@ bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
 	end = reader->offset + prefix.size;
 	*record = (struct jit_record){ prefix.kind, prefix.type, reader->offset,
 				       .time = prefix.time };
-	if (prefix.size < fixed_bytes[prefix.kind] || is_garbage(reader, &prefix))
+	if (prefix.size < fixed_bytes[prefix.kind])
 		return bad_size(reader, record, end);
 	bytes = view_head(reader, &prefix, &available);
 	if (!bytes)
@@ -266,8 +282,9 @@ bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
 	if (end > reader->input.size && is_hopeless(reader, &prefix, record, slack))
 		return bad_size(reader, record, end);
 	/* Less than a prefix to spare: the record vouches for its own size. */
-	if ((slack < 0 || slack >= PREFIX_BYTES) && !is_boundary(reader, end, prefix.time)) {
-		if (slack < 0 || swallows_records(reader, end) ||
+	if ((slack < 0 || slack >= PREFIX_BYTES || prefix.kind == JIT_UNKNOWN) && !record_follows(reader, end, prefix.time, SHORT_STEP)) {
+		if (((slack < 0 || is_garbage(reader, &prefix)) && end != reader->input.size) ||
+		    swallows_records(reader, end) ||
 		    !(bytes = view_head(reader, &prefix, &available)))
 			return bad_size(reader, record, end);
 		decode_body(reader, &prefix, bytes, available, record); /* the window has moved */
@@ -275,11 +292,14 @@ bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
 	if (end > reader->input.size)
 		return false;
 	reader->offset = end;
+	reader->in_step = true;
 	if (slack < 0)
 		return jit_damage(record, JIT_GARBLED, "its contents do not fit its size");
 	/* A garbled time must not hide the records that follow from a search. */
-	if (!reader->timed || prefix.time - reader->last_time >= MAX_TIME_STEP)
-		reader->timed = is_boundary(reader, end, prefix.time);
-	reader->last_time = prefix.time;
+	if ((reader->timed && is_within(prefix.time, reader->last_time, SHORT_STEP)) ||
+	    prefix.time < LONG_STEP || record_follows(reader, end, prefix.time, SHORT_STEP)) {
+		reader->timed = true;
+		reader->last_time = prefix.time;
+	}
 	return true;
 }

@@ -102,7 +102,7 @@ bool perfmap_next(struct jit_reader *reader, struct jit_record *record)
 
 		*record = (struct jit_record){ .kind = JIT_LOAD, .offset = reader->offset };
 		if (reader->searching) {
-			if (reader->offset - reader->damage_offset >= JIT_MAX_SEARCH)
+			if (reader->offset >= reader->damage_offset + JIT_MAX_SEARCH)
 				return false;
 			reader->offset += length + ended;
 			reader->searching = !ended;

@@ -77,7 +77,7 @@ int jit_reader_next(struct jit_reader *reader, struct jit_record *record, struct
 	if (reader->format == JIT_DUMP ? jitdump_next(reader, record)
 				       : perfmap_next(reader, record))
 		return 1;
-	if (reader->searching && reader->offset - reader->damage_offset >= JIT_MAX_SEARCH)
+	if (reader->searching && reader->offset >= reader->damage_offset + JIT_MAX_SEARCH)
 		return fail(
 			err, -EBADMSG,
 			"%s: no record follows within %d MB of the damage at byte offset %" PRIu64
