@@ -59,7 +59,8 @@ static void put_body(struct dump *dump, uint32_t type, uint64_t *seed)
 		for (uint64_t i = 0; i < lines; i++) {
 			put(dump, address + 0x40 + i * 8, 8);
 			put(dump, i, 4);
-			put(dump, 16 << i % 4, 4); /* with the line, it resembles a record's start */
+			put(dump, 16 << i % 4,
+			    4); /* with the line, it resembles a record's start */
 			put_string(dump, i % 3 ? "\xff" : "app.js");
 		}
 	}
@@ -130,7 +131,8 @@ START_TEST(a_growing_dump_gives_each_record_once_it_is_whole)
 			    (dump.starts[read] > written ||
 			     (read < RECORDS && dump.starts[read + 1] <= written) ||
 			     jit_reader_finish(&reader, &err) != (written != dump.starts[read])))
-				ck_abort_msg("round %lu: %zu records of %zu bytes", round, read, written);
+				ck_abort_msg("round %lu: %zu records of %zu bytes", round, read,
+					     written);
 		}
 		ck_assert_uint_eq(read, RECORDS);
 		jit_reader_close(&reader);
@@ -203,8 +205,11 @@ START_TEST(no_dump_crashes_the_readers)
 
 START_TEST(no_map_crashes_the_readers)
 {
-	static const char *const words[] = { "0x", "7F00", "ffffffffffffffff", "10", "0", " ", " ",
-					     "\t", "\r",   "\n",  "\n", "name", "\xff", "_Z1fv", "-" };
+	static const char *const words[] = { "0x",   "7F00",  "ffffffffffffffff",
+					     "10",   "0",     " ",
+					     " ",    "\t",    "\r",
+					     "\n",   "\n",    "name",
+					     "\xff", "_Z1fv", "-" };
 
 	for (uint64_t round = 0, seed = 4; round < 1000; round++) {
 		struct dump text = { 0 };
@@ -244,7 +249,8 @@ START_TEST(lookups_equal_a_scan_of_all_events)
 		for (size_t count = 0; count < ARRAY_SIZE(events) - 1;) {
 			struct event next = { base + next_random(&seed) % 1024,
 					      next_random(&seed) % (2 << seed % 9),
-					      in_order ? count / 3 : next_random(&seed) % 150, count };
+					      in_order ? count / 3 : next_random(&seed) % 150,
+					      count };
 
 			if (in_order && next_random(&seed) % 4 == 0) {
 				uint64_t from = base + next_random(&seed) % 1024;

@@ -13,10 +13,10 @@
 #define V8_PADDING 0xdeadbeef /* what V8 alone puts in the header's reserved field */
 #define SMALLEST_LINE 17
 
-#define MAX_PENDING (64 << 20)	   /* the largest record that is waited for */
-#define MAX_PENDING_PADDING 4096   /* and the most that it may claim beyond its contents */
-#define SHORT_STEP (1ULL << 34) /* 17 seconds, in nanoseconds */
-#define LONG_STEP (1ULL << 52) /* 52 days */
+#define MAX_PENDING (64 << 20)	 /* the largest record that is waited for */
+#define MAX_PENDING_PADDING 4096 /* and the most that it may claim beyond its contents */
+#define SHORT_STEP (1ULL << 34)	 /* 17 seconds, in nanoseconds */
+#define LONG_STEP (1ULL << 52)	 /* 52 days */
 #define MAX_FUTURE_TYPE 255
 
 /* The part of each record that has a fixed layout. */
@@ -156,7 +156,8 @@ static bool search(struct jit_reader *reader, uint64_t *offset, uint64_t end)
 
 		if (!bytes)
 			return false;
-		if (*offset != reader->damage_offset && looks_like_record(reader, *offset, bytes, available))
+		if (*offset != reader->damage_offset &&
+		    looks_like_record(reader, *offset, bytes, available))
 			return true;
 	}
 	return false;
@@ -282,7 +283,8 @@ bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
 	if (end > reader->input.size && is_hopeless(reader, &prefix, record, slack))
 		return bad_size(reader, record, end);
 	/* Less than a prefix to spare: the record vouches for its own size. */
-	if ((slack < 0 || slack >= PREFIX_BYTES || prefix.kind == JIT_UNKNOWN) && !record_follows(reader, end, prefix.time, SHORT_STEP)) {
+	if ((slack < 0 || slack >= PREFIX_BYTES || prefix.kind == JIT_UNKNOWN) &&
+	    !record_follows(reader, end, prefix.time, SHORT_STEP)) {
 		if (((slack < 0 || is_garbage(reader, &prefix)) && end != reader->input.size) ||
 		    swallows_records(reader, end) ||
 		    !(bytes = view_head(reader, &prefix, &available)))

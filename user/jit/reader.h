@@ -49,7 +49,7 @@ struct jit_reader {
 
 	/* jitdump */
 	bool swapped, tsc, v8;
-	bool timed; /* whether there has been a record, for `last_time` */
+	bool timed;   /* whether there has been a record, for `last_time` */
 	bool in_step; /* `offset` is the end of a record that was read */
 	uint32_t pid;
 	uint64_t last_time;
