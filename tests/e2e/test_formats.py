@@ -110,9 +110,10 @@ def test_text_of_exits_goes_from_opcode_to_line_to_stack(render):
 
 
 def test_text_counts_a_recursive_function_once_for_each_sample(render):
-    rows = [sample(3, "main", "walk", "walk", "leaf"), sample(1, "main", "walk"), sample(4, "main")]
-    assert ["1", "12.5%", "50.0%", "walk", "cart.rb"] in table(
-        render(recording("stacks", rows), "text"), "By function")
+    rows = [sample(3, "main", "walk", "walk", "leaf"), sample(1, "main", "walk")]
+    assert [row[:4] for row in table(render(recording("stacks", rows), "text"), "By function")] == [
+        ["3", "75.0%", "75.0%", "leaf"], ["1", "25.0%", "100.0%", "walk"],
+        ["0", "0.0%", "100.0%", "main"]]
 
 
 def test_text_shows_how_much_of_each_function_is_specialized(render):

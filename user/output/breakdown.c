@@ -19,7 +19,7 @@ static const struct breakdown {
 	{ COMMAND_EXITS, PART_REASON, PART_REASON, "By reason" },
 	{ COMMAND_EXITS, PART_OP, PART_OP, "By opcode" },
 	{ COMMAND_EXITS, 0, PART_REASON | PART_OP | PART_LINE,
-	  "By source line: fix the first of these first" },
+	  "By source line: what to fix first" },
 	{ COMMAND_EXITS, PART_NATIVE, PART_NATIVE, "By the compiled code that was left" },
 	{ COMMAND_STACKS, 0, PART_LEAF, "By function" },
 	{ COMMAND_STACKS, 0, PART_LINE, "By source line" },
@@ -157,7 +157,9 @@ static struct rows sum_with_callees(const struct recording *rec)
 	struct rows totals = { 0 };
 
 	rows_each(row, &rec->rows) {
-		profile_walk(&profile, rec, &row->key);
+		if (!row->key.stack)
+			continue;
+		profile_walk(&profile, rec, &(struct row_key){ .stack = row->key.stack });
 		profile_add_totals(&profile, &totals, row->value.count);
 	}
 	profile_free(&profile);
@@ -169,6 +171,19 @@ uint64_t count_of(const struct rows *rows, const struct row_key *key)
 	const struct row *row = rows_find(rows, key);
 
 	return row ? row->value.count : 0;
+}
+
+static int compare_with_callees(const void *left, const void *right, void *totals)
+{
+	const struct row *a = *(const struct row *const *)left,
+			 *b = *(const struct row *const *)right;
+	uint64_t x = a->value.count, y = b->value.count;
+
+	if (x == y) {
+		x = count_of(totals, &a->key);
+		y = count_of(totals, &b->key);
+	}
+	return (x < y) - (x > y);
 }
 
 /* With PART_TIER, each sum is split by tier in columns of its own. */
@@ -184,12 +199,17 @@ static struct table make_table(const struct layout *layout, const char *title, u
 	breakdown_sum(&sums, rec, parts & ~PART_TIER);
 	if (parts & PART_TIER)
 		breakdown_sum(&details, rec, parts);
-	else if (parts & PART_LEAF)
+	if (parts & PART_LEAF) {
 		details = sum_with_callees(rec);
+		rows_each(row, &details)
+			rows_add(&sums, &row->key, (struct row_value){ 0 });
+	}
 	sorted = rows_sorted(&sums);
 	count = rows_count(&sums);
 	if (rec->command == COMMAND_CALLS)
 		qsort(sorted, count, sizeof(*sorted), compare_self_times);
+	if (parts & PART_LEAF)
+		qsort_r(sorted, count, sizeof(*sorted), compare_with_callees, &details);
 	table.omitted = count > layout->limit ? count - layout->limit : 0;
 	for (size_t i = 0; i < count - table.omitted; i++) {
 		const struct row *row = sorted[i];

@@ -15,8 +15,8 @@ WEB_FILE(flame_style, "flame.css");
 #define WIDTH 1200
 #define TOP 78 /* below the title, the controls and the status line */
 #define ROW 18
-#define MOST_DRAWN 5000	 /* frames at one time; more than the deepest stack has */
-#define MOST_KEPT 400000 /* frames that zooming can reach */
+#define MOST_DRAWN 5000	  /* frames at one time; more than the deepest stack has */
+#define MOST_KEPT 1000000 /* frames that zooming can reach */
 #define WARM_SHADES 8
 #define DIFF_STEPS 5 /* shades of red, and of blue */
 

@@ -112,7 +112,9 @@
   input.addEventListener("input", search);
   reset.addEventListener("click", () => zoom(root));
   frames.addEventListener("click", (event) => zoom(nodeAt(event)));
-  frames.addEventListener("mouseover", (event) => (status.textContent = describe(nodeAt(event))));
+  frames.addEventListener("mouseover", (event) => {
+    if (nodeAt(event)) status.textContent = describe(nodeAt(event));
+  });
   frames.addEventListener("mouseleave", () => (status.textContent = resting));
   addEventListener("keydown", (event) => event.key === "Escape" && zoom(root));
   addEventListener("resize", draw);
