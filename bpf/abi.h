@@ -31,6 +31,7 @@ enum loss {
 enum cut {
 	CUT_DEPTH,
 	CUT_FUNCTION_LIMIT,
+	CUT_PATH_LIMIT,
 	CUT_NO_GUEST_FRAME, /* a sample of a thread that was running no guest code */
 	CUT_KINDS,
 };
@@ -48,6 +49,7 @@ struct shared {
 	/* Written by BPF. */
 	__u32 functions; /* dense ids given out */
 	__u64 spent_ns;
+	__u64 longest_search; /* how far from its first choice a thread has had to take a slot */
 	__u64 entries; /* ever put in the counts map */
 	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
 };
@@ -149,4 +151,30 @@ struct path_stats {
 	__u64 parent; /* the key of the caller's path, or 0 */
 	__u64 count, self;
 	__u32 function, unused;
+};
+
+/* One open frame of a thread. */
+struct shadow_frame {
+	__u64 start; /* on the thread's clock */
+	__u64 path;
+	__u32 level;
+	__u32 function; /* with the flags below */
+};
+
+#define SHADOW_FUNCTION 0xfffff
+#define SHADOW_OUTERMOST (1 << 20) /* its function is not open further out, so its time is total time */
+#define SHADOW_LISTED (1 << 21)	   /* it holds its function's place in `open` */
+#define SHADOW_BARRIER (1 << 22)   /* no frame, but the start of a coroutine; `level` is the old base */
+#define OPEN_SLOTS 1024
+
+struct thread_state {
+	__u64 owner;	/* the thread's id where slots are handed out by BPF; the SDK's lock */
+	__u64 consumed; /* SDK: events of the thread's buffer that have been seen */
+	__u64 last_time;
+	__u64 clock;   /* the thread's time without the probes' own */
+	__u64 outside; /* the part of it in frames that were entered before tracing began */
+	__u32 window;
+	__u32 depth, base; /* the running coroutine's frames start at `base` */
+	__u32 excess;	   /* frames past the depth limit, for VMs that give no levels */
+	__u32 open[OPEN_SLOTS]; /* by function modulo the size: which of them is open, plus one */
 };

@@ -12,7 +12,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct settings settings SEC(".rodata.core") = { 0 };
-struct shared shared = { 0 };
+struct shared shared SEC(".data.shared") = { 0 };
 
 /* Declares `vm`, the adapter's read-only config: VM_CONFIG(struct lua_config); */
 #define VM_CONFIG(type) const volatile type vm SEC(".rodata.vm") = { 0 }

@@ -75,3 +75,16 @@ int mapping_open(const struct process *proc, const struct mapping *map, struct e
 	close(handle);
 	return fd;
 }
+
+uint64_t mappings_code_hash(const struct process *proc)
+{
+	mapping_list maps = { 0 };
+	uint64_t hash = 0;
+
+	mappings_read(proc, &maps);
+	vec_each(map, &maps)
+		if (map->executable && map->inode)
+			hash = (hash ^ map->inode) * 0x100000001b3 + map->start;
+	mappings_free(&maps);
+	return hash;
+}

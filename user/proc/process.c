@@ -126,6 +126,16 @@ bool process_has_memory(const struct process *proc)
 	return pread(proc->memory, &byte, 1, 0) != 0;
 }
 
+void process_follow_exec(struct process *proc)
+{
+	int memory = openat(proc->directory, "mem", O_RDONLY | O_CLOEXEC);
+
+	if (memory >= 0) {
+		close(proc->memory);
+		proc->memory = memory;
+	}
+}
+
 int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size)
 {
 	ssize_t got = pread(proc->memory, buffer, size, (off_t)address);

@@ -27,6 +27,9 @@ bool process_has_ended(const struct process *proc);
 /* False once the program that was running at process_open() has gone, by exit or by exec. */
 bool process_has_memory(const struct process *proc);
 
+/* Moves on to the program that the process runs now. */
+void process_follow_exec(struct process *proc);
+
 /* Reads all of `size` bytes, or returns a negative errno. */
 int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size);
 

@@ -1,0 +1,149 @@
+#include "capture/counts.h"
+
+#include <string.h>
+
+/* A target that makes up new names without end must not exhaust the machine. */
+#define MAX_SYMBOL_BYTES (1UL << 30)
+
+struct stack_entry {
+	uint64_t hash, time_ns;
+	uint32_t generation, depth;
+	bool truncated, unresolved;
+	struct raw_frame *frames; /* until they are resolved */
+	const struct stack *stack;
+	UT_hash_handle hh;
+};
+
+struct count_entry {
+	struct count_key key;
+	uint64_t seen, reported;
+	UT_hash_handle hh;
+};
+
+void counts_record(struct counts *counts, const struct stack_record *record, size_t size)
+{
+	struct stack_entry *entry;
+
+	HASH_FIND(hh, counts->stacks, &record->hash, sizeof(record->hash), entry);
+	if (!entry) {
+		size -= offsetof(struct stack_record, frames);
+		entry = xcalloc(1, sizeof(*entry));
+		entry->hash = record->hash;
+		entry->depth = size / sizeof(struct raw_frame);
+		entry->truncated = record->truncated;
+		entry->frames = xmemdup(record->frames, size);
+		HASH_ADD(hh, counts->stacks, hash, sizeof(entry->hash), entry);
+	}
+	entry->time_ns = record->time_ns;
+	entry->generation = counts->names->generation;
+}
+
+/* Left until the counts are read, because a VM writes its jitdump some time after the code runs. */
+static void resolve_stack(struct names *names, struct stack_entry *entry)
+{
+	uint64_t unresolved = names->unresolved;
+
+	for (uint32_t i = entry->depth; i--;)
+		entry->stack = symbols_stack(names->symbols,
+					     names_frame(names, entry->frames[i], entry->time_ns),
+					     entry->stack);
+	entry->unresolved = names->unresolved != unresolved;
+	names->unresolved = unresolved;
+	free(entry->frames);
+	entry->frames = NULL;
+}
+
+bool counts_resolve(struct counts *counts, const struct count_key *key, const struct recording *rec,
+		    struct row_key *row)
+{
+	struct names *names = counts->names;
+	struct stack_entry *stack;
+
+	*row = (struct row_key){ .op = names_op(names, key->op) };
+	if (rec->command == COMMAND_OPS) {
+		row->tier = names_tier(names, key->op);
+		row->next = names_op(names, key->detail);
+		row->function = key->where ? names_code(names, key->where) : NULL;
+		return true;
+	}
+	row->reason = names_reason(names, key->detail);
+	if (!key->where)
+		return true;
+	HASH_FIND(hh, counts->stacks, &key->where, sizeof(key->where), stack);
+	if (!stack)
+		return false;
+	if (stack->frames)
+		resolve_stack(names, stack);
+	names->unresolved += stack->unresolved;
+	row->stack = stack->stack;
+	row->truncated = stack->truncated;
+	row->native = names_native(names, key->native, stack->time_ns);
+	return true;
+}
+
+struct reading {
+	struct counts *counts;
+	bool prune;
+};
+
+static bool read_entry(void *context, const void *key, const void *value)
+{
+	const struct reading *reading = context;
+	struct count_entry *entry;
+
+	HASH_FIND(hh, reading->counts->entries, key, sizeof(entry->key), entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof(*entry));
+		memcpy(&entry->key, key, sizeof(entry->key));
+		HASH_ADD(hh, reading->counts->entries, key, sizeof(entry->key), entry);
+	}
+	memcpy(&entry->seen, value, sizeof(entry->seen));
+	return reading->prune && entry->key.generation != reading->counts->names->generation;
+}
+
+static void report_entry(struct counts *counts, struct count_entry *entry, struct recording *rec,
+			 bool last_chance)
+{
+	uint64_t fresh = entry->seen - entry->reported, unresolved = counts->names->unresolved;
+	struct row_key row;
+
+	if (symbols_memory(rec->symbols) > MAX_SYMBOL_BYTES)
+		recording_lose(rec, "memory_limit", fresh);
+	else if (counts_resolve(counts, &entry->key, rec, &row))
+		rows_add(&rec->rows, &row, (struct row_value){ .count = fresh });
+	else if (last_chance)
+		recording_lose(rec, "ring_full", fresh);
+	else
+		return;
+	if (counts->names->unresolved != unresolved)
+		recording_cut(rec, "unresolved_name", fresh);
+	entry->reported = entry->seen;
+}
+
+static void free_stack(struct stack_entry *entry)
+{
+	free(entry->frames);
+	free(entry);
+}
+
+void counts_drain(struct counts *counts, struct probes *probes, struct recording *rec, bool prune)
+{
+	uint32_t generation = counts->names->generation;
+
+	probes_each_entry(probes, "counts", read_entry, &(struct reading){ counts, prune });
+	/* A stack is sent before its entry is made, so after this the ring holds none of theirs. */
+	probes_consume(probes);
+	for (struct count_entry *entry = counts->entries; entry; entry = entry->hh.next)
+		if (entry->seen != entry->reported)
+			report_entry(counts, entry, rec, prune && entry->key.generation != generation);
+	if (!prune)
+		return;
+	hash_filter(counts->entries, key, entry, entry->key.generation == generation, free);
+	hash_filter(counts->stacks, hash, stack, stack->generation == generation, free_stack);
+}
+
+void counts_free(struct counts *counts)
+{
+	hash_free(counts->entries, free);
+	hash_free(counts->stacks, free_stack);
+}

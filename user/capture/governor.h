@@ -1,0 +1,33 @@
+/* Holds the time that a target spends in probes under a budget, by saying when to open and close
+ * the probes. It only decides: the tracee does the attaching. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct governor {
+	double budget;	/* a share of time; 0 for none */
+	bool lingering; /* a closed link's trap stays for a while, unseen by BPF */
+	bool open, has_closed;
+	double credit_ns; /* time in probes that has been earned and not used */
+	uint64_t now, spent_ns;
+	uint64_t opened_at, spent_at_open;
+	uint64_t covered_ns;
+	uint64_t unseen_ns; /* charged beyond what BPF measured */
+	uint64_t quantum_ns;
+};
+
+void governor_start(struct governor *governor, double budget, bool lingering, uint64_t now,
+		    uint64_t spent_ns);
+
+/* Takes in BPF's total of time spent, and updates `open`. */
+void governor_step(struct governor *governor, uint64_t now, uint64_t spent_ns);
+
+/* Counts a cost that BPF cannot see, such as that of attaching. */
+void governor_charge(struct governor *governor, uint64_t ns);
+
+/* While open: how much more BPF may spend before it must wake the loader. */
+uint64_t governor_allowance(const struct governor *governor);
+
+/* While closed: when to step again. */
+uint64_t governor_next(const struct governor *governor);

@@ -1,0 +1,254 @@
+#include "capture/names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define PIECE_HEAD offsetof(struct piece_record, bytes)
+
+struct code {
+	struct raw_code raw;
+	const struct frame *frame; /* NULL until all pieces have come */
+	uint32_t generation;
+	uint32_t broken; /* a bit for each part that could not be read */
+	UT_hash_handle hh;
+};
+
+static struct code *find_code(struct names *names, uint64_t id)
+{
+	struct code *code;
+
+	HASH_FIND(hh, names->codes, &id, sizeof(id), code);
+	return code;
+}
+
+static struct code *touch_code(struct names *names, uint64_t id)
+{
+	struct code *code = find_code(names, id);
+
+	if (!code) {
+		code = xcalloc(1, sizeof(*code));
+		code->raw.id = id;
+		HASH_ADD(hh, names->codes, raw.id, sizeof(id), code);
+		names->code_bytes += sizeof(*code);
+	}
+	code->generation = names->generation;
+	return code;
+}
+
+static void drop_part(struct code *code, unsigned part)
+{
+	free(code->raw.parts[part].bytes);
+	code->raw.parts[part].bytes = NULL;
+	code->raw.parts[part].size = 0;
+}
+
+/* BPF cannot read a page that is not resident, but a read through /proc brings it in. */
+static ssize_t read_again(struct names *names, const struct piece_record *piece, char *bytes)
+{
+	size_t to_page_end = PIECE_BYTES - piece->address % PIECE_BYTES;
+
+	if (piece->size)
+		return process_read(names->proc, piece->address, bytes, piece->size) ?: (int)piece->size;
+	if (!process_read(names->proc, piece->address, bytes, PIECE_BYTES))
+		return (ssize_t)strnlen(bytes, PIECE_BYTES - 1);
+	return process_read(names->proc, piece->address, bytes, to_page_end)
+		       ?: (int)strnlen(bytes, to_page_end);
+}
+
+static void add_piece(struct names *names, const struct piece_record *piece, size_t size)
+{
+	struct code *code = touch_code(names, piece->id);
+	ssize_t length = (ssize_t)(size - PIECE_HEAD);
+	const void *bytes = piece->bytes;
+	char again[PIECE_BYTES];
+	size_t end;
+
+	if (code->frame || piece->part >= CODE_PARTS || piece->size > PIECE_BYTES ||
+	    piece->offset > code->raw.parts[piece->part].size)
+		return;
+	if (piece->address) {
+		length = read_again(names, piece, again);
+		bytes = again;
+	}
+	if (length < 0) {
+		code->broken |= 1U << piece->part;
+		return;
+	}
+	/* Two threads may send the same code at once; their pieces are equal. */
+	end = piece->offset + length;
+	if (end > code->raw.parts[piece->part].size || !code->raw.parts[piece->part].bytes) {
+		char *grown = xrealloc(code->raw.parts[piece->part].bytes, end + 1, 1);
+
+		memcpy(grown + piece->offset, bytes, length);
+		grown[end] = '\0';
+		names->code_bytes += end - code->raw.parts[piece->part].size;
+		code->raw.parts[piece->part].bytes = grown;
+		code->raw.parts[piece->part].size = end;
+	}
+}
+
+static const struct frame *describe_plainly(struct names *names, const struct raw_code *raw)
+{
+	struct frame frame = { 0 };
+
+	if (!raw->parts[0].bytes)
+		return NULL;
+	frame.name = symbols_bytes(names->symbols, raw->parts[0].bytes, raw->parts[0].size);
+	if (raw->parts[1].size)
+		frame.file = symbols_bytes(names->symbols, raw->parts[1].bytes, raw->parts[1].size);
+	if (raw->parts[2].size == sizeof(frame.line))
+		memcpy(&frame.line, raw->parts[2].bytes, sizeof(frame.line));
+	return symbols_frame(names->symbols, frame);
+}
+
+static void commit_code(struct names *names, uint64_t id)
+{
+	struct code *code = touch_code(names, id);
+	struct plan *plan = names->plan;
+
+	if (code->frame)
+		return;
+	for (unsigned part = 0; part < CODE_PARTS; part++)
+		if (code->broken & 1U << part)
+			drop_part(code, part);
+	code->broken = 0;
+	code->frame = plan->describe ? plan->describe(plan, &code->raw, names->proc, names->symbols)
+				     : describe_plainly(names, &code->raw);
+	for (unsigned part = 0; !plan->line && part < CODE_PARTS; part++)
+		drop_part(code, part);
+}
+
+void names_set_function(struct names *names, uint32_t number, const struct frame *frame)
+{
+	while (names->functions.count <= number)
+		vec_push(&names->functions, NULL);
+	names->functions.items[number] = frame;
+}
+
+void names_record(struct names *names, const void *record, size_t size)
+{
+	const struct code_record *code = record;
+	const struct code *known;
+
+	if (code->kind == RECORD_PIECE)
+		add_piece(names, record, size);
+	else if (code->kind == RECORD_CODE)
+		commit_code(names, code->id);
+	else if (code->number <= SHADOW_FUNCTION && (known = find_code(names, code->id)))
+		names_set_function(names, code->number, known->frame);
+}
+
+static const struct frame *unknown(struct names *names)
+{
+	names->unresolved++;
+	return symbols_frame(names->symbols, (struct frame){ 0 });
+}
+
+const struct frame *names_function(struct names *names, uint32_t number)
+{
+	if (!number)
+		return symbols_frame(names->symbols, (struct frame){ .name = "[other functions]" });
+	if (number < names->functions.count && names->functions.items[number])
+		return names->functions.items[number];
+	return unknown(names);
+}
+
+const struct frame *names_code(struct names *names, uint64_t id)
+{
+	const struct code *code;
+
+	if (names->plan->source == SOURCE_SDK) /* its ids are dense already */
+		return names_function(names, id & SHADOW_FUNCTION);
+	code = find_code(names, id);
+	return code && code->frame ? code->frame : unknown(names);
+}
+
+const struct frame *names_frame(struct names *names, struct raw_frame raw, uint64_t time_ns)
+{
+	struct native_symbol native;
+	const struct code *code;
+	struct frame frame;
+
+	if (raw.offset == FRAME_NATIVE && !(raw.code & CODE_ID_BIT)) {
+		if (!names->symbolizer ||
+		    !symbolizer_lookup(names->symbolizer, raw.code, time_ns, &native))
+			return unknown(names);
+		return symbols_frame(names->symbols,
+				     (struct frame){ native.name, native.file, native.line, false });
+	}
+	frame = *names_code(names, raw.code);
+	code = find_code(names, raw.code);
+	if (!names->plan->line)
+		frame.line = raw.offset;
+	else if (code && code->frame)
+		frame.line = names->plan->line(names->plan, &code->raw, raw.offset);
+	return symbols_frame(names->symbols, frame);
+}
+
+static const char *label_text(struct names *names, uint64_t label, const char *known,
+			      const char *kind)
+{
+	char numbered[48];
+
+	if (!label)
+		return NULL;
+	if (label & CODE_ID_BIT)
+		return names_code(names, label)->name;
+	snprintf(numbered, sizeof(numbered), "%s_%llu", kind, (unsigned long long)label - 1);
+	return symbols_text(names->symbols, known ?: numbered);
+}
+
+const char *names_op(struct names *names, uint64_t label)
+{
+	const struct plan *plan = names->plan;
+
+	return label_text(names, label,
+			  label - 1 < plan->ops.count ? plan->ops.items[label - 1].name : NULL, "op");
+}
+
+const char *names_tier(struct names *names, uint64_t label)
+{
+	const struct plan *plan = names->plan;
+
+	return symbols_text(names->symbols,
+			    label - 1 < plan->ops.count ? plan->ops.items[label - 1].tier : NULL);
+}
+
+const char *names_reason(struct names *names, uint64_t label)
+{
+	const struct plan *plan = names->plan;
+
+	return label_text(names, label,
+			  label - 1 < plan->reasons.count ? plan->reasons.items[label - 1] : NULL,
+			  "reason");
+}
+
+const char *names_native(struct names *names, uint64_t address, uint64_t time_ns)
+{
+	struct native_symbol native;
+
+	if (!address || !names->symbolizer ||
+	    !symbolizer_lookup(names->symbolizer, address, time_ns, &native))
+		return NULL;
+	return symbols_text(names->symbols, native.name);
+}
+
+static void free_code(struct code *code)
+{
+	for (unsigned part = 0; part < CODE_PARTS; part++)
+		free(code->raw.parts[part].bytes);
+	free(code);
+}
+
+void names_prune(struct names *names)
+{
+	hash_filter(names->codes, raw.id, code, code->generation == names->generation, free_code);
+	names->code_bytes = 0;
+}
+
+void names_free(struct names *names)
+{
+	hash_free(names->codes, free_code);
+	vec_free(&names->functions);
+	symbolizer_close(names->symbolizer);
+}

@@ -1,0 +1,43 @@
+/* Turns what BPF sends about code into frames: code objects by id, functions by dense number, and
+ * native addresses. */
+#pragma once
+
+#include "jit/symbolizer.h"
+#include "vm/adapter.h"
+
+struct code;
+
+struct names {
+	struct plan *plan;
+	const struct process *proc;
+	struct symbols *symbols;
+	struct symbolizer *symbolizer; /* NULL unless there are native addresses */
+	struct code *codes;
+	size_t code_bytes; /* received since the last pruning */
+	uint32_t generation;
+	VEC(const struct frame *) functions; /* by number; NULL where unknown */
+	uint64_t unresolved;		     /* look-ups that found nothing */
+};
+
+/* Takes a RECORD_PIECE, RECORD_CODE or RECORD_FUNCTION. */
+void names_record(struct names *names, const void *record, size_t size);
+
+void names_set_function(struct names *names, uint32_t number, const struct frame *frame);
+
+/* These never give NULL: what is unknown is named so, and counted in `unresolved`. */
+const struct frame *names_function(struct names *names, uint32_t number);
+const struct frame *names_code(struct names *names, uint64_t id);
+const struct frame *names_frame(struct names *names, struct raw_frame raw, uint64_t time_ns);
+
+/* NULL for label 0. */
+const char *names_op(struct names *names, uint64_t label);
+const char *names_tier(struct names *names, uint64_t label);
+const char *names_reason(struct names *names, uint64_t label);
+
+/* NULL if nothing is known to have been at that address. */
+const char *names_native(struct names *names, uint64_t address, uint64_t time_ns);
+
+/* Forgets the code that BPF has not sent in the current generation. */
+void names_prune(struct names *names);
+
+void names_free(struct names *names);

@@ -1,0 +1,23 @@
+/* Everything that decides what a capture does. */
+#pragma once
+
+#include "vm/adapter.h"
+
+#define DEFAULT_OVERHEAD 0.05
+#define DEFAULT_RATE 99
+#define DEFAULT_STACK_DEPTH 256
+#define DEFAULT_CALL_DEPTH 1024
+#define DEFAULT_THREADS 256
+#define DEFAULT_FUNCTIONS 131072
+#define DEFAULT_MAP_ENTRIES 65536
+
+/* In `request` and the limits, 0 stands for the default. */
+struct capture_options {
+	struct request request;
+	pid_t pid;
+	char *const *argv; /* a command to launch, in place of `pid` */
+	bool children;
+	bool wait;	 /* for the process to load a VM */
+	double overhead; /* the share of time that probes may take; 0 for no budget */
+	unsigned max_threads, max_functions, map_entries;
+};

@@ -1,0 +1,26 @@
+/* The loader's side of the SDK's batches. BPF sees a thread's block only when it fills, so the
+ * loader reads the blocks itself at both edges of the window. */
+#pragma once
+
+#include "capture/names.h"
+#include "probe/probes.h"
+
+struct sdk;
+
+/* Notes where every counter stands. Call it before the probes are attached. */
+struct sdk *sdk_open(struct names *names, struct probes *probes, const struct request *request);
+void sdk_close(struct sdk *sdk);
+
+/* Takes a RECORD_NAMES. */
+void sdk_names_record(struct sdk *sdk, const void *record, size_t size);
+
+/* Whether the VM has run nothing yet, and will wait for the tracer before it does. */
+bool sdk_is_waiting(struct sdk *sdk);
+
+/* Lets a waiting VM go on. Returns true while it should be called again soon. */
+bool sdk_greet(struct sdk *sdk);
+
+/* Brings BPF's maps up to date with the partial batches, and adds new opcode counts to `rec`. */
+void sdk_square_up(struct sdk *sdk, struct recording *rec, bool last);
+
+double sdk_ns_per_tick(const struct sdk *sdk);

@@ -1,0 +1,49 @@
+/* One command run against one target: the process, the programs that it execs and, if asked, its
+ * children. The caller owns the main loop:
+ *
+ *	while (!session_has_ended(session)) {
+ *		wait until session_fd(session) is readable;
+ *		session_step(session);
+ *	}
+ *	session_stop(session);
+ *	session_collect(session, &rec);
+ */
+#pragma once
+
+#include "capture/options.h"
+
+struct session;
+
+/* Attaches, or launches the command with its probes in place. A command that is not itself a VM
+ * is launched all the same, and watched until it loads one. `options` and `symbols` must outlive
+ * the session. */
+struct session *session_open(const struct capture_options *options, struct symbols *symbols,
+			     struct error *err);
+
+/* Removes the probes. A launched command is left running if it has not ended. */
+void session_close(struct session *session);
+
+/* The plan of the first VM, once its probes are live; NULL before, and after it has ended. */
+const struct plan *session_plan(const struct session *session);
+
+/* Fails, with the reason, if no VM has been traced. */
+int session_check(const struct session *session, struct error *err);
+
+/* Lets a launched command start; does nothing for a PID. */
+int session_release(struct session *session, struct error *err);
+
+int session_fd(const struct session *session);
+void session_step(struct session *session);
+bool session_has_ended(const struct session *session);
+
+/* Ends the window. */
+void session_stop(struct session *session);
+
+/* Initialises `rec` with what has been seen since the last call. */
+void session_collect(struct session *session, struct recording *rec);
+
+/* Adds such a recording to a running total, which starts from recording_init(). */
+void session_accumulate(struct recording *total, const struct recording *rec);
+
+/* Waits for a launched command, and gives its exit code. */
+int session_await_command(struct session *session);

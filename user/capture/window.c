@@ -1,0 +1,214 @@
+#include "capture/window.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Each perf link takes tens of milliseconds to close, one after another, with its trap live. */
+#define MANY_PERF_LINKS 16
+#define CHILD_CHECK_NS (200 * NS_PER_MS)
+
+/* The SDK stamps its events with the CPU's counter; BPF stamps the others. */
+static uint64_t event_time(const struct window *window)
+{
+	return window->plan->source == SOURCE_SDK ? clock_ticks() : clock_ns();
+}
+
+static uint64_t spent(struct window *window)
+{
+	return probes_work(window->probes).spent_ns;
+}
+
+static int attach(struct window *window, link_list *links, const struct site *sites, pid_t pid,
+		  struct error *err)
+{
+	const struct plan *plan = window->plan;
+
+	return links_add_sites(links, window->probes, plan->vm.module->binary, sites,
+			       plan->sites.count, pid, err);
+}
+
+static void allow(struct window *window)
+{
+	volatile struct shared *shared = probes_shared(window->probes);
+
+	shared->allowance_ns = window->governor.budget > 0
+				       ? shared->spent_ns + governor_allowance(&window->governor)
+				       : UINT64_MAX;
+}
+
+/* Sites go live one by one. Counting starts after the last, or the first would be favoured. */
+static int open_window(struct window *window, struct error *err)
+{
+	volatile struct shared *shared = probes_shared(window->probes);
+	int code = attach(window, &window->sites, window->plan->sites.items, window->proc->pid, err);
+
+	/* Attaching goes by PID. If the process is still there, the PID cannot have been reused. */
+	if (process_has_ended(window->proc)) {
+		links_close(&window->sites);
+		return 0;
+	}
+	if (code)
+		return code;
+	shared->opened_at = event_time(window);
+	shared->closed_at = UINT64_MAX;
+	shared->window = ++window->number;
+	window->live = true;
+	return 0;
+}
+
+static void close_window(struct window *window)
+{
+	probes_shared(window->probes)->window = 0;
+	links_close(&window->sites);
+	window->live = false;
+}
+
+static int check_links(const struct window *window, double budget, struct error *err)
+{
+	const struct plan *plan = window->plan;
+
+	if (probes_kernel(window->probes)->uprobe_multi || plan->sites.count <= MANY_PERF_LINKS)
+		return 0;
+	if (budget > 0)
+		return fail_hint(err, -ENOTSUP,
+				 "--exact accepts the cost; Linux 6.10 and later can hold the budget",
+				 "this needs %zu probes, and this kernel closes them too slowly to stay "
+				 "under an overhead budget",
+				 plan->sites.count);
+	log_line("this kernel takes about %zu s to remove the %zu probes; the report comes first, "
+		 "and the target stays slow until they are gone",
+		 plan->sites.count / 16 + 1, plan->sites.count);
+	return 0;
+}
+
+int window_start(struct window *window, double budget, unsigned rate, struct error *err)
+{
+	volatile struct shared *shared = probes_shared(window->probes);
+	const struct plan *plan = window->plan;
+	int code;
+
+	if (plan->sampler) /* the rate sets its cost */
+		budget = 0;
+	code = check_links(window, budget, err);
+	if (!code && plan->sites.count)
+		code = links_calibrate(window->probes, &window->cost, err);
+	if (code)
+		return code;
+	if (plan->notice)
+		log_line("%s", plan->notice);
+	shared->trap_ns = window->cost.trap_ns;
+	shared->step_ns = window->cost.step_ns;
+	window->spent_before = spent(window);
+	if (plan->sampler)
+		code = links_add_clocks(&window->clocks, window->probes, plan->sampler, window->proc,
+					rate, err);
+	code = code ?: open_window(window, err);
+	governor_start(&window->governor, budget, !probes_kernel(window->probes)->uprobe_multi,
+		       clock_ns(), window->spent_before);
+	allow(window);
+	return code;
+}
+
+uint64_t window_step(struct window *window)
+{
+	struct governor *governor = &window->governor;
+
+	if (window->stopped)
+		return UINT64_MAX;
+	governor_step(governor, clock_ns(), spent(window));
+	if (window->live && !governor->open) {
+		close_window(window);
+	} else if (!window->live && governor->open) {
+		if (open_window(window, &window->failure) || !window->live) {
+			window_stop(window);
+			return UINT64_MAX;
+		}
+	}
+	if (!governor->open)
+		return governor_next(governor);
+	allow(window);
+	return UINT64_MAX;
+}
+
+void window_pause(struct window *window)
+{
+	if (window->live && window->governor.has_closed) {
+		governor_step(&window->governor, clock_ns(), spent(window));
+		window->governor.open = false;
+		close_window(window);
+	}
+}
+
+/* With perf links the kernel does this at the child's first hit. With uprobe_multi it does it
+ * whenever any link on the same sites is closed, so close one that is bound to ourselves. */
+void window_free_children(struct window *window, uint64_t now)
+{
+	const struct plan *plan = window->plan;
+	link_list sweep = { 0 };
+	pid_list children = { 0 };
+	uint64_t seen = 0;
+	struct error ignored;
+
+	if (!window->live || !plan->sites.count || !probes_kernel(window->probes)->uprobe_multi ||
+	    now - window->children_checked_at < CHILD_CHECK_NS)
+		return;
+	process_children(window->proc, &children);
+	window->children_checked_at = now;
+	vec_each(child, &children)
+		seen = seen * 31 + *child;
+	if (seen && seen != window->children_seen) {
+		attach(window, &sweep, plan->sites.items, getpid(), &ignored);
+		links_close(&sweep);
+	}
+	window->children_seen = seen;
+	vec_free(&children);
+}
+
+uint64_t window_mark_end(struct window *window)
+{
+	return probes_shared(window->probes)->closed_at = event_time(window);
+}
+
+void window_stop(struct window *window)
+{
+	if (!window->stopped) {
+		window->governor.budget = 0;
+		governor_step(&window->governor, clock_ns(), spent(window));
+	}
+	window->stopped = true;
+	close_window(window);
+	links_close(&window->clocks);
+}
+
+void window_collect(struct window *window, struct recording *rec)
+{
+	const struct governor *governor = &window->governor;
+	uint64_t total;
+	double covered;
+
+	window_step(window);
+	total = governor->spent_ns - window->spent_before + governor->unseen_ns;
+	covered = (double)(governor->covered_ns - window->reported_covered_ns) / NS_PER_SECOND;
+	if (governor->has_closed && covered < rec->covered_seconds)
+		rec->covered_seconds = covered;
+	if (rec->probe_seconds < 0)
+		rec->probe_seconds = 0;
+	rec->probe_seconds += (double)(total - window->reported_spent_ns) / NS_PER_SECOND;
+	window->reported_covered_ns = governor->covered_ns;
+	window->reported_spent_ns = total;
+	if (governor->has_closed) {
+		rec->exact = false;
+		recording_warn(rec, "this is an estimate: the probes were live for only part of the "
+				    "time, to stay under the overhead budget; --exact counts every event");
+	}
+	if (window->failure.message[0])
+		recording_warn(rec, "tracing stopped early: %s", window->failure.message);
+}
+
+void window_free(struct window *window)
+{
+	links_close(&window->sites);
+	links_close(&window->clocks);
+}

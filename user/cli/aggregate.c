@@ -1,0 +1,285 @@
+/* The commands that trace a target and report a table: ops, calls, exits and stacks. They differ
+ * only in a few options. */
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/loop.h"
+#include "cli/target_options.h"
+#include "output/format.h"
+#include "output/outfile.h"
+
+enum {
+	KEY_FORMAT = 0x100,
+	KEY_BY,
+	KEY_PAIRS,
+	KEY_PATHS,
+	KEY_REASON,
+	KEY_RATE,
+	KEY_NATIVE,
+};
+
+struct job {
+	struct capture_options capture;
+	double duration, interval;
+	const char *path, *format_name, *reason;
+	const struct format *format;
+	struct outfile *out;
+};
+
+static const struct argp_option report_options[] = {
+	{ "duration", 'd', "SECONDS", 0, "Stop after this long", 1 },
+	{ NULL, 0, NULL, 0, "Report:", 2 },
+	{ "interval", 'i', "SECONDS", 0, "Also report each interval, on stdout", 0 },
+	{ "output", 'o', "FILE", 0, "Write the report here; the extension picks the format", 0 },
+	{ "format", KEY_FORMAT, "FORMAT", 0,
+	  "text, counts, json, folded, svg, html, pprof, speedscope or stackprof", 0 },
+	{ 0 },
+};
+
+#define RATE_OPTION { "rate", KEY_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 3 }
+
+static const struct {
+	struct argp_option options[4];
+	const char *doc;
+} commands[COMMAND_COUNT] = {
+	[COMMAND_OPS] = {
+		{ { "by", KEY_BY, "function", 0, "Split each opcode by the function that ran it", 3 },
+		  { "pairs", KEY_PAIRS, NULL, 0, "Count pairs of consecutive opcodes", 3 },
+		  RATE_OPTION },
+		"Shows which opcodes run.\vExamples:\n"
+		"  vmscope ops -p 4242 -d 5\n"
+		"  vmscope ops -p 4242 -i 1 --by function\n"
+		"  vmscope ops --pairs --format counts -- lua bench.lua" },
+	[COMMAND_CALLS] = {
+		{ { "paths", KEY_PATHS, NULL, 0,
+		    "Record call paths too, as the flame graph formats do by themselves", 3 } },
+		"Shows calls, total time and self time by function.\vExamples:\n"
+		"  vmscope calls -p 4242 -d 5\n"
+		"  vmscope calls -p 4242 --exact -o calls.json\n"
+		"  vmscope calls -o calls.svg -- lua bench.lua" },
+	[COMMAND_EXITS] = {
+		{ { "reason", KEY_REASON, "NAME", 0, "Show only exits with this reason or opcode", 3 } },
+		"Shows where and why JIT code falls back to the interpreter.\vExamples:\n"
+		"  vmscope exits -p 4242 -d 10\n"
+		"  vmscope exits -p 4242 -i 1 --reason opt_plus\n"
+		"  vmscope exits --format stackprof -o exits.dump -- ruby --yjit app.rb" },
+	[COMMAND_STACKS] = {
+		{ RATE_OPTION,
+		  { "native", KEY_NATIVE, NULL, 0, "Add the native or JIT function that was running", 3 } },
+		"Samples the guest's stacks.\vExamples:\n"
+		"  vmscope stacks -p 4242 -d 10\n"
+		"  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
+		"  vmscope stacks --native -- python3 job.py" },
+};
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+	struct job *job = state->input;
+	struct request *request = &job->capture.request;
+
+	switch (key) {
+	case 'd':
+		job->duration = parse_real(state, "-d", text, 0.001, 1e9);
+		break;
+	case 'i':
+		job->interval = parse_real(state, "-i", text, 0.01, 1e9);
+		break;
+	case 'o':
+		job->path = strcmp(text, "-") != 0 ? text : NULL;
+		break;
+	case KEY_FORMAT:
+		job->format_name = text;
+		break;
+	case KEY_BY:
+		if (strcasecmp(text, "function") != 0)
+			argp_error(state, "--by takes 'function', not '%s'", text);
+		request->by_function = true;
+		break;
+	case KEY_PAIRS:
+		request->pairs = true;
+		break;
+	case KEY_PATHS:
+		request->paths = true;
+		break;
+	case KEY_REASON:
+		job->reason = text;
+		break;
+	case KEY_RATE:
+		request->rate = parse_integer(state, "--rate", text, 1, 100000);
+		break;
+	case KEY_NATIVE:
+		request->native = true;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static error_t parse_root(int key, char *text, struct argp_state *state)
+{
+	struct job *job = state->input;
+
+	if (key != ARGP_KEY_INIT)
+		return parse(key, text, state);
+	state->child_inputs[0] = job;
+	state->child_inputs[1] = &job->capture;
+	return 0;
+}
+
+static int choose_format(struct job *job, struct error *err)
+{
+	struct request *request = &job->capture.request;
+
+	job->format = format_choose(job->format_name, job->path, request->command, err);
+	if (!job->format)
+		return -EINVAL;
+	if (!job->path && job->interval > 0 && !job->format->series)
+		return fail_hint(err, -EINVAL, "add -o FILE; the intervals then show as text",
+				 "-i cannot write several %s reports to stdout", job->format->name);
+	if (!job->path && job->format->binary && isatty(STDOUT_FILENO))
+		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal", job->format->name);
+	request->paths |= request->command == COMMAND_CALLS && job->format->paths;
+	return 0;
+}
+
+static bool is_named(const char *label, const char *wanted)
+{
+	return label && !strcasecmp(label, wanted);
+}
+
+static void collect(struct job *job, struct loop *loop, struct recording *rec)
+{
+	struct rows all;
+
+	session_collect(loop->session, rec);
+	if (!job->reason)
+		return;
+	all = rec->rows;
+	rec->rows = (struct rows){ 0 };
+	rows_each(row, &all)
+		if (is_named(row->key.reason, job->reason) || is_named(row->key.op, job->reason))
+			rows_add(&rec->rows, &row->key, row->value);
+		else
+			recording_cut(rec, "other_reason", row->value.count);
+	rows_free(&all);
+}
+
+static struct render_options options_for(bool to_stdout, bool interval)
+{
+	struct render_options options = { .interval = interval };
+	struct winsize size;
+
+	if (to_stdout && !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size)) {
+		options.columns = size.ws_col;
+		options.color = !getenv("NO_COLOR") || !*getenv("NO_COLOR");
+	}
+	return options;
+}
+
+/* False once nobody reads stdout any more. */
+static bool write_interval(struct job *job, const struct recording *rec)
+{
+	struct render_options options = options_for(true, true);
+	const struct format *format = job->format;
+	struct error ignored;
+
+	if (!format->series || (job->path && !job->format_name))
+		format = format_choose("text", NULL, rec->command, &ignored);
+	format->write(stdout, rec, &options);
+	return !fflush(stdout);
+}
+
+/* Most formats have no place for these. */
+static void log_caveats(const struct recording *rec)
+{
+	vec_each(warning, &rec->warnings)
+		log_line("note: %s", *warning);
+	vec_each(loss, &rec->losses)
+		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count, loss->name);
+	if (rec->unit == UNIT_SAMPLES)
+		log_line("note: the counts are samples, which measure time");
+}
+
+/* With -i, stdout gets the intervals, which add up to the whole; a file gets the whole. Text ends
+ * with the whole as well, since a person cannot add them up. */
+static int trace_and_report(struct job *job, struct loop *loop, struct recording *total,
+			    struct error *err)
+{
+	uint64_t step = (uint64_t)(job->interval * NS_PER_SECOND), next = clock_ns();
+	struct render_options options;
+	bool going = true, text = !strcmp(job->format->name, "text");
+	int code;
+
+	loop->shows_progress = true;
+	while (going) {
+		struct recording rec;
+
+		next = step ? next + step : UINT64_MAX;
+		going = loop_run_until(loop, next);
+		if (!going)
+			session_stop(loop->session);
+		collect(job, loop, &rec);
+		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->path)
+			loop->interrupted = true;
+		session_accumulate(total, &rec);
+		recording_free(&rec);
+	}
+	code = session_check(loop->session, err);
+	if (code)
+		return code;
+	options = options_for(!job->path, false);
+	if (!step || job->path || text)
+		job->format->write(outfile_stream(job->out), total, &options);
+	if (!text || job->path)
+		log_caveats(total);
+	code = outfile_commit(job->out, err);
+	job->out = NULL;
+	return code == -EPIPE ? 0 : code;
+}
+
+static int run(enum command command, int argc, char **argv)
+{
+	const struct argp report_argp = { .options = report_options, .parser = parse };
+	const struct argp_child children[] = { { .argp = &report_argp }, { .argp = &target_argp }, { 0 } };
+	const struct argp argp = { commands[command].options, parse_root, "-p PID\n-- COMMAND [ARG...]",
+				   commands[command].doc, children, NULL, NULL };
+	struct job job = { .capture.request.command = command };
+	struct loop loop = { .signals = -1 };
+	struct symbols symbols = { 0 };
+	struct recording total;
+	struct error err;
+	int status = EXIT_OK;
+
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
+	recording_init(&total, &symbols, command);
+	if (choose_format(&job, &err))
+		status = EXIT_USAGE;
+	else if (!(job.out = outfile_open(job.path, &err)) ||
+		 loop_start(&loop, &job.capture, job.duration, &symbols, &err) ||
+		 trace_and_report(&job, &loop, &total, &err))
+		status = EXIT_FAILED;
+	if (status)
+		error_print(&err);
+	outfile_discard(job.out);
+	status = loop_finish(&loop, status);
+	recording_free(&total);
+	symbols_free(&symbols);
+	vec_free(&job.capture.request.probes);
+	return status;
+}
+
+#define AGGREGATE(name, command, summary)              \
+	static int run_##name(int argc, char **argv)   \
+	{                                              \
+		return run(command, argc, argv);       \
+	}                                              \
+	SUBCOMMAND(name, 1 + (command), #name, summary, run_##name)
+
+AGGREGATE(ops, COMMAND_OPS, "the opcode histogram");
+AGGREGATE(calls, COMMAND_CALLS, "calls, total and self time by function");
+AGGREGATE(exits, COMMAND_EXITS, "JIT side exits by reason, opcode and stack");
+AGGREGATE(stacks, COMMAND_STACKS, "sampled guest stacks");

@@ -1,0 +1,117 @@
+#include "cli/target_options.h"
+
+#include <limits.h>
+
+enum {
+	KEY_EXACT = 0x200,
+	KEY_OVERHEAD,
+	KEY_SOURCE,
+	KEY_PROBE,
+	KEY_DEPTH,
+	KEY_CHILDREN,
+	KEY_WAIT,
+	KEY_JITDUMP,
+	KEY_THREADS,
+	KEY_FUNCTIONS,
+	KEY_MAP_SIZE,
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "Target:", 1 },
+	{ "pid", 'p', "PID", 0, "Attach to this running process", 0 },
+	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future", 0 },
+	{ "wait", KEY_WAIT, NULL, 0, "If it has not loaded a VM yet, wait until it does", 0 },
+	{ NULL, 0, NULL, 0, "Source and cost:", 4 },
+	{ "exact", KEY_EXACT, NULL, 0, "Count every event, at any cost", 0 },
+	{ "max-overhead", KEY_OVERHEAD, "PERCENT", 0,
+	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)", 0 },
+	{ "source", KEY_SOURCE, "SOURCE", 0, "sdk, sample, uprobe or usdt (default: the best)", 0 },
+	{ "probe", KEY_PROBE, "ROLE=PROVIDER:NAME,...", 0,
+	  "Give one of the VM's own USDT probes a role (docs/usdt.md)", 0 },
+	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
+	{ NULL, 0, NULL, 0, "Limits (what is past one is counted and shown):", 5 },
+	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; for calls 1024; most 4096)", 0 },
+	{ "max-threads", KEY_THREADS, "N", 0, "Threads at once (default: 256, plus twice those at attach)", 0 },
+	{ "max-functions", KEY_FUNCTIONS, "N", 0, "Distinct functions in calls (default 131072)", 0 },
+	{ "map-size", KEY_MAP_SIZE, "N", 0, "Entries in the kernel's map of counts (default 65536)", 0 },
+	{ 0 },
+};
+
+static void finish(struct capture_options *capture, struct argp_state *state)
+{
+	if (!capture->pid == !capture->argv)
+		argp_error(state, capture->pid ? "give -p PID or -- COMMAND, not both"
+					       : "give a target: -p PID, or -- COMMAND");
+	if (capture->request.exact && capture->overhead > 0)
+		argp_error(state, "--exact has no overhead limit: leave out it or --max-overhead");
+	if (capture->request.exact && capture->request.command == COMMAND_OPS &&
+	    capture->request.source == SOURCE_SAMPLE)
+		argp_error(state, "samples are never exact: leave out --exact or --source sample");
+	if (capture->pid && !capture->request.exact && capture->overhead <= 0)
+		capture->overhead = DEFAULT_OVERHEAD;
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+	struct capture_options *capture = state->input;
+	struct request *request = &capture->request;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		request->source = -1;
+		break;
+	case 'p':
+		if (capture->pid)
+			argp_error(state, "give one -p; --children follows a process's workers");
+		capture->pid = (pid_t)parse_integer(state, "-p", text, 1, INT_MAX);
+		break;
+	case KEY_CHILDREN:
+		capture->children = true;
+		break;
+	case KEY_WAIT:
+		capture->wait = true;
+		break;
+	case KEY_EXACT:
+		request->exact = true;
+		break;
+	case KEY_OVERHEAD:
+		text[strcspn(text, "%")] = '\0';
+		capture->overhead = parse_real(state, "--max-overhead", text, 0.01, 100) / 100;
+		break;
+	case KEY_SOURCE:
+		request->source = name_index(source_names, SOURCE_COUNT, text);
+		if (request->source < 0)
+			argp_error(state, "--source takes sdk, sample, uprobe or usdt, not '%s'", text);
+		break;
+	case KEY_PROBE:
+		vec_push(&request->probes, text);
+		break;
+	case KEY_JITDUMP:
+		request->jit_file = text;
+		break;
+	case KEY_DEPTH:
+		request->depth = parse_integer(state, "--depth", text, 1, MAX_DEPTH);
+		break;
+	case KEY_THREADS:
+		capture->max_threads = parse_integer(state, "--max-threads", text, 1, 65536);
+		break;
+	case KEY_FUNCTIONS:
+		capture->max_functions = parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
+		break;
+	case KEY_MAP_SIZE:
+		capture->map_entries = parse_integer(state, "--map-size", text, 8, 1 << 24);
+		break;
+	case ARGP_KEY_ARGS:
+		capture->argv = state->argv + state->next;
+		state->next = state->argc;
+		break;
+	case ARGP_KEY_END:
+		finish(capture, state);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp target_argp = { .options = options, .parser = parse };

@@ -1,0 +1,9 @@
+/* The options that every tracing command shares: which target, and at what cost. */
+#pragma once
+
+#include "capture/options.h"
+#include "cli/command.h"
+
+/* An argp child. Its input is a struct capture_options, zeroed but for request.command. Parse with
+ * ARGP_IN_ORDER, so that the launched command keeps its own options. */
+extern const struct argp target_argp;

@@ -1,0 +1,111 @@
+#include "probe/kernel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/membarrier.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+int kernel_link_uprobes(int program, const struct uprobe_multi *uprobes)
+{
+	struct {
+		uint32_t program, target, attach_type, flags;
+		const void *path, *offsets, *semaphores, *cookies;
+		uint32_t count, uprobe_flags, pid, unused;
+	} attr = {
+		.program = program,
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.path = uprobes->path,
+		.offsets = uprobes->offsets,
+		.semaphores = uprobes->semaphores,
+		.cookies = uprobes->cookies,
+		.count = uprobes->count,
+		.pid = uprobes->pid,
+	};
+	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+/* A kernel with uprobe_multi rejects a directory with EBADF. The fix that made its PID filter
+ * cover all threads also made it reject a negative PID before it looks at the path. */
+static bool has_sound_uprobe_multi(void)
+{
+	static const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						{ .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code,
+				    ARRAY_SIZE(code), &options);
+	struct uprobe_multi nowhere = { .path = "/", .offsets = &(unsigned long){ 0 }, .count = 1 };
+	bool sound;
+
+	if (program < 0)
+		return false;
+	sound = kernel_link_uprobes(program, &nowhere) == -EBADF;
+	nowhere.pid = -1;
+	sound = sound && kernel_link_uprobes(program, &nowhere) == -EINVAL;
+	close(program);
+	return sound;
+}
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[2] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static void need(struct kernel *kernel, int capability, const char *name)
+{
+	size_t used = strlen(kernel->missing_rights);
+
+	if (!has_capability(capability) && !has_capability(CAP_SYS_ADMIN))
+		snprintf(kernel->missing_rights + used, sizeof(kernel->missing_rights) - used, "%s%s",
+			 used ? ", " : "", name);
+}
+
+void kernel_inspect(struct kernel *kernel)
+{
+	const char *links = getenv("VMSCOPE_LINKS");
+
+	*kernel = (struct kernel){ .btf = !access(BTF_PATH, R_OK) };
+	need(kernel, CAP_BPF, "CAP_BPF");
+	need(kernel, CAP_PERFMON, "CAP_PERFMON");
+	if (kernel->missing_rights[0])
+		return;
+	kernel->uprobe_multi = !(links && !strcasecmp(links, "perf")) && has_sound_uprobe_multi();
+}
+
+int kernel_check(const struct kernel *kernel, struct error *err)
+{
+	if (kernel->missing_rights[0])
+		return fail_hint(err, -EPERM,
+				 "run vmscope with sudo, or give it the capabilities that "
+				 "docs/production.md lists",
+				 "no permission to load BPF programs: %s missing",
+				 kernel->missing_rights);
+	if (!kernel->btf)
+		return fail_hint(err, -ENOTSUP,
+				 "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as Debian's are; "
+				 "in a container, mount /sys",
+				 "the kernel has no BTF: " BTF_PATH " cannot be read");
+	return 0;
+}
+
+void kernel_await_programs(void)
+{
+	/* This waits for an RCU grace period, and a program runs inside an RCU read section. A
+	 * nohz_full kernel refuses it; there, wait far longer than a program takes. */
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
+		usleep(50000);
+}

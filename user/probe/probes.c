@@ -1,0 +1,304 @@
+#include "probe/probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "probe/images.h"
+
+#define DRAIN_BATCH 1024
+
+struct mapped {
+	const char *name;
+	char *memory;
+	size_t stride, count;
+};
+
+struct probes {
+	struct kernel kernel;
+	struct bpf_object *object;
+	struct ring_buffer *ring;
+	record_handler *handler;
+	void *context;
+	size_t budget; /* records that this round of consuming may still take */
+	volatile struct shared *shared;
+	VEC(struct mapped) mapped;
+};
+
+/* libbpf's messages and the verifier's log are for developers. */
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && getenv("VMSCOPE_DEBUG") ? vfprintf(stderr, format, args) : 0;
+}
+
+static struct bpf_object *open_image(const char *name)
+{
+	for (const struct bpf_image *image = bpf_images; image->name; image++)
+		if (!strcmp(image->name, name)) {
+			LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "vmscope");
+			size_t size;
+			const void *bytes = image->bytes(&size);
+
+			return bpf_object__open_mem(bytes, size, &options);
+		}
+	errno = ENOENT;
+	return NULL;
+}
+
+static bool is_wanted(const struct plan *plan, const char *program)
+{
+	vec_each(site, &plan->sites)
+		if (!strcmp(site->program, program))
+			return true;
+	return !strcmp(program, "calibrate") || !strcmp(program, "feed") ||
+	       (plan->sampler && !strcmp(plan->sampler, program));
+}
+
+static void choose_programs(struct probes *probes, const struct plan *plan)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, probes->object)
+	{
+		bpf_program__set_autoload(program, is_wanted(plan, bpf_program__name(program)));
+		if (probes->kernel.uprobe_multi && bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+	}
+}
+
+static int configure(struct bpf_object *object, const struct plan *plan,
+		     const struct settings *settings)
+{
+	const struct {
+		const char *map;
+		uint32_t entries;
+	} sizes[] = {
+		{ "works", settings->work_slots },
+		{ "ring", settings->ring_bytes },
+		{ "counts", settings->map_entries },
+		{ "paths", settings->paths ? settings->map_entries : 1 },
+		{ "threads", settings->thread_slots },
+		{ "shadows", settings->thread_slots },
+		{ "op_counts", settings->thread_slots },
+		{ "functions", settings->function_slots },
+		{ "numbers", settings->function_slots },
+	};
+	struct bpf_map *map;
+	int code = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		if ((map = bpf_object__find_map_by_name(object, sizes[i].map)))
+			bpf_map__set_max_entries(map, sizes[i].entries);
+	if ((map = bpf_object__find_map_by_name(object, "shadows")))
+		bpf_map__set_value_size(map, settings->depth * sizeof(struct shadow_frame));
+	if ((map = bpf_object__find_map_by_name(object, ".rodata.vm")) && plan->config_size)
+		code = bpf_map__set_initial_value(map, plan->config, plan->config_size);
+	map = bpf_object__find_map_by_name(object, ".rodata.core");
+	return code ?: bpf_map__set_initial_value(map, settings, sizeof(*settings));
+}
+
+/* Stopping now and then keeps a flood of records from starving the governor and the signals. */
+static int on_record(void *context, void *record, size_t size)
+{
+	struct probes *probes = context;
+
+	probes->handler(probes->context, record, size);
+	size += BPF_RINGBUF_HDR_SZ;
+	probes->budget -= size < probes->budget ? size : probes->budget;
+	return probes->budget ? 0 : -EAGAIN;
+}
+
+static int load(struct probes *probes, const struct plan *plan, const struct settings *settings)
+{
+	int code;
+
+	libbpf_set_print(print_libbpf);
+	probes->object = open_image(plan->object);
+	if (!probes->object)
+		return -errno;
+	choose_programs(probes, plan);
+	code = configure(probes->object, plan, settings) ?: bpf_object__load(probes->object);
+	if (code)
+		return code;
+	probes->shared = (struct shared *)probes_element(probes, ".data.shared", 0);
+	probes->ring = ring_buffer__new(probes_ring_fd(probes), on_record, probes, NULL);
+	return probes->shared && probes->ring ? 0 : -ENOMEM;
+}
+
+struct probes *probes_load(const struct plan *plan, const struct settings *settings,
+			   const struct kernel *kernel, record_handler *handler, void *context,
+			   struct error *err)
+{
+	struct probes *probes = xcalloc(1, sizeof(*probes));
+	int code;
+
+	*probes = (struct probes){ .kernel = *kernel, .handler = handler, .context = context };
+	code = load(probes, plan, settings);
+	if (!code)
+		return probes;
+	error_set(err, "the kernel refused the BPF programs for %s: %s", plan->vm.name,
+		  strerror(-code));
+	error_hint(err, code == -EPERM ? "BPF may be barred by lockdown, seccomp or a user namespace"
+			: code == -ENOMEM || code == -E2BIG
+				? "lower --depth, --max-threads, --max-functions or --map-size"
+				: "vmscope needs Linux 6.1 or later; VMSCOPE_DEBUG=1 shows the log");
+	probes_free(probes);
+	return NULL;
+}
+
+void probes_free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	vec_each(mapped, &probes->mapped)
+		munmap(mapped->memory, mapped->stride * mapped->count);
+	vec_free(&probes->mapped);
+	ring_buffer__free(probes->ring);
+	bpf_object__close(probes->object);
+	free(probes);
+}
+
+const struct kernel *probes_kernel(const struct probes *probes)
+{
+	return &probes->kernel;
+}
+
+volatile struct shared *probes_shared(const struct probes *probes)
+{
+	return probes->shared;
+}
+
+int probes_ring_fd(const struct probes *probes)
+{
+	return bpf_object__find_map_fd_by_name(probes->object, "ring");
+}
+
+void probes_consume(struct probes *probes)
+{
+	probes->budget = bpf_map__max_entries(bpf_object__find_map_by_name(probes->object, "ring"));
+	ring_buffer__consume(probes->ring);
+}
+
+int probes_program(const struct probes *probes, const char *name)
+{
+	const struct bpf_program *program = bpf_object__find_program_by_name(probes->object, name);
+
+	return program ? bpf_program__fd(program) : -ENOENT;
+}
+
+int probes_feed(struct probes *probes, const void *argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(probes_program(probes, "feed"), &run) ?: (int)run.retval;
+}
+
+static const struct mapped *map_array(struct probes *probes, const char *name)
+{
+	const struct bpf_map *map;
+	struct mapped fresh;
+
+	vec_each(mapped, &probes->mapped)
+		if (!strcmp(mapped->name, name))
+			return mapped;
+	map = bpf_object__find_map_by_name(probes->object, name);
+	if (!map)
+		return NULL;
+	fresh = (struct mapped){ .name = bpf_map__name(map),
+				 .stride = (bpf_map__value_size(map) + 7) & ~7UL,
+				 .count = bpf_map__max_entries(map) };
+	fresh.memory = mmap(NULL, fresh.stride * fresh.count, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+	if (fresh.memory == MAP_FAILED)
+		return NULL;
+	vec_push(&probes->mapped, fresh);
+	return &probes->mapped.items[probes->mapped.count - 1];
+}
+
+const void *probes_element(struct probes *probes, const char *map, size_t index)
+{
+	const struct mapped *mapped = map_array(probes, map);
+
+	return mapped && index < mapped->count ? mapped->memory + index * mapped->stride : NULL;
+}
+
+void probes_each_entry(struct probes *probes, const char *name,
+		       bool (*visit)(void *context, const void *key, const void *value),
+		       void *context)
+{
+	const struct bpf_map *map = bpf_object__find_map_by_name(probes->object, name);
+	size_t key_size, value_size, batch;
+	uint64_t place;
+	char *keys, *values;
+	int code = 0;
+
+	if (!map)
+		return;
+	key_size = bpf_map__key_size(map);
+	value_size = bpf_map__value_size(map);
+	batch = value_size > 256 ? DRAIN_BATCH / 16 : DRAIN_BATCH;
+	keys = xcalloc(batch, key_size);
+	values = xcalloc(batch, value_size);
+	for (void *from = NULL; !code; from = &place) {
+		__u32 count = batch;
+
+		code = bpf_map_lookup_batch(bpf_map__fd(map), from, &place, keys, values, &count, NULL);
+		for (size_t i = 0; (!code || code == -ENOENT) && i < count; i++)
+			if (visit(context, keys + i * key_size, values + i * value_size))
+				bpf_map_delete_elem(bpf_map__fd(map), keys + i * key_size);
+	}
+	free(keys);
+	free(values);
+}
+
+struct work_totals probes_work(struct probes *probes)
+{
+	const struct mapped *works = map_array(probes, "works");
+	struct work_totals sum = { 0 };
+
+	for (size_t i = 0; works && i < works->count; i++) {
+		const volatile struct work_totals *slot = (void *)(works->memory + i * works->stride);
+
+		sum.hits += slot->hits;
+		sum.spent_ns += slot->spent_ns;
+	}
+	return sum;
+}
+
+static uint64_t charged_bytes(int fd)
+{
+	char path[48], line[128];
+	uint64_t bytes = 0;
+	FILE *info;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	info = fopen(path, "re");
+	if (!info)
+		return 0;
+	while (fgets(line, sizeof(line), info))
+		if (!strncmp(line, "memlock:", strlen("memlock:")))
+			bytes = strtoull(line + strlen("memlock:"), NULL, 10);
+	fclose(info);
+	return bytes;
+}
+
+uint64_t probes_kernel_bytes(const struct probes *probes)
+{
+	const struct bpf_map *map;
+	uint64_t bytes = 0;
+
+	bpf_object__for_each_map(map, probes->object)
+	{
+		bool resident = bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF;
+
+		vec_each(mapped, &probes->mapped)
+			resident |= !strcmp(mapped->name, bpf_map__name(map));
+		if (!resident)
+			bytes += charged_bytes(bpf_map__fd(map));
+	}
+	return bytes;
+}

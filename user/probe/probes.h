@@ -1,0 +1,44 @@
+/* One loaded BPF object: its programs, its maps and its ring buffer. Nothing is pinned, so all of
+ * it goes when the tracer does. */
+#pragma once
+
+#include "probe/kernel.h"
+#include "vm/adapter.h"
+
+struct probes;
+
+/* Called for each record of the ring; `size` is at least 4. */
+typedef void record_handler(void *context, const void *record, size_t size);
+
+/* Loads the programs that the plan names, `calibrate`, and `feed` where the object has one. */
+struct probes *probes_load(const struct plan *plan, const struct settings *settings,
+			   const struct kernel *kernel, record_handler *handler, void *context,
+			   struct error *err);
+void probes_free(struct probes *probes);
+
+const struct kernel *probes_kernel(const struct probes *probes);
+volatile struct shared *probes_shared(const struct probes *probes);
+
+/* Readable when BPF asks for attention. */
+int probes_ring_fd(const struct probes *probes);
+void probes_consume(struct probes *probes);
+
+/* A loaded program's descriptor, or a negative errno. */
+int probes_program(const struct probes *probes, const char *name);
+
+/* Runs the `feed` program on this thread with one argument, and returns its result. */
+int probes_feed(struct probes *probes, const void *argument);
+
+/* An element of an array map that was declared BPF_F_MMAPABLE; NULL if there is none such. */
+const void *probes_element(struct probes *probes, const char *map, size_t index);
+
+/* Visits every entry of a hash map. Those for which `visit` returns true are deleted. */
+void probes_each_entry(struct probes *probes, const char *map,
+		       bool (*visit)(void *context, const void *key, const void *value),
+		       void *context);
+
+/* Hits and their cost, over all scratch slots. */
+struct work_totals probes_work(struct probes *probes);
+
+/* The kernel memory of the maps that this process's resident size does not include. */
+uint64_t probes_kernel_bytes(const struct probes *probes);
