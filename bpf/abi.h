@@ -50,7 +50,7 @@ struct shared {
 	__u32 functions; /* dense ids given out */
 	__u64 spent_ns;
 	__u64 longest_search; /* how far from its first choice a thread has had to take a slot */
-	__u64 entries; /* ever put in the counts map */
+	__u64 entries;	      /* ever put in the counts map */
 	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
 };
 
@@ -162,9 +162,11 @@ struct shadow_frame {
 };
 
 #define SHADOW_FUNCTION 0xfffff
-#define SHADOW_OUTERMOST (1 << 20) /* its function is not open further out, so its time is total time */
-#define SHADOW_LISTED (1 << 21)	   /* it holds its function's place in `open` */
-#define SHADOW_BARRIER (1 << 22)   /* no frame, but the start of a coroutine; `level` is the old base */
+#define SHADOW_OUTERMOST \
+	(1 << 20) /* its function is not open further out, so its time is total time */
+#define SHADOW_LISTED (1 << 21) /* it holds its function's place in `open` */
+#define SHADOW_BARRIER \
+	(1 << 22) /* no frame, but the start of a coroutine; `level` is the old base */
 #define OPEN_SLOTS 1024
 
 struct thread_state {
@@ -174,7 +176,7 @@ struct thread_state {
 	__u64 clock;   /* the thread's time without the probes' own */
 	__u64 outside; /* the part of it in frames that were entered before tracing began */
 	__u32 window;
-	__u32 depth, base; /* the running coroutine's frames start at `base` */
-	__u32 excess;	   /* frames past the depth limit, for VMs that give no levels */
+	__u32 depth, base;	/* the running coroutine's frames start at `base` */
+	__u32 excess;		/* frames past the depth limit, for VMs that give no levels */
 	__u32 open[OPEN_SLOTS]; /* by function modulo the size: which of them is open, plus one */
 };

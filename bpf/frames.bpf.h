@@ -59,7 +59,6 @@ static long search_step(__u32 i, struct search *search)
 __noinline int thread_slot(int claim)
 {
 	struct search search = { .tid = bpf_get_current_pid_tgid() };
-	
 
 	if (search_step(0, &search))
 		return search.slot + 1;

@@ -12,7 +12,8 @@ struct {
 } clocks SEC(".maps");
 
 /* A thread that starts while the loader is attaching can have two clocks: one inherited, whose
- * cookie is 0, and one from the loader's second pass, whose cookie is 1. Only the first to tick counts. */
+ * cookie is 0, and one from the loader's second pass, whose cookie is 1. Only the first to tick
+ * counts. */
 static __always_inline bool is_own_clock(void *ctx)
 {
 	__u64 clock = bpf_get_attach_cookie(ctx) + 1;

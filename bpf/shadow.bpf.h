@@ -260,8 +260,8 @@ static __always_inline bool shadow_push(struct shadow *s, __u32 function, __u32 
 		cut(CUT_DEPTH, count);
 		return false;
 	}
-	/* A function that shares a slot is entered after the slot's holder and left before it, so an
-	 * empty slot proves that none of its functions is open. */
+	/* A function that shares a slot is entered after the slot's holder and left before it, so
+	 * an empty slot proves that none of its functions is open. */
 	open = &thread->open[function % OPEN_SLOTS];
 	if (!*open) {
 		*open = function + 1;

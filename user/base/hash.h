@@ -16,15 +16,15 @@
 	} while (0)
 
 /* Keeps the entries for which `keep`, an expression in `entry`, is true, and releases the rest. */
-#define hash_filter(table, key, entry, keep, release) \
-	do { \
-		__typeof__(table)(entry) = (table), next_; \
-		HASH_CLEAR(hh, table); \
-		for (; (entry); (entry) = next_) { \
-			next_ = (entry)->hh.next; \
-			if (keep) \
+#define hash_filter(table, key, entry, keep, release)                                  \
+	do {                                                                           \
+		__typeof__(table)(entry) = (table), next_;                             \
+		HASH_CLEAR(hh, table);                                                 \
+		for (; (entry); (entry) = next_) {                                     \
+			next_ = (entry)->hh.next;                                      \
+			if (keep)                                                      \
 				HASH_ADD(hh, table, key, sizeof((entry)->key), entry); \
-			else \
-				(release)(entry); \
-		} \
+			else                                                           \
+				(release)(entry);                                      \
+		}                                                                      \
 	} while (0)

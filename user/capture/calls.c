@@ -43,8 +43,9 @@ static const struct stack *path_stack(struct calls *calls, struct path_entry *en
 	if (entry->stats.parent &&
 	    !(caller = path_stack(calls, find_path(calls, entry->stats.parent), room - 1)))
 		return NULL;
-	return entry->stack = symbols_stack(calls->names->symbols,
-					    names_function(calls->names, entry->stats.function), caller);
+	return entry->stack =
+		       symbols_stack(calls->names->symbols,
+				     names_function(calls->names, entry->stats.function), caller);
 }
 
 /* A read in the middle of a batch can come out below an earlier one; a later read makes it up. */
@@ -119,7 +120,8 @@ static void report_paths(struct calls *calls, struct recording *rec, double ns_p
 		if (!key.stack)
 			continue;
 		value.count = advance(&entry->reported_count, entry->stats.count);
-		value.self_ns = to_ns(advance(&entry->reported_self, entry->stats.self), ns_per_unit);
+		value.self_ns =
+			to_ns(advance(&entry->reported_self, entry->stats.self), ns_per_unit);
 		if (value.count || value.self_ns)
 			rows_add(&rec->paths, &key, value);
 	}
@@ -142,7 +144,8 @@ void calls_drain(struct calls *calls, struct probes *probes, struct recording *r
 		count = calls->settings->function_slots;
 	if (!map)
 		return;
-	/* Closed frames first: one that closes meanwhile is then missed for now, not counted twice. */
+	/* Closed frames first: one that closes meanwhile is then missed for now, not counted twice.
+	 */
 	stats = xmemdup(map, count * sizeof(*stats));
 	for (uint32_t slot = 0; slot < calls->settings->thread_slots; slot++)
 		add_open_frames(calls, probes, slot, stats, count, until);

@@ -135,7 +135,8 @@ void counts_drain(struct counts *counts, struct probes *probes, struct recording
 	probes_consume(probes);
 	for (struct count_entry *entry = counts->entries; entry; entry = entry->hh.next)
 		if (entry->seen != entry->reported)
-			report_entry(counts, entry, rec, prune && entry->key.generation != generation);
+			report_entry(counts, entry, rec,
+				     prune && entry->key.generation != generation);
 	if (!prune)
 		return;
 	hash_filter(counts->entries, key, entry, entry->key.generation == generation, free);

@@ -48,7 +48,8 @@ static ssize_t read_again(struct names *names, const struct piece_record *piece,
 	size_t to_page_end = PIECE_BYTES - piece->address % PIECE_BYTES;
 
 	if (piece->size)
-		return process_read(names->proc, piece->address, bytes, piece->size) ?: (int)piece->size;
+		return process_read(names->proc, piece->address, bytes, piece->size)
+			       ?: (int)piece->size;
 	if (!process_read(names->proc, piece->address, bytes, PIECE_BYTES))
 		return (ssize_t)strnlen(bytes, PIECE_BYTES - 1);
 	return process_read(names->proc, piece->address, bytes, to_page_end)
@@ -173,8 +174,8 @@ const struct frame *names_frame(struct names *names, struct raw_frame raw, uint6
 		if (!names->symbolizer ||
 		    !symbolizer_lookup(names->symbolizer, raw.code, time_ns, &native))
 			return unknown(names);
-		return symbols_frame(names->symbols,
-				     (struct frame){ native.name, native.file, native.line, false });
+		return symbols_frame(names->symbols, (struct frame){ native.name, native.file,
+								     native.line, false });
 	}
 	frame = *names_code(names, raw.code);
 	code = find_code(names, raw.code);
@@ -203,7 +204,8 @@ const char *names_op(struct names *names, uint64_t label)
 	const struct plan *plan = names->plan;
 
 	return label_text(names, label,
-			  label - 1 < plan->ops.count ? plan->ops.items[label - 1].name : NULL, "op");
+			  label - 1 < plan->ops.count ? plan->ops.items[label - 1].name : NULL,
+			  "op");
 }
 
 const char *names_tier(struct names *names, uint64_t label)

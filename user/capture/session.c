@@ -122,7 +122,8 @@ static void adopt_children(struct session *session, enum arrival arrival)
 
 		process_children(&session->members.items[i]->proc, &children);
 		vec_each(pid, &children)
-			if (!is_member(session, *pid) && (member = add_member(session, *pid, &ignored)))
+			if (!is_member(session, *pid) &&
+			    (member = add_member(session, *pid, &ignored)))
 				look_for_vm(session, member, arrival);
 		vec_free(&children);
 	}
@@ -182,8 +183,12 @@ struct session *session_open(const struct capture_options *options, struct symbo
 {
 	struct session *session = xcalloc(1, sizeof(*session));
 
-	*session = (struct session){ .options = options, .symbols = symbols, .spawn.channel = -1,
-				     .facts.exit_code = -1, .epoll = -1, .timer = -1,
+	*session = (struct session){ .options = options,
+				     .symbols = symbols,
+				     .spawn.channel = -1,
+				     .facts.exit_code = -1,
+				     .epoll = -1,
+				     .timer = -1,
 				     .collected_at = clock_ns() };
 	recording_init(&session->finished, symbols, options->request.command);
 	if (!start(session, err))
@@ -337,7 +342,8 @@ static void remove_ended(struct session *session)
 		retire(session, member);
 		if (i) {
 			free_member(member);
-			session->members.items[i] = session->members.items[--session->members.count];
+			session->members.items[i] =
+				session->members.items[--session->members.count];
 		}
 	}
 }
@@ -355,7 +361,8 @@ void session_step(struct session *session)
 		watch_members(session, clock_ns());
 	next = session->next_watch;
 	vec_each(member, &session->members) {
-		uint64_t wanted = (*member)->tracee ? tracee_step((*member)->tracee, clock_ns()) : next;
+		uint64_t wanted =
+			(*member)->tracee ? tracee_step((*member)->tracee, clock_ns()) : next;
 
 		next = wanted < next ? wanted : next;
 	}

@@ -81,7 +81,9 @@ static void choose_settings(struct tracee *tracee)
 	const struct request *request = &tracee->request;
 	bool frames = follows_frames(request), sdk = tracee->plan.source == SOURCE_SDK;
 	bool counts = frames ? request->paths : !(sdk && request->command == COMMAND_OPS);
-	unsigned threads = options->max_threads ?: DEFAULT_THREADS + 2 * (unsigned)process_status_number(tracee->proc, "Threads");
+	unsigned threads = options->max_threads
+				   ?: DEFAULT_THREADS + 2 * (unsigned)process_status_number(
+								    tracee->proc, "Threads");
 
 	tracee->settings = (struct settings){
 		.depth = request->depth,
@@ -111,7 +113,8 @@ static int start(struct tracee *tracee, enum arrival arrival, const struct kerne
 		binary_trim(module->binary);
 	choose_settings(tracee);
 	if (plan->native || tracee->request.native) {
-		tracee->names.symbolizer = symbolizer_open(tracee->proc, tracee->request.jit_file, err);
+		tracee->names.symbolizer =
+			symbolizer_open(tracee->proc, tracee->request.jit_file, err);
 		if (!tracee->names.symbolizer)
 			return -EINVAL;
 	}
@@ -123,7 +126,8 @@ static int start(struct tracee *tracee, enum arrival arrival, const struct kerne
 	if (plan->source == SOURCE_SDK)
 		tracee->sdk = sdk_open(&tracee->names, tracee->probes, &tracee->request);
 	tracee->late = arrival == ARRIVAL_LATE && !(tracee->sdk && sdk_is_waiting(tracee->sdk));
-	tracee->window = (struct window){ .plan = plan, .probes = tracee->probes, .proc = tracee->proc };
+	tracee->window =
+		(struct window){ .plan = plan, .probes = tracee->probes, .proc = tracee->proc };
 	code = window_start(&tracee->window, tracee->options->overhead, tracee->request.rate, err);
 	tracee->started_at = tracee->rotated_at = clock_ns();
 	return code;
@@ -293,12 +297,13 @@ static void take_losses(struct tracee *tracee, struct recording *rec)
 		recording_warn(rec, "functions past the limit are under [other functions]; "
 				    "--max-functions raises it");
 	if (now.cuts[CUT_DEPTH])
-		recording_warn(rec,
-			       follows_frames(&tracee->request)
-				       ? "calls deeper than %u frames are counted, but their time goes "
-					 "to the frame at that depth; --depth raises it"
-				       : "stacks were cut at %u frames; --depth raises that",
-			       tracee->settings.depth);
+		recording_warn(
+			rec,
+			follows_frames(&tracee->request)
+				? "calls deeper than %u frames are counted, but their time goes "
+				  "to the frame at that depth; --depth raises it"
+				: "stacks were cut at %u frames; --depth raises that",
+			tracee->settings.depth);
 }
 
 static void warn(const char *sentence, void *rec)
@@ -316,7 +321,8 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 		symbolizer_each_warning(tracee->names.symbolizer, warn, rec);
 	if (tracee->late && !plan->sampler) {
 		rec->exact = false;
-		warn("a VM started before its probes were in place, so its first events are missing",
+		warn("a VM started before its probes were in place, so its first events are "
+		     "missing",
 		     rec);
 	}
 	if (plan->silence) {
@@ -326,8 +332,10 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 		recording_warn(rec, "the probes were live, and saw no %s", unit_names[rec->unit]);
 	}
 	if (rec->command == COMMAND_CALLS && !tracee->sdk && tracee->has_rows)
-		recording_warn(rec, "times include the probes' own cost, about %u ns for each enter and exit",
-			       tracee->window.cost.trap_ns);
+		recording_warn(
+			rec,
+			"times include the probes' own cost, about %u ns for each enter and exit",
+			tracee->window.cost.trap_ns);
 }
 
 void tracee_collect(struct tracee *tracee, struct recording *rec)
@@ -348,7 +356,8 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	rec->rate = plan->sampler ? tracee->request.rate : 0;
 	rec->exact &= !plan->sampler;
 	rec->target.vm = symbols_text(rec->symbols, plan->vm.name);
-	rec->target.version = symbols_text(rec->symbols, plan->vm.version[0] ? plan->vm.version : NULL);
+	rec->target.version =
+		symbols_text(rec->symbols, plan->vm.version[0] ? plan->vm.version : NULL);
 	rows_each(row, &pending->rows) {
 		struct row_key key = row->key;
 

@@ -42,7 +42,8 @@ static void allow(struct window *window)
 static int open_window(struct window *window, struct error *err)
 {
 	volatile struct shared *shared = probes_shared(window->probes);
-	int code = attach(window, &window->sites, window->plan->sites.items, window->proc->pid, err);
+	int code =
+		attach(window, &window->sites, window->plan->sites.items, window->proc->pid, err);
 
 	/* Attaching goes by PID. If the process is still there, the PID cannot have been reused. */
 	if (process_has_ended(window->proc)) {
@@ -72,11 +73,12 @@ static int check_links(const struct window *window, double budget, struct error 
 	if (probes_kernel(window->probes)->uprobe_multi || plan->sites.count <= MANY_PERF_LINKS)
 		return 0;
 	if (budget > 0)
-		return fail_hint(err, -ENOTSUP,
-				 "--exact accepts the cost; Linux 6.10 and later can hold the budget",
-				 "this needs %zu probes, and this kernel closes them too slowly to stay "
-				 "under an overhead budget",
-				 plan->sites.count);
+		return fail_hint(
+			err, -ENOTSUP,
+			"--exact accepts the cost; Linux 6.10 and later can hold the budget",
+			"this needs %zu probes, and this kernel closes them too slowly to stay "
+			"under an overhead budget",
+			plan->sites.count);
 	log_line("this kernel takes about %zu s to remove the %zu probes; the report comes first, "
 		 "and the target stays slow until they are gone",
 		 plan->sites.count / 16 + 1, plan->sites.count);
@@ -102,8 +104,8 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 	shared->step_ns = window->cost.step_ns;
 	window->spent_before = spent(window);
 	if (plan->sampler)
-		code = links_add_clocks(&window->clocks, window->probes, plan->sampler, window->proc,
-					rate, err);
+		code = links_add_clocks(&window->clocks, window->probes, plan->sampler,
+					window->proc, rate, err);
 	code = code ?: open_window(window, err);
 	governor_start(&window->governor, budget, !probes_kernel(window->probes)->uprobe_multi,
 		       clock_ns(), window->spent_before);
@@ -200,8 +202,9 @@ void window_collect(struct window *window, struct recording *rec)
 	window->reported_spent_ns = total;
 	if (governor->has_closed) {
 		rec->exact = false;
-		recording_warn(rec, "this is an estimate: the probes were live for only part of the "
-				    "time, to stay under the overhead budget; --exact counts every event");
+		recording_warn(
+			rec, "this is an estimate: the probes were live for only part of the "
+			     "time, to stay under the overhead budget; --exact counts every event");
 	}
 	if (window->failure.message[0])
 		recording_warn(rec, "tracing stopped early: %s", window->failure.message);

@@ -39,40 +39,47 @@ static const struct argp_option report_options[] = {
 	{ 0 },
 };
 
-#define RATE_OPTION { "rate", KEY_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 3 }
+#define RATE_OPTION                                                                       \
+	{                                                                                 \
+		"rate", KEY_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 3 \
+	}
 
 static const struct {
 	struct argp_option options[4];
 	const char *doc;
 } commands[COMMAND_COUNT] = {
-	[COMMAND_OPS] = {
-		{ { "by", KEY_BY, "function", 0, "Split each opcode by the function that ran it", 3 },
-		  { "pairs", KEY_PAIRS, NULL, 0, "Count pairs of consecutive opcodes", 3 },
-		  RATE_OPTION },
-		"Shows which opcodes run.\vExamples:\n"
-		"  vmscope ops -p 4242 -d 5\n"
-		"  vmscope ops -p 4242 -i 1 --by function\n"
-		"  vmscope ops --pairs --format counts -- lua bench.lua" },
-	[COMMAND_CALLS] = {
-		{ { "paths", KEY_PATHS, NULL, 0,
-		    "Record call paths too, as the flame graph formats do by themselves", 3 } },
-		"Shows calls, total time and self time by function.\vExamples:\n"
-		"  vmscope calls -p 4242 -d 5\n"
-		"  vmscope calls -p 4242 --exact -o calls.json\n"
-		"  vmscope calls -o calls.svg -- lua bench.lua" },
-	[COMMAND_EXITS] = {
-		{ { "reason", KEY_REASON, "NAME", 0, "Show only exits with this reason or opcode", 3 } },
-		"Shows where and why JIT code falls back to the interpreter.\vExamples:\n"
-		"  vmscope exits -p 4242 -d 10\n"
-		"  vmscope exits -p 4242 -i 1 --reason opt_plus\n"
-		"  vmscope exits --format stackprof -o exits.dump -- ruby --yjit app.rb" },
-	[COMMAND_STACKS] = {
-		{ RATE_OPTION,
-		  { "native", KEY_NATIVE, NULL, 0, "Add the native or JIT function that was running", 3 } },
-		"Samples the guest's stacks.\vExamples:\n"
-		"  vmscope stacks -p 4242 -d 10\n"
-		"  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
-		"  vmscope stacks --native -- python3 job.py" },
+	[COMMAND_OPS] = { { { "by", KEY_BY, "function", 0,
+			      "Split each opcode by the function that ran it", 3 },
+			    { "pairs", KEY_PAIRS, NULL, 0, "Count pairs of consecutive opcodes",
+			      3 },
+			    RATE_OPTION },
+			  "Shows which opcodes run.\vExamples:\n"
+			  "  vmscope ops -p 4242 -d 5\n"
+			  "  vmscope ops -p 4242 -i 1 --by function\n"
+			  "  vmscope ops --pairs --format counts -- lua bench.lua" },
+	[COMMAND_CALLS] = { { { "paths", KEY_PATHS, NULL, 0,
+				"Record call paths too, as the flame graph formats do by "
+				"themselves",
+				3 } },
+			    "Shows calls, total time and self time by function.\vExamples:\n"
+			    "  vmscope calls -p 4242 -d 5\n"
+			    "  vmscope calls -p 4242 --exact -o calls.json\n"
+			    "  vmscope calls -o calls.svg -- lua bench.lua" },
+	[COMMAND_EXITS] = { { { "reason", KEY_REASON, "NAME", 0,
+				"Show only exits with this reason or opcode", 3 } },
+			    "Shows where and why JIT code falls back to the "
+			    "interpreter.\vExamples:\n"
+			    "  vmscope exits -p 4242 -d 10\n"
+			    "  vmscope exits -p 4242 -i 1 --reason opt_plus\n"
+			    "  vmscope exits --format stackprof -o exits.dump -- ruby --yjit "
+			    "app.rb" },
+	[COMMAND_STACKS] = { { RATE_OPTION,
+			       { "native", KEY_NATIVE, NULL, 0,
+				 "Add the native or JIT function that was running", 3 } },
+			     "Samples the guest's stacks.\vExamples:\n"
+			     "  vmscope stacks -p 4242 -d 10\n"
+			     "  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
+			     "  vmscope stacks --native -- python3 job.py" },
 };
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -141,7 +148,8 @@ static int choose_format(struct job *job, struct error *err)
 		return fail_hint(err, -EINVAL, "add -o FILE; the intervals then show as text",
 				 "-i cannot write several %s reports to stdout", job->format->name);
 	if (!job->path && job->format->binary && isatty(STDOUT_FILENO))
-		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal", job->format->name);
+		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal",
+				 job->format->name);
 	request->paths |= request->command == COMMAND_CALLS && job->format->paths;
 	return 0;
 }
@@ -199,7 +207,8 @@ static void log_caveats(const struct recording *rec)
 	vec_each(warning, &rec->warnings)
 		log_line("note: %s", *warning);
 	vec_each(loss, &rec->losses)
-		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count, loss->name);
+		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count,
+			 loss->name);
 	if (rec->unit == UNIT_SAMPLES)
 		log_line("note: the counts are samples, which measure time");
 }
@@ -244,9 +253,16 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 static int run(enum command command, int argc, char **argv)
 {
 	const struct argp report_argp = { .options = report_options, .parser = parse };
-	const struct argp_child children[] = { { .argp = &report_argp }, { .argp = &target_argp }, { 0 } };
-	const struct argp argp = { commands[command].options, parse_root, "-p PID\n-- COMMAND [ARG...]",
-				   commands[command].doc, children, NULL, NULL };
+	const struct argp_child children[] = { { .argp = &report_argp },
+					       { .argp = &target_argp },
+					       { 0 } };
+	const struct argp argp = { commands[command].options,
+				   parse_root,
+				   "-p PID\n-- COMMAND [ARG...]",
+				   commands[command].doc,
+				   children,
+				   NULL,
+				   NULL };
 	struct job job = { .capture.request.command = command };
 	struct loop loop = { .signals = -1 };
 	struct symbols symbols = { 0 };
@@ -272,11 +288,11 @@ static int run(enum command command, int argc, char **argv)
 	return status;
 }
 
-#define AGGREGATE(name, command, summary)              \
-	static int run_##name(int argc, char **argv)   \
-	{                                              \
-		return run(command, argc, argv);       \
-	}                                              \
+#define AGGREGATE(name, command, summary)            \
+	static int run_##name(int argc, char **argv) \
+	{                                            \
+		return run(command, argc, argv);     \
+	}                                            \
 	SUBCOMMAND(name, 1 + (command), #name, summary, run_##name)
 
 AGGREGATE(ops, COMMAND_OPS, "the opcode histogram");

@@ -50,7 +50,8 @@ int loop_start(struct loop *loop, const struct capture_options *options, double 
 	announce(loop);
 	if (!loop->announced)
 		log_line("the target is no VM that vmscope knows; waiting for it to load one");
-	loop->ends_at = duration > 0 ? clock_ns() + (uint64_t)(duration * NS_PER_SECOND) : UINT64_MAX;
+	loop->ends_at =
+		duration > 0 ? clock_ns() + (uint64_t)(duration * NS_PER_SECOND) : UINT64_MAX;
 	return session_release(loop->session, err);
 }
 
@@ -65,7 +66,8 @@ static void show_progress(struct loop *loop, uint64_t now)
 	loop->progress_at = isatty(STDERR_FILENO) ? now + 100 * NS_PER_MS : UINT64_MAX;
 	if (loop->progress_at == UINT64_MAX)
 		return;
-	fprintf(stderr, "\r[%-*.*s] %.1f s left\033[K", PROGRESS_WIDTH, done, "####################", left);
+	fprintf(stderr, "\r[%-*.*s] %.1f s left\033[K", PROGRESS_WIDTH, done,
+		"####################", left);
 	loop->progress_shown = true;
 }
 
@@ -76,7 +78,8 @@ bool loop_run_until(struct loop *loop, uint64_t time)
 	bool going = true;
 
 	while (going && (now = clock_ns()) < deadline) {
-		struct pollfd fds[] = { { session_fd(loop->session), POLLIN, 0 }, { loop->signals, POLLIN, 0 } };
+		struct pollfd fds[] = { { session_fd(loop->session), POLLIN, 0 },
+					{ loop->signals, POLLIN, 0 } };
 		uint64_t wait = deadline - now < NS_PER_SECOND ? deadline - now : NS_PER_SECOND - 1;
 
 		if (loop->shows_progress)

@@ -8,7 +8,7 @@ struct loop {
 	const struct capture_options *options;
 	struct session *session;
 	int signals;
-	double duration;     /* seconds; 0 for no limit */
+	double duration; /* seconds; 0 for no limit */
 	uint64_t ends_at, progress_at;
 	bool shows_progress; /* on a terminal; the caller may set it */
 	bool announced, interrupted, progress_shown;

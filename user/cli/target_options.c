@@ -19,21 +19,27 @@ enum {
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Target:", 1 },
 	{ "pid", 'p', "PID", 0, "Attach to this running process", 0 },
-	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future", 0 },
+	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future",
+	  0 },
 	{ "wait", KEY_WAIT, NULL, 0, "If it has not loaded a VM yet, wait until it does", 0 },
 	{ NULL, 0, NULL, 0, "Source and cost:", 4 },
 	{ "exact", KEY_EXACT, NULL, 0, "Count every event, at any cost", 0 },
 	{ "max-overhead", KEY_OVERHEAD, "PERCENT", 0,
-	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)", 0 },
+	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)",
+	  0 },
 	{ "source", KEY_SOURCE, "SOURCE", 0, "sdk, sample, uprobe or usdt (default: the best)", 0 },
 	{ "probe", KEY_PROBE, "ROLE=PROVIDER:NAME,...", 0,
 	  "Give one of the VM's own USDT probes a role (docs/usdt.md)", 0 },
 	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
 	{ NULL, 0, NULL, 0, "Limits (what is past one is counted and shown):", 5 },
-	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; for calls 1024; most 4096)", 0 },
-	{ "max-threads", KEY_THREADS, "N", 0, "Threads at once (default: 256, plus twice those at attach)", 0 },
-	{ "max-functions", KEY_FUNCTIONS, "N", 0, "Distinct functions in calls (default 131072)", 0 },
-	{ "map-size", KEY_MAP_SIZE, "N", 0, "Entries in the kernel's map of counts (default 65536)", 0 },
+	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; for calls 1024; most 4096)",
+	  0 },
+	{ "max-threads", KEY_THREADS, "N", 0,
+	  "Threads at once (default: 256, plus twice those at attach)", 0 },
+	{ "max-functions", KEY_FUNCTIONS, "N", 0, "Distinct functions in calls (default 131072)",
+	  0 },
+	{ "map-size", KEY_MAP_SIZE, "N", 0, "Entries in the kernel's map of counts (default 65536)",
+	  0 },
 	{ 0 },
 };
 
@@ -81,7 +87,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case KEY_SOURCE:
 		request->source = name_index(source_names, SOURCE_COUNT, text);
 		if (request->source < 0)
-			argp_error(state, "--source takes sdk, sample, uprobe or usdt, not '%s'", text);
+			argp_error(state, "--source takes sdk, sample, uprobe or usdt, not '%s'",
+				   text);
 		break;
 	case KEY_PROBE:
 		vec_push(&request->probes, text);
@@ -96,7 +103,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		capture->max_threads = parse_integer(state, "--max-threads", text, 1, 65536);
 		break;
 	case KEY_FUNCTIONS:
-		capture->max_functions = parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
+		capture->max_functions =
+			parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
 		break;
 	case KEY_MAP_SIZE:
 		capture->map_entries = parse_integer(state, "--map-size", text, 8, 1 << 24);

@@ -42,8 +42,10 @@ static uint32_t time_hit(void (*site)(void))
 int links_calibrate(struct probes *probes, struct trap_cost *cost, struct error *err)
 {
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	struct site sites[] = { { .program = "calibrate", .address = (uintptr_t)calibration_emulated },
-				{ .program = "calibrate", .address = (uintptr_t)calibration_stepped } };
+	struct site sites[] = {
+		{ .program = "calibrate", .address = (uintptr_t)calibration_emulated },
+		{ .program = "calibrate", .address = (uintptr_t)calibration_stepped }
+	};
 	link_list links = { 0 };
 	struct binary *self;
 	Elf64_Ehdr header;

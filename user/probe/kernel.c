@@ -70,8 +70,8 @@ static void need(struct kernel *kernel, int capability, const char *name)
 	size_t used = strlen(kernel->missing_rights);
 
 	if (!has_capability(capability) && !has_capability(CAP_SYS_ADMIN))
-		snprintf(kernel->missing_rights + used, sizeof(kernel->missing_rights) - used, "%s%s",
-			 used ? ", " : "", name);
+		snprintf(kernel->missing_rights + used, sizeof(kernel->missing_rights) - used,
+			 "%s%s", used ? ", " : "", name);
 }
 
 void kernel_inspect(struct kernel *kernel)
@@ -95,10 +95,11 @@ int kernel_check(const struct kernel *kernel, struct error *err)
 				 "no permission to load BPF programs: %s missing",
 				 kernel->missing_rights);
 	if (!kernel->btf)
-		return fail_hint(err, -ENOTSUP,
-				 "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as Debian's are; "
-				 "in a container, mount /sys",
-				 "the kernel has no BTF: " BTF_PATH " cannot be read");
+		return fail_hint(
+			err, -ENOTSUP,
+			"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as Debian's are; "
+			"in a container, mount /sys",
+			"the kernel has no BTF: " BTF_PATH " cannot be read");
 	return 0;
 }
 

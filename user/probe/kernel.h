@@ -11,7 +11,7 @@
 
 struct kernel {
 	bool btf;
-	bool uprobe_multi; /* present, with a PID filter that covers every thread */
+	bool uprobe_multi;	  /* present, with a PID filter that covers every thread */
 	char missing_rights[128]; /* such as "CAP_BPF, CAP_PERFMON"; empty if none is missing */
 };
 

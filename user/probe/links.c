@@ -81,8 +81,9 @@ static int link_program(link_list *links, const struct probes *probes, const str
 		code = binary_offset_of(bin, site->address, &offsets[uprobes.count]);
 		if (!code && site->semaphore)
 			code = binary_offset_of(bin, site->semaphore, &semaphores[uprobes.count]);
-		cookies[uprobes.count++] = site->address << COOKIE_ADDRESS_SHIFT | site->value |
-					   (x86_is_emulated(bin, site->address) ? 0 : COOKIE_STEPPED);
+		cookies[uprobes.count++] =
+			site->address << COOKIE_ADDRESS_SHIFT | site->value |
+			(x86_is_emulated(bin, site->address) ? 0 : COOKIE_STEPPED);
 	}
 	if (!code && !probes_kernel(probes)->uprobe_multi)
 		code = link_one_by_one(links, program, &uprobes);
@@ -155,14 +156,16 @@ int links_add_clocks(link_list *links, const struct probes *probes, const char *
 
 			if (contains(&tids, known, tids.items[i]))
 				continue;
-			link = link_event(&attr, tids.items[i], probes_program(probes, program), pass);
+			link = link_event(&attr, tids.items[i], probes_program(probes, program),
+					  pass);
 			if (link >= 0)
 				vec_push(links, link);
 			else if (link != -ESRCH)
-				code = explain(link, "a CPU clock", proc->pid,
-					       "CAP_PERFMON (with kernel.perf_event_paranoid above 2, "
-					       "CAP_SYS_ADMIN)",
-					       err);
+				code = explain(
+					link, "a CPU clock", proc->pid,
+					"CAP_PERFMON (with kernel.perf_event_paranoid above 2, "
+					"CAP_SYS_ADMIN)",
+					err);
 		}
 	}
 	vec_free(&tids);

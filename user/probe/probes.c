@@ -32,7 +32,8 @@ struct probes {
 /* libbpf's messages and the verifier's log are for developers. */
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
-	return level != LIBBPF_DEBUG && getenv("VMSCOPE_DEBUG") ? vfprintf(stderr, format, args) : 0;
+	return level != LIBBPF_DEBUG && getenv("VMSCOPE_DEBUG") ? vfprintf(stderr, format, args)
+								: 0;
 }
 
 static struct bpf_object *open_image(const char *name)
@@ -65,7 +66,8 @@ static void choose_programs(struct probes *probes, const struct plan *plan)
 	bpf_object__for_each_program(program, probes->object)
 	{
 		bpf_program__set_autoload(program, is_wanted(plan, bpf_program__name(program)));
-		if (probes->kernel.uprobe_multi && bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+		if (probes->kernel.uprobe_multi &&
+		    bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
 			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 	}
 }
@@ -142,10 +144,11 @@ struct probes *probes_load(const struct plan *plan, const struct settings *setti
 		return probes;
 	error_set(err, "the kernel refused the BPF programs for %s: %s", plan->vm.name,
 		  strerror(-code));
-	error_hint(err, code == -EPERM ? "BPF may be barred by lockdown, seccomp or a user namespace"
-			: code == -ENOMEM || code == -E2BIG
-				? "lower --depth, --max-threads, --max-functions or --map-size"
-				: "vmscope needs Linux 6.1 or later; VMSCOPE_DEBUG=1 shows the log");
+	error_hint(err,
+		   code == -EPERM ? "BPF may be barred by lockdown, seccomp or a user namespace"
+		   : code == -ENOMEM || code == -E2BIG
+			   ? "lower --depth, --max-threads, --max-functions or --map-size"
+			   : "vmscope needs Linux 6.1 or later; VMSCOPE_DEBUG=1 shows the log");
 	probes_free(probes);
 	return NULL;
 }
@@ -246,7 +249,8 @@ void probes_each_entry(struct probes *probes, const char *name,
 	for (void *from = NULL; !code; from = &place) {
 		__u32 count = batch;
 
-		code = bpf_map_lookup_batch(bpf_map__fd(map), from, &place, keys, values, &count, NULL);
+		code = bpf_map_lookup_batch(bpf_map__fd(map), from, &place, keys, values, &count,
+					    NULL);
 		for (size_t i = 0; (!code || code == -ENOENT) && i < count; i++)
 			if (visit(context, keys + i * key_size, values + i * value_size))
 				bpf_map_delete_elem(bpf_map__fd(map), keys + i * key_size);
@@ -261,7 +265,8 @@ struct work_totals probes_work(struct probes *probes)
 	struct work_totals sum = { 0 };
 
 	for (size_t i = 0; works && i < works->count; i++) {
-		const volatile struct work_totals *slot = (void *)(works->memory + i * works->stride);
+		const volatile struct work_totals *slot =
+			(void *)(works->memory + i * works->stride);
 
 		sum.hits += slot->hits;
 		sum.spent_ns += slot->spent_ns;
