@@ -17,7 +17,8 @@ def write_dump(path, functions, code_size):
     dump, chance = Dump(reserved=V8), random.Random(5)
     with path.open("wb") as file:
         file.write(dump.header + dump.load(1, BASE - 64, 64, "first"))
-        table = dump.lines(0, 0, [(BASE + 64 + 8 * i, i, 1, b"/srv/app/main.js") for i in range(20)])
+        table = dump.lines(0, 0, [(BASE + 64 + 8 * i, i, 1, b"/srv/app/main.js")
+                                  for i in range(20)])
         for i in range(functions):
             address, now = BASE + 64 * chance.randrange(1 << 22), 10**12 + 1000 * i
             file.write(dump.record(2, now, dump.pack("Q", address) + table[24:]) +

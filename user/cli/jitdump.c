@@ -181,7 +181,7 @@ static int read_records(struct job *job, struct error *err)
 	int code;
 
 	while ((code = jit_reader_next(&job->reader, &record, err)) > 0)
-		if ((code = take_record(job, &record, err)) || ferror(job->listing.out))
+		if ((code = take_record(job, &record, err)) || ferror_unlocked(job->listing.out))
 			break;
 	return code;
 }

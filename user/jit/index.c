@@ -5,12 +5,12 @@
 #include <string.h>
 
 #define MAX_SPANS (32 << 20)
-#define MAX_CODES_BYTES (2U << 30)
+#define MAX_NAMES_BYTES (1 << 30)
 
 static void forget_table(struct jit_index *index, size_t at)
 {
-	memmove(&index->waiting[at], &index->waiting[at + 1],
-		(--index->waiting_count - at) * sizeof(index->waiting[0]));
+	for (index->waiting_count--; at < index->waiting_count; at++)
+		index->waiting[at] = index->waiting[at + 1];
 }
 
 /* The offset of the line table that was waiting for code at `address`, or 0. */
@@ -37,23 +37,25 @@ static void keep_table(struct jit_index *index, const struct jit_record *record)
 
 static void add_code(struct jit_index *index, const struct jit_record *record)
 {
-	uint64_t table = take_table(index, record->address);
-	size_t at = index->codes.count;
-	char *name;
+	struct jit_code code = { take_table(index, record->address), record->text_offset,
+				 record->text_size, .copied = !record->text_offset };
 
-	index->codes.count += sizeof(table) + record->text_size + 1;
-	index->codes.items =
-		vec_reserve(index->codes.items, &index->codes.capacity, index->codes.count, 1);
-	name = mempcpy(index->codes.items + at, &table, sizeof(table));
-	memcpy(name, record->text, record->text_size);
-	name[record->text_size] = '\0';
-	spans_add(&index->spans, record->address, record->size, record->time, at);
+	if (code.copied) {
+		code.name = index->names.count;
+		index->names.count += code.name_size;
+		index->names.items = vec_reserve(index->names.items, &index->names.capacity,
+						 index->names.count, 1);
+		memcpy(index->names.items + code.name, record->text, code.name_size);
+	}
+	spans_add(&index->spans, record->address, record->size, record->time, index->codes.count);
+	vec_push(&index->codes, code);
 }
 
 int jit_index_add(struct jit_index *index, const struct jit_reader *reader,
 		  const struct jit_record *record, struct error *err)
 {
-	if (index->spans.all.count >= MAX_SPANS || index->codes.count >= MAX_CODES_BYTES)
+	if (index->spans.all.count >= MAX_SPANS || index->codes.count >= MAX_SPANS ||
+	    index->names.count >= MAX_NAMES_BYTES)
 		return fail(err, -EFBIG,
 			    "%s describes too much code: it is not read from byte offset %" PRIu64
 			    " on",
@@ -84,22 +86,34 @@ static const char *script_in_name(struct jit_index *index, const char *name)
 	return colon && *index->script ? index->script : NULL;
 }
 
+static bool read_name(struct jit_index *index, const struct jit_reader *reader,
+		      const struct jit_code *code)
+{
+	free(index->name);
+	index->name = xcalloc(code->name_size + 1, 1);
+	if (!code->copied)
+		return input_copy(&reader->input, code->name, index->name, code->name_size);
+	memcpy(index->name, index->names.items + code->name, code->name_size);
+	return true;
+}
+
 bool jit_index_lookup(struct jit_index *index, const struct jit_reader *reader, uint64_t address,
 		      uint64_t time, struct native_symbol *found)
 {
 	const struct span *span = spans_find(&index->spans, address, time);
+	const struct jit_code *code;
 	const struct jit_line *line;
-	uint64_t table;
 
 	if (!span)
 		return false;
-	memcpy(&table, index->codes.items + span->value, sizeof(table));
-	*found = (struct native_symbol){ .name = index->codes.items + span->value + sizeof(table),
-					 .offset = address - span->first,
-					 .jit = true };
-	if (!table)
+	code = &index->codes.items[span->value];
+	if (!read_name(index, reader, code))
+		return false;
+	*found =
+		(struct native_symbol){ index->name, .offset = address - span->first, .jit = true };
+	if (!code->table)
 		return true;
-	jit_lines_read(&index->lines, reader, table);
+	jit_lines_read(&index->lines, reader, code->table);
 	line = jit_lines_find(&index->lines, reader, found->offset);
 	if (line) {
 		found->file = line->file ?: script_in_name(index, found->name);
@@ -113,5 +127,8 @@ void jit_index_free(struct jit_index *index)
 	spans_free(&index->spans);
 	vec_free(&index->codes);
 	jit_lines_free(&index->lines);
+	vec_free(&index->names);
+	free(index->name);
 	free(index->script);
+	*index = (struct jit_index){ 0 };
 }

@@ -1,5 +1,5 @@
-/* The code that one jitdump file or perf map describes, by address and time. It keeps names, and
- * where each line table is in the file; never code bytes. */
+/* The code that one jitdump file or perf map describes, by address and time. A jitdump's names and
+ * line tables stay in the file. A perf map's names are copied, because Java rewrites it. */
 #pragma once
 
 #include "jit/lines.h"
@@ -8,17 +8,25 @@
 
 #define JIT_WAITING_TABLES 16
 
+struct jit_code {
+	uint64_t table;	    /* the offset of its DEBUG INFO record, or 0 */
+	uint64_t name : 47; /* an offset in the file, or in `names` if it was copied */
+	uint64_t name_size : 16;
+	uint64_t copied : 1;
+};
+
 /* Zeroed is empty. */
 struct jit_index {
 	struct spans spans;
-	VEC(char) codes; /* for each, the offset of its line table, then its name and a NUL */
+	VEC(struct jit_code) codes;
+	VEC(char) names;
 	/* Line tables whose LOAD has not come yet. Threads may interleave their records. */
 	struct {
 		uint64_t address, offset;
 	} waiting[JIT_WAITING_TABLES];
 	size_t waiting_count;
 	struct jit_lines lines;
-	char *script;
+	char *name, *script; /* of the last lookup */
 };
 
 /* Fails if the index is full. */

@@ -7,7 +7,7 @@
 
 #include "base/mem.h"
 
-#define WINDOW_BYTES (128 << 10) /* stays in the second-level cache */
+#define WINDOW_BYTES (256 << 10) /* stays in the second-level cache */
 
 static bool read_edge(const struct input *input, char *edge)
 {

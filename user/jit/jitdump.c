@@ -188,14 +188,18 @@ static bool bad_size(struct jit_reader *reader, struct jit_record *record, uint6
 }
 
 /* Fills in the fields, and gives the record's slack with a LOAD's name accounted for. */
-static int64_t decode_body(const struct jit_reader *reader, const struct prefix *prefix,
-			   const char *bytes, size_t available, struct jit_record *record)
+static inline int64_t decode_body(const struct jit_reader *reader, const struct prefix *prefix,
+				  const char *bytes, size_t available, struct jit_record *record)
 {
 	int64_t slack = slack_of(reader, prefix, bytes);
 	bool moved = prefix->kind == JIT_MOVE;
 
-	if (prefix->kind == JIT_DEBUG_INFO)
-		record->address = jitdump_u64(reader, bytes + 16);
+	/* Field by field: clearing the whole struct takes as long as decoding does. */
+	record->kind = prefix->kind;
+	record->type = prefix->type;
+	record->time = prefix->time;
+	record->address = prefix->kind == JIT_DEBUG_INFO ? jitdump_u64(reader, bytes + 16) : 0;
+	record->size = record->text_offset = record->text_size = 0;
 	if (prefix->kind != JIT_LOAD && !moved)
 		return slack;
 	record->pid = jitdump_u32(reader, bytes + 16);
@@ -207,14 +211,17 @@ static int64_t decode_body(const struct jit_reader *reader, const struct prefix 
 	if (moved)
 		return slack;
 	record->text = bytes + fixed_bytes[JIT_LOAD];
+	record->text_offset = record->offset + fixed_bytes[JIT_LOAD];
 	record->text_size = strnlen(record->text, available - fixed_bytes[JIT_LOAD]);
 	return slack - (int64_t)record->text_size - 1;
 }
 
 /* A LOAD's name is needed but its code is not, and most names are short. */
-static const char *view_head(struct jit_reader *reader, const struct prefix *prefix, size_t *size)
+static inline const char *view_head(struct jit_reader *reader, const struct prefix *prefix,
+				    size_t *size)
 {
-	const size_t fixed = fixed_bytes[prefix->kind], usual = 512;
+	const size_t fixed = fixed_bytes[prefix->kind],
+		     usual = prefix->kind == JIT_LOAD ? 256 : fixed;
 	const char *bytes;
 
 	*size = input_available(&reader->input, reader->offset, MIN(prefix->size, usual));
@@ -231,8 +238,7 @@ static const char *view_head(struct jit_reader *reader, const struct prefix *pre
 static bool is_hopeless(const struct jit_reader *reader, const struct prefix *prefix,
 			const struct jit_record *record, int64_t slack)
 {
-	bool name_is_whole =
-		record->offset + fixed_bytes[JIT_LOAD] + record->text_size < reader->input.size;
+	bool name_is_whole = record->text_offset + record->text_size < reader->input.size;
 
 	if (prefix->size > MAX_PENDING || slack < 0)
 		return true;
@@ -272,8 +278,7 @@ bool jitdump_next(struct jit_reader *reader, struct jit_record *record)
 		return false;
 	prefix = decode_prefix(reader, bytes);
 	end = reader->offset + prefix.size;
-	*record = (struct jit_record){ prefix.kind, prefix.type, reader->offset,
-				       .time = prefix.time };
+	record->offset = reader->offset;
 	if (prefix.size < fixed_bytes[prefix.kind])
 		return bad_size(reader, record, end);
 	bytes = view_head(reader, &prefix, &available);

@@ -27,6 +27,7 @@ enum jit_kind {
 	JIT_KINDS,
 };
 
+/* Fields that its kind does not have are undefined, but for `address` and `size`, which are 0. */
 struct jit_record {
 	enum jit_kind kind;
 	uint32_t type;
@@ -35,6 +36,7 @@ struct jit_record {
 	uint64_t address, old_address, size, index;
 	const char *text; /* a LOAD's name, or what is wrong; lives until the reader is next used */
 	size_t text_size;
+	uint64_t text_offset; /* in a jitdump; 0 in a perf map */
 };
 
 struct jit_reader {

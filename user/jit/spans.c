@@ -9,7 +9,8 @@
 #include <string.h>
 
 #define NONE UINT32_MAX
-#define RADIX_BITS 8
+#define RADIX_BITS 10
+#define PREFETCH 16
 
 enum side {
 	BELOW,
@@ -37,9 +38,12 @@ void spans_add(struct spans *spans, uint64_t address, uint64_t size, uint64_t ti
 {
 	uint64_t last = address + size - 1;
 
-	if (size)
-		vec_push(&spans->all, (struct span){ address, last < address ? UINT64_MAX : last,
-						     time, .value = value });
+	if (!size)
+		return;
+	spans->out_of_order |=
+		spans->all.count && time < spans->all.items[spans->all.count - 1].time;
+	vec_push(&spans->all, (struct span){ address, last < address ? UINT64_MAX : last, time,
+					     value, .wider = { NONE, NONE } });
 }
 
 void spans_move(struct spans *spans, uint64_t from, uint64_t to, uint64_t size, uint64_t time)
@@ -49,6 +53,7 @@ void spans_move(struct spans *spans, uint64_t from, uint64_t to, uint64_t size, 
 	spans_add(spans, from, size, time, SPAN_NOTHING);
 	spans_add(spans, to, size, time, SPAN_NOTHING);
 	spans->all.items[spans->all.count - 1].moved = true;
+	spans->moves++;
 }
 
 static uint64_t pivot_of(uint64_t address, unsigned bit)
@@ -102,32 +107,40 @@ static void link_group(struct span *all, uint32_t index, uint32_t before)
 	}
 }
 
+static struct slot slot_of(struct span *all, uint32_t index)
+{
+	struct span *span = &all[index];
+	unsigned bit = 63 - __builtin_clzll((span->first ^ span->last) | 1);
+
+	return (struct slot){ pivot_of(span->last, bit), index };
+}
+
 static struct span_run *make_run(struct spans *spans, size_t from)
 {
 	struct span_run *run = xcalloc(1, sizeof(*run));
 	struct span *all = spans->all.items;
-	bool in_order = true;
 
 	run->count = spans->all.count - from;
 	run->slots = xrealloc(NULL, run->count, sizeof(*run->slots));
-	for (size_t i = 0; i < run->count; i++) {
-		run->slots[i] = (struct slot){ all[from + i].time, from + i };
-		in_order &= !i || all[from + i - 1].time <= all[from + i].time;
-	}
-	if (!in_order)
+	if (spans->out_of_order) {
+		for (size_t i = 0; i < run->count; i++)
+			run->slots[i] = (struct slot){ all[from + i].time, from + i };
 		radix_sort(run);
+	}
 	for (size_t i = 0; i < run->count; i++) {
-		struct span *span = &all[run->slots[i].span];
-		unsigned bit = 63 - __builtin_clzll((span->first ^ span->last) | 1);
+		struct slot slot =
+			slot_of(all, spans->out_of_order ? run->slots[i].span : from + i);
 
-		span->wider[BELOW] = span->wider[ABOVE] = NONE;
-		run->slots[i].key = pivot_of(span->last, bit);
-		run->sizes |= 1ULL << bit;
+		run->slots[i] = slot;
+		run->sizes |= slot.key & -slot.key;
 	}
 	radix_sort(run);
-	for (size_t i = 1; i < run->count; i++)
+	for (size_t i = 1; i < run->count; i++) {
+		if (i + PREFETCH < run->count)
+			__builtin_prefetch(&all[run->slots[i + PREFETCH].span]);
 		if (run->slots[i].key == run->slots[i - 1].key)
 			link_group(all, run->slots[i].span, run->slots[i - 1].span);
+	}
 	return run;
 }
 
@@ -196,12 +209,13 @@ static void index_new_spans(struct spans *spans)
 		free_run(last);
 	}
 	vec_push(&spans->runs, make_run(spans, from));
-	for (size_t i = spans->indexed; i < spans->all.count; i++)
+	for (size_t i = spans->indexed; spans->moves; i++)
 		if (all[i].moved) {
 			const struct span *origin = find(spans, all[i - 1].first,
 							 (struct moment){ all[i].time, i - 1 });
 
 			all[i].value = origin ? origin->value : SPAN_NOTHING;
+			spans->moves--;
 		}
 	spans->indexed = spans->all.count;
 }

@@ -23,6 +23,8 @@ struct spans {
 	VEC(struct span) all;
 	VEC(struct span_run *) runs;
 	size_t indexed;
+	size_t moves; /* among those not indexed yet */
+	bool out_of_order;
 };
 
 void spans_add(struct spans *spans, uint64_t address, uint64_t size, uint64_t time, uint32_t value);

@@ -98,11 +98,15 @@ static int read_records(struct jit_file *file, struct error *err)
 
 static void read_file(struct symbolizer *symbolizer, struct jit_file *file)
 {
+	bool was_dump = file->reader.format == JIT_DUMP;
 	uint64_t now = clock_ns();
 	struct error err;
 
-	if (!jit_reader_poll(&file->reader))
+	if (!jit_reader_poll(&file->reader)) {
 		file->abandoned = false;
+		if (was_dump)
+			jit_index_free(&file->index); /* it points at what is gone */
+	}
 	if (file->abandoned)
 		return;
 	if (symbolizer->stream_list)
