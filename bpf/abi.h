@@ -33,6 +33,7 @@ enum cut {
 	CUT_FUNCTION_LIMIT,
 	CUT_PATH_LIMIT,
 	CUT_NO_GUEST_FRAME, /* a sample of a thread that was running no guest code */
+	CUT_INCIDENTAL_EXIT, /* JIT code was left for a cause that the VM counts as no side exit */
 	CUT_KINDS,
 };
 

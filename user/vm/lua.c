@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "elf/constants.h"
 #include "vm/dispatch.h"
 
 #define IDENT_PREFIX "$LuaVersion: Lua "
@@ -41,19 +42,9 @@ static bool read_version(struct vm *vm, struct module *module, uint64_t ident)
 /* A program that embeds Lua need not export it, but keeps the string. */
 static bool search_constants(struct vm *vm, struct module *module)
 {
-	struct extent section;
-	char *bytes, *at = NULL;
-	bool found = false;
+	uint64_t ident = constants_find(module->binary, IDENT_PREFIX, MAX_SEARCH_BYTES);
 
-	if (!binary_section(module->binary, ".rodata", &section) || section.size > MAX_SEARCH_BYTES)
-		return false;
-	bytes = xcalloc(1, section.size + 1);
-	if (!binary_read(module->binary, section.address, bytes, section.size))
-		at = memmem(bytes, section.size, IDENT_PREFIX, strlen(IDENT_PREFIX));
-	if (at)
-		found = read_version(vm, module, section.address + (at - bytes));
-	free(bytes);
-	return found;
+	return ident && read_version(vm, module, ident);
 }
 
 static bool detect(struct vm *vm, const struct request *request)
