@@ -190,7 +190,8 @@ __noinline int read_op(struct work *w)
 	    EXCEPTION_OPS * sizeof(struct zend_op)) {
 		opline = peek_word(walk->globals + vm.layout.opline_before_exception);
 		if (is_own_opline(walk, opline))
-			return peek(&walk->op.line, opline + __builtin_offsetof(struct zend_op, line));
+			return peek(&walk->op.line,
+				    opline + __builtin_offsetof(struct zend_op, line));
 		return true;
 	}
 	return is_own_opline(walk, opline);

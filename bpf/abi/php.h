@@ -5,8 +5,9 @@
 
 /* Offsets that differ by version. */
 struct php_layout {
-	__u32 current_frame, vm_stack, exception_ops, opline_before_exception; /* executor_globals */
-	__u32 op_count, ops, file, first_line;				       /* zend_op_array */
+	__u32 current_frame, vm_stack, exception_ops,
+		opline_before_exception;       /* executor_globals */
+	__u32 op_count, ops, file, first_line; /* zend_op_array */
 };
 
 /* The same for the tracing JIT, whose structures are in no installed header. */

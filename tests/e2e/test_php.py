@@ -13,6 +13,7 @@ SCENES = WORKLOADS / "php" / "scenes.php"
 EXITS = WORKLOADS / "php" / "exits.php"
 JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
        "-dopcache.file_update_protection=0"]
+LOG_EXITS = "-dopcache.jit_debug=32768"
 LINES = {mark: number for number, text in enumerate(SCENES.read_text().splitlines(), 1)
          for mark in re.findall(r"// @(\w+)", text)}
 
@@ -128,7 +129,8 @@ def test_code_that_is_freed_keeps_its_own_name(procs, php):
             for side in ("left", "right")}
 
 
-@pytest.mark.parametrize("flags, depth, truncated", [([], 256, True), (["--depth", 500], 406, False)])
+@pytest.mark.parametrize("flags, depth, truncated",
+                         [([], 256, True), (["--depth", 500], 406, False)])
 def test_a_deep_stack_is_whole_or_marked(procs, php, flags, depth, truncated):
     row = sample(procs, php, "stacks", "deep", *flags, seconds=0.3, rate=500)[0]["stacks"][0]
     assert (len(row["stack"]), row["truncated"]) == (depth, truncated)
@@ -188,8 +190,7 @@ def trace_exits(procs, php, mood, options):
     """The report, vmscope's own messages, and PHP's log of the same span."""
     log = procs.folder / "jit.log"
     with log.open("wb") as stderr:
-        target = procs.target([php, *options, "-dopcache.jit_debug=32768", EXITS, mood],
-                              stderr=stderr)
+        target = procs.target([php, *options, LOG_EXITS, EXITS, mood], stderr=stderr)
     tracer = procs.attach("exits", target, "--exact")
     assert target.go() == "done"
     return tracer.report(), tracer.log, log.read_text().split("window\n")[1]
@@ -207,7 +208,7 @@ def test_exits_match_the_jits_own_log(procs, php85):
 
 
 def test_a_launched_script_has_every_exit_counted(procs, php85):
-    report, done = procs.launch("exits", [php85, *JIT, "-dopcache.jit_debug=32768", EXITS, "stormy"])
+    report, done = procs.launch("exits", [php85, *JIT, LOG_EXITS, EXITS, "stormy"])
     assert exits_by_line(report) == logged_exits(done.stderr) != {}
 
 

@@ -19,12 +19,26 @@ static const struct release {
 	unsigned opcodes;
 	struct php_layout layout;
 } releases[] = {
-	{ "8.2.", 203,
-	  { .current_frame = 488, .vm_stack = 472, .exception_ops = 888,
-	    .opline_before_exception = 880, .op_count = 80, .ops = 88, .file = 152, .first_line = 160 } },
-	{ "8.5.", 211,
-	  { .current_frame = 512, .vm_stack = 496, .exception_ops = 984,
-	    .opline_before_exception = 976, .op_count = 96, .ops = 104, .file = 168, .first_line = 176 } },
+	{ "8.2.",
+	  203,
+	  { .current_frame = 488,
+	    .vm_stack = 472,
+	    .exception_ops = 888,
+	    .opline_before_exception = 880,
+	    .op_count = 80,
+	    .ops = 88,
+	    .file = 152,
+	    .first_line = 160 } },
+	{ "8.5.",
+	  211,
+	  { .current_frame = 512,
+	    .vm_stack = 496,
+	    .exception_ops = 984,
+	    .opline_before_exception = 976,
+	    .op_count = 96,
+	    .ops = 104,
+	    .file = 168,
+	    .first_line = 176 } },
 };
 
 static const char *const extra_ops[] = {
@@ -145,9 +159,10 @@ int php_plan(struct plan *plan, struct error *err)
 				 vm->target->label,
 				 vm->version[0] ? vm->version : "of an unknown version");
 	if (!binary_export(bin, "executor_globals", &globals))
-		return fail_hint(err, -ENOTSUP, "use a build whose `php -v` says NTS",
-				 "%s is a thread-safe (ZTS) build of php %s, which vmscope cannot read",
-				 vm->target->label, vm->version);
+		return fail_hint(
+			err, -ENOTSUP, "use a build whose `php -v` says NTS",
+			"%s is a thread-safe (ZTS) build of php %s, which vmscope cannot read",
+			vm->target->label, vm->version);
 	if (!name_opcodes(plan, release->opcodes))
 		return fail(err, -ENOEXEC, "%s (php %s): cannot find the opcodes' names in %s",
 			    vm->target->label, vm->version, module_name(vm->module));
@@ -170,7 +185,8 @@ bool php_has_started(const struct plan *plan, const struct process *proc)
 	const struct php_config *config = plan->config;
 	uint64_t globals = plan->vm.module->bias + config->executor_globals, stack;
 
-	return !process_read(proc, globals + config->layout.vm_stack, &stack, sizeof(stack)) && stack;
+	return !process_read(proc, globals + config->layout.vm_stack, &stack, sizeof(stack)) &&
+	       stack;
 }
 
 /* The JIT's buffer is mapped as PHP starts, so one look after the first request has begun will do.
@@ -183,10 +199,11 @@ static void watch_for_jit(struct plan *plan, const struct process *proc)
 		return;
 	vec_each(map, &maps)
 		if (map->executable && !strcmp(map->path, "/dev/zero"))
-			plan_warn(plan,
-				  "PHP's JIT is on. Compiled code does not keep its place: its "
-				  "samples have the right function but no line or opcode, and those "
-				  "in helpers that it calls may have an earlier line and opcode.");
+			plan_warn(
+				plan,
+				"PHP's JIT is on. Compiled code does not keep its place: its "
+				"samples have the right function but no line or opcode, and those "
+				"in helpers that it calls may have an earlier line and opcode.");
 	mappings_free(&maps);
 	plan->state = plan; /* has looked */
 }
@@ -198,8 +215,9 @@ static int plan_samples(struct plan *plan, const struct request *request, struct
 	if (code)
 		return code;
 	if (!((struct php_config *)plan->config)->registers)
-		plan_warn(plan, "This PHP was built without GCC's global registers: the innermost "
-				"line and opcode are the last that it saved, and may be earlier ones.");
+		plan_warn(plan,
+			  "This PHP was built without GCC's global registers: the innermost "
+			  "line and opcode are the last that it saved, and may be earlier ones.");
 	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
 	plan->watch = watch_for_jit;
 	return 0;

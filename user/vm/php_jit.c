@@ -58,8 +58,8 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 	(void)request;
 	if (strncmp(vm->version, JIT_VERSION, strlen(JIT_VERSION)) != 0)
 		return fail_hint(err, -ENOTSUP, "run it on PHP 8.5; `vmscope stacks` needs no JIT",
-				 "%s is php %s; vmscope knows the JIT of 8.5 only", vm->target->label,
-				 vm->version);
+				 "%s is php %s; vmscope knows the JIT of 8.5 only",
+				 vm->target->label, vm->version);
 	code = php_plan(plan, err);
 	if (code)
 		return code;
@@ -70,7 +70,8 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 				 "%s (php %s) has no symbols for its JIT", vm->target->label,
 				 vm->version);
 	if (globals.size != jit_layout.globals_size)
-		return fail(err, -ENOTSUP, "%s (php %s) has a JIT whose layouts vmscope does not know",
+		return fail(err, -ENOTSUP,
+			    "%s (php %s) has a JIT whose layouts vmscope does not know",
 			    vm->target->label, vm->version);
 	config = plan->config;
 	config->jit = jit_layout;
