@@ -226,6 +226,11 @@ def test_a_jit_that_makes_no_traces_is_told_so(procs, php85, options, words):
     assert words in done.stderr and "opcache.jit=tracing" in done.stderr
 
 
+def test_a_short_launched_script_is_told_that_its_jit_is_off(procs, php85):
+    report, _ = procs.launch("exits", [php85, "-r", "1;"])
+    assert any("JIT is off" in warning for warning in report["warnings"])
+
+
 def test_exits_of_another_version_are_refused_by_name(procs):
     done = vmscope("exits", "-p", procs.target(["/usr/bin/php8.2", *JIT, EXITS, "calm"]).pid)
     assert done.returncode == 1

@@ -28,6 +28,7 @@ static const char *const cut_names[CUT_KINDS] = {
 	[CUT_FUNCTION_LIMIT] = "function_limit",
 	[CUT_PATH_LIMIT] = "path_limit",
 	[CUT_NO_GUEST_FRAME] = "no_guest_frame",
+	[CUT_INCIDENTAL_EXIT] = "incidental_exit",
 };
 
 struct tracee {

@@ -79,6 +79,10 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 	config->jit_globals = globals.address;
 	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = handler.address });
 	plan->watch = watch_switches;
+	/* A short script may be over before its settings can be read. */
+	if (vm->target->argv && !target_has_argument(vm->target, "opcache.jit=") &&
+	    !target_has_argument(vm->target, "-dopcache.jit="))
+		plan->silence = xstrdup("PHP's JIT is off unless php.ini turns it on; " CURE);
 	plan_warn(plan, "Hot exits get compiled and stop being counted: after "
 			"opcache.jit_hot_side_exit hits (8 by default) PHP gives an exit its own "
 			"trace. Counts show where traces are left, not how often.");
