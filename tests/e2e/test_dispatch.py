@@ -2,10 +2,12 @@
 import collections
 import re
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, totals, vmscope
+from harness import PATIENCE, WORKLOADS, totals, vmscope
 
 LOOP = WORKLOADS / "dispatch" / "loop.lua"
 MIX = WORKLOADS / "dispatch" / "hooked.lua"
@@ -13,10 +15,20 @@ EMBEDDINGS = {"shared": ["-llua5.4"], "static": ["-l:liblua5.4.a", "-lm", "-s"],
               "fixed-address": ["-l:liblua5.4.a", "-lm", "-s", "-no-pie"]}
 
 
+def await_next_read(target):
+    """A few opcodes run between the workload's answer and its next read."""
+    deadline = time.monotonic() + PATIENCE
+    while not Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 0x0 "):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
 def traced(procs, argv, rounds, *flags):
     target = procs.target(argv)
+    await_next_read(target)
     tracer = procs.attach("ops", target, "--exact", *flags)
     target.go(str(rounds))
+    await_next_read(target)
     return tracer.report(), tracer.log
 
 

@@ -125,9 +125,8 @@ static bool decode_parts(struct reader *reader)
 
 /* A table's length is not recorded, so it is read for as long as it leads to instructions. Too
  * many joins only keep a probe from moving. */
-static void mark_cases(struct reader *reader, uint64_t table, uint64_t end)
+static void mark_cases(struct reader *reader, uint64_t table, uint64_t end, bool relative)
 {
-	bool relative = binary_is_position_independent(reader->bin);
 	size_t size = relative ? sizeof(int32_t) : sizeof(uint64_t);
 
 	for (uint64_t at = table; at < end && at - table < MAX_CASES * size; at += size) {
@@ -159,9 +158,16 @@ static void mark_joins(struct reader *reader, struct extent table)
 	vec_push(&reader->data, table.address);
 	vec_push(&reader->data, UINT64_MAX);
 	qsort(reader->data.items, reader->data.count, sizeof(uint64_t), compare_addresses);
-	for (size_t i = 0; i + 1 < reader->data.count; i++)
-		if (!extent_holds(table, reader->data.items[i]))
-			mark_cases(reader, reader->data.items[i], reader->data.items[i + 1]);
+	for (size_t i = 0; i + 1 < reader->data.count; i++) {
+		const uint64_t *bounds = &reader->data.items[i];
+
+		if (extent_holds(table, bounds[0]))
+			continue;
+		/* A program at a fixed address can still hold position-independent code. */
+		mark_cases(reader, bounds[0], bounds[1], true);
+		if (!binary_is_position_independent(reader->bin))
+			mark_cases(reader, bounds[0], bounds[1], false);
+	}
 }
 
 bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, size_t count,

@@ -108,8 +108,7 @@ static void search_section(struct search *search, struct extent section)
 
 static unsigned search_table(struct binary *bin, struct dispatch_table *table)
 {
-	const char *constants = binary_is_position_independent(bin) ? ".data.rel.ro" : ".rodata";
-	const char *const sections[] = { constants, ".data" };
+	static const char *const sections[] = { ".data.rel.ro", ".rodata", ".data" };
 	struct search search = { .table = table, .bin = bin };
 	struct extent section;
 
