@@ -53,6 +53,7 @@ BAD = {
     "syntax": (b'{"format": 1,\n\n"command": exits}', "line 3: not valid JSON"),
     "negative": (changed(exits=[{"count": -1}]), '"count" must be a number'),
     "fraction": (changed(exits=[{"count": 1.5}]), '"count" must be a whole'),
+    "no-seconds": (changed(seconds=None), '"seconds" is missing'),
     "no-count": (changed(exits=[{"op": "x"}]), '"count" is missing'),
     "bad-frame": (changed(exits=[{"count": 1, "stack": [3]}]), '"stack" must'),
     "rows-not-a-list": (changed(exits={}), '"exits" must be a list'),

@@ -169,7 +169,7 @@ START_TEST(a_damaged_recording_is_refused_or_renders_in_every_format)
 
 		random_recording(&rec, &symbols, &seed, 4);
 		json = render(&rec, "json", (struct render_options){ 0 }, &size);
-		at = next_random(&seed) % size;
+		at = next_random(&seed) % strlen(json);
 		json[at] = damage[next_random(&seed) % (sizeof(damage) - 1)];
 		if (load(&damaged, &symbols, json, size, &err)) {
 			refused += err.message[0] != '\0';

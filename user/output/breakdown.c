@@ -57,10 +57,12 @@ const struct frame *without_line(struct symbols *symbols, const struct frame *fr
 
 static const struct frame *source_line(const struct stack *stack)
 {
-	for (const struct stack *at = stack; at; at = at->caller)
-		if (at->frame->file && !at->frame->builtin)
-			return at->frame;
-	return stack->frame;
+	const struct frame *innermost = stack->frame;
+
+	for (; stack; stack = stack->caller)
+		if (stack->frame->file && !stack->frame->builtin)
+			return stack->frame;
+	return innermost;
 }
 
 static struct row_key keep_parts(const struct recording *rec, const struct row_key *key,

@@ -275,6 +275,7 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->source = get_choice(decoder, head, "source", source_names, SOURCE_COUNT);
 	rec->unit = get_choice(decoder, head, "unit", unit_names, UNIT_COUNT);
 	require(decoder, head, "exact");
+	require(decoder, head, "seconds");
 	rec->exact = get_flag(decoder, head, "exact");
 	rec->by_function |= get_flag(decoder, head, "by_function");
 	rec->pairs |= get_flag(decoder, head, "pairs");

@@ -18,7 +18,7 @@ struct tally {
 		uint32_t other; /* the callee's id, or the line */
 	} key;
 	uint64_t total, self;
-	const struct row *last; /* a stack counts once, however it recurs */
+	size_t last; /* the last row in `total`: a stack counts once, however it recurs */
 	UT_hash_handle hh;
 };
 
@@ -26,7 +26,7 @@ struct dump {
 	const struct recording *rec;
 	struct profile profile;
 	struct tally *tallies;
-	size_t raw_length;
+	size_t row_number, raw_length;
 };
 
 static uint32_t frame_id(const struct dump *dump, size_t at)
@@ -55,16 +55,17 @@ static void count(struct dump *dump, const struct row *row, size_t at, enum tall
 		tally->key = key;
 		HASH_ADD(hh, dump->tallies, key, sizeof(key), tally);
 	}
-	if (tally->last != row)
+	if (tally->last != dump->row_number)
 		tally->total = add_saturating(tally->total, row->value.count);
 	if (!at)
 		tally->self = add_saturating(tally->self, row->value.count);
-	tally->last = row;
+	tally->last = dump->row_number;
 }
 
 static void count_row(struct dump *dump, const struct row *row)
 {
 	profile_walk(&dump->profile, dump->rec, &row->key);
+	dump->row_number++;
 	dump->raw_length += dump->profile.path.count + 2;
 	for (size_t at = 0; at < dump->profile.path.count; at++) {
 		count(dump, row, at, TALLY_FUNCTION, 0);
