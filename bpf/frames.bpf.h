@@ -103,10 +103,15 @@ static __always_inline void frames_end(struct shadow *s)
 		ONCE(s->thread->owner) = 0;
 }
 
+/* clang leaves a parameter unset if the callee ignores it, and the verifier refuses that. */
+#define keep_parameter(name) asm volatile("" : : "r"(name))
+
 __noinline int frame_enter(struct work *w, __u64 code, __u32 argc, __u32 level)
 {
 	struct shadow s = { 0 };
 
+	keep_parameter(w);
+	keep_parameter(argc);
 	if (!frames_begin(&s, true))
 		return 0;
 	if (frame_from_level(&s, level))
@@ -120,6 +125,7 @@ __noinline int frame_leave(struct work *w, __u32 level)
 {
 	struct shadow s = { 0 };
 
+	keep_parameter(w);
 	if (!frames_begin(&s, false))
 		return 0;
 	shadow_leave(s.slot, level);
@@ -131,6 +137,8 @@ __noinline int frame_push(struct work *w, __u64 code, __u32 argc)
 {
 	struct shadow s = { 0 };
 
+	keep_parameter(w);
+	keep_parameter(argc);
 	if (!frames_begin(&s, true))
 		return 0;
 	if (!shadow_push(&s, function_number(code), s.thread->depth, 1))
@@ -144,6 +152,7 @@ __noinline int frame_pop(struct work *w, __u64 code)
 	struct shadow s = { 0 };
 	__u32 depth;
 
+	keep_parameter(w);
 	if (!frames_begin(&s, false))
 		return 0;
 	depth = s.thread->depth;

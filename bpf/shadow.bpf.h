@@ -203,7 +203,7 @@ __noinline int shadow_find(__u32 slot, __u32 function)
 
 static long unwind_step(__u32 i, struct walk *walk)
 {
-	struct shadow s = { walk->shadow.thread, walk->shadow.frames };
+	struct shadow s = { .thread = walk->shadow.thread, .frames = walk->shadow.frames };
 	struct shadow_frame *top = frame_at(s.frames, s.thread->depth - 1);
 
 	if (!top || s.thread->depth <= walk->argument)
@@ -224,7 +224,7 @@ __noinline int shadow_unwind(__u32 slot, __u32 depth)
 
 static long leave_step(__u32 i, struct walk *walk)
 {
-	struct shadow s = { walk->shadow.thread, walk->shadow.frames };
+	struct shadow s = { .thread = walk->shadow.thread, .frames = walk->shadow.frames };
 	struct shadow_frame *top = frame_from_level(&s, walk->argument);
 
 	if (top)

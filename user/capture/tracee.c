@@ -355,7 +355,7 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	rec->source = plan->source;
 	rec->unit = plan->sampler ? UNIT_SAMPLES : units[rec->command];
 	rec->rate = plan->sampler ? tracee->request.rate : 0;
-	rec->exact &= !plan->sampler;
+	rec->exact &= !plan->sampler && !plan->silence && !plan->incomplete;
 	rec->target.vm = symbols_text(rec->symbols, plan->vm.name);
 	rec->target.version =
 		symbols_text(rec->symbols, plan->vm.version[0] ? plan->vm.version : NULL);

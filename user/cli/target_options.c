@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "vm/usdt_map.h"
+
 enum {
 	KEY_EXACT = 0x200,
 	KEY_OVERHEAD,
@@ -22,14 +24,10 @@ static const struct argp_option options[] = {
 	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future",
 	  0 },
 	{ "wait", KEY_WAIT, NULL, 0, "If it has not loaded a VM yet, wait until it does", 0 },
-	{ NULL, 0, NULL, 0, "Source and cost:", 4 },
-	{ "exact", KEY_EXACT, NULL, 0, "Count every event, at any cost", 0 },
+	{ NULL, 0, NULL, 0, "Cost and names:", 4 },
 	{ "max-overhead", KEY_OVERHEAD, "PERCENT", 0,
 	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)",
 	  0 },
-	{ "source", KEY_SOURCE, "SOURCE", 0, "sdk, sample, uprobe or usdt (default: the best)", 0 },
-	{ "probe", KEY_PROBE, "ROLE=PROVIDER:NAME,...", 0,
-	  "Give one of the VM's own USDT probes a role (docs/usdt.md)", 0 },
 	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
 	{ NULL, 0, NULL, 0, "Limits (what is past one is counted and shown):", 5 },
 	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; for calls 1024; most 4096)",
@@ -42,6 +40,50 @@ static const struct argp_option options[] = {
 	  0 },
 	{ 0 },
 };
+
+static const struct argp_option source_options[] = {
+	{ "exact", KEY_EXACT, NULL, 0, "Count every event, at any cost", 0 },
+	{ "source", KEY_SOURCE, "SOURCE", 0, "sdk, sample, uprobe or usdt (default: the best)", 0 },
+	{ "probe", KEY_PROBE, "ROLE=PROVIDER:NAME,...", 0,
+	  "Give one of the VM's own USDT probes a role (docs/usdt.md)", 0 },
+	{ 0 },
+};
+
+static error_t parse_source(int key, char *text, struct argp_state *state)
+{
+	struct request *request = state->input;
+	struct error err;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		request->source = -1;
+		break;
+	case KEY_EXACT:
+		request->exact = true;
+		break;
+	case KEY_SOURCE:
+		request->source = name_index(source_names, SOURCE_COUNT, text);
+		if (request->source < 0)
+			argp_error(state, "--source takes sdk, sample, uprobe or usdt, not '%s'",
+				   text);
+		break;
+	case KEY_PROBE:
+		vec_push(&request->probes, text);
+		break;
+	case ARGP_KEY_END:
+		if (usdt_map_check(request->probes.items, request->probes.count, &err))
+			argp_error(state, "%s\nhint: %s", err.message, err.hint);
+		if (request->probes.count && request->source >= 0 && request->source != SOURCE_USDT)
+			argp_error(state,
+				   "--probe is for the usdt source: leave out it or --source");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp source_argp = { .options = source_options, .parser = parse_source };
 
 static void finish(struct capture_options *capture, struct argp_state *state)
 {
@@ -64,7 +106,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		request->source = -1;
+		state->child_inputs[0] = request;
 		break;
 	case 'p':
 		if (capture->pid)
@@ -77,21 +119,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case KEY_WAIT:
 		capture->wait = true;
 		break;
-	case KEY_EXACT:
-		request->exact = true;
-		break;
 	case KEY_OVERHEAD:
 		text[strcspn(text, "%")] = '\0';
 		capture->overhead = parse_real(state, "--max-overhead", text, 0.01, 100) / 100;
-		break;
-	case KEY_SOURCE:
-		request->source = name_index(source_names, SOURCE_COUNT, text);
-		if (request->source < 0)
-			argp_error(state, "--source takes sdk, sample, uprobe or usdt, not '%s'",
-				   text);
-		break;
-	case KEY_PROBE:
-		vec_push(&request->probes, text);
 		break;
 	case KEY_JITDUMP:
 		request->jit_file = text;
@@ -122,4 +152,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-const struct argp target_argp = { .options = options, .parser = parse };
+static const struct argp_child children[] = { { &source_argp, 0, "Choice of source:", 3 }, { 0 } };
+
+const struct argp target_argp = { .options = options, .parser = parse, .children = children };

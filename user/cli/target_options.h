@@ -7,3 +7,6 @@
 /* An argp child. Its input is a struct capture_options, zeroed but for request.command. Parse with
  * ARGP_IN_ORDER, so that the launched command keeps its own options. */
 extern const struct argp target_argp;
+
+/* The part of it that chooses a source: --source, --exact and --probe. Its input is a request. */
+extern const struct argp source_argp;

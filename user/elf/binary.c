@@ -140,6 +140,15 @@ bool binary_segment(const struct binary *bin, unsigned type, struct extent *foun
 	return false;
 }
 
+uint64_t binary_tls_size(const struct binary *bin)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == PT_TLS)
+			return segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) &
+						   ((segment->p_align ?: 1) - 1));
+	return 0;
+}
+
 static Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header)
 {
 	if (!section || !gelf_getshdr(section, header) || header->sh_size > MAX_TABLE_BYTES ||

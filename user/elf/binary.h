@@ -56,6 +56,9 @@ bool binary_section(struct binary *bin, const char *name, struct extent *found);
 /* The program header of a type such as PT_TLS or PT_INTERP, with its size in memory. */
 bool binary_segment(const struct binary *bin, unsigned type, struct extent *found);
 
+/* How far below the thread pointer an executable's thread-local variables start. */
+uint64_t binary_tls_size(const struct binary *bin);
+
 struct note {
 	unsigned type;
 	const void *data; /* may be unaligned; lives until binary_trim() */

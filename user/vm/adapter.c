@@ -119,6 +119,20 @@ int plan_make(struct plan *plan, const struct target *target, const struct reque
 	return code;
 }
 
+bool plan_is_offered(const struct target *target, const struct request *request)
+{
+	match_list matches = { 0 };
+	bool offered = false;
+
+	find_matches(target, request, false, &matches);
+	find_matches(target, request, true, &matches);
+	vec_each(match, &matches)
+		for (const struct offer *offer = match->adapter->offers; offer->plan; offer++)
+			offered |= suits(offer, request);
+	vec_free(&matches);
+	return offered;
+}
+
 void plan_free(struct plan *plan)
 {
 	if (plan->release)

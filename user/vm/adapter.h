@@ -67,6 +67,7 @@ struct plan {
 	VEC(char *) warnings;	 /* for the report */
 	char *notice;		 /* said on stderr before tracing starts, or NULL */
 	char *silence;		 /* why the probes would never fire, and the cure; or NULL */
+	bool incomplete;	 /* some of the probes stay silent; a warning says why */
 	bool native;		 /* its tallies hold native addresses */
 
 	void *state; /* the adapter's own, for the functions below; any of them may be NULL */
@@ -113,6 +114,9 @@ bool vm_detect(const struct target *target, const struct request *request, struc
 int plan_make(struct plan *plan, const struct target *target, const struct request *request,
 	      struct error *err);
 void plan_free(struct plan *plan);
+
+/* Whether any adapter of the target's VM would try to serve the request. */
+bool plan_is_offered(const struct target *target, const struct request *request);
 
 /* Sets the BPF object and allocates its zeroed config. */
 void *plan_use(struct plan *plan, const char *object, size_t config_size);
