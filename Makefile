@@ -16,7 +16,7 @@ WARNINGS := -Wall -Wextra -Werror
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVMSCOPE_VERSION='"$(VERSION)"' -iquote user -iquote . \
 	-iquote $(B)/gen $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
-	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter
+	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter -Wno-missing-field-initializers
 LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -pthread
 
 SOURCES := $(sort $(wildcard user/*/*.c))

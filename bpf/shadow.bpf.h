@@ -46,8 +46,9 @@ struct cached_stats {
 struct shadow {
 	struct thread_state *thread;
 	struct shadow_frame *frames;
-	struct cached_stats *cache; /* NULL for a single event */
+	struct cached_stats *cache;
 	__u32 slot;
+	bool cached; /* a constant, so that the compiler drops the other way */
 };
 
 static __always_inline bool shadow_open(struct shadow *s, __u32 slot)
@@ -92,7 +93,7 @@ static __always_inline void credit(struct shadow *s, __u32 function, __u64 count
 {
 	struct cached_stats *slot;
 
-	if (!s->cache) {
+	if (!s->cached) {
 		stats_add(function, count, self, total);
 		return;
 	}

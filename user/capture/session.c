@@ -172,7 +172,7 @@ static int start(struct session *session, struct error *err)
 		session->refusal = *err;
 	else if (code)
 		return code;
-	if (options->children && !options->argv)
+	if (options->request.children && !options->argv)
 		adopt_children(session, ARRIVAL_ATTACHED);
 	schedule(session, 1);
 	return options->argv || options->wait ? 0 : session_check(session, err);
@@ -313,10 +313,10 @@ static uint64_t watch_member(struct session *session, struct member *member, uin
 
 static void watch_members(struct session *session, uint64_t now)
 {
-	uint64_t pause = session->options->children ? CHILDREN_WATCH_NS : WATCH_NS;
+	uint64_t pause = session->options->request.children ? CHILDREN_WATCH_NS : WATCH_NS;
 
 	note_memory(session);
-	if (session->options->children)
+	if (session->options->request.children)
 		adopt_children(session, ARRIVAL_LATE);
 	vec_each(member, &session->members) {
 		uint64_t wanted = watch_member(session, *member, now);

@@ -231,7 +231,7 @@ static bool tick(struct tracee *tracee, uint64_t now)
 		plan->watch(plan, tracee->proc);
 	if (tracee->names.symbolizer)
 		symbolizer_refresh(tracee->names.symbolizer);
-	if (!tracee->options->children)
+	if (!tracee->options->request.children)
 		window_free_children(&tracee->window, now);
 	return tracee->sdk && sdk_greet(tracee->sdk);
 }
@@ -328,7 +328,7 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 	}
 	if (plan->silence) {
 		warn(plan->silence, rec);
-	} else if (tracee->stopped && !tracee->has_rows && !tracee->options->children &&
+	} else if (tracee->stopped && !tracee->has_rows && !tracee->options->request.children &&
 		   rec->command != COMMAND_TRACE) {
 		recording_warn(rec, "the probes were live, and saw no %s", unit_names[rec->unit]);
 	}
@@ -362,7 +362,7 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	rows_each(row, &pending->rows) {
 		struct row_key key = row->key;
 
-		key.pid = tracee->options->children ? tracee->proc->pid : 0;
+		key.pid = tracee->options->request.children ? tracee->proc->pid : 0;
 		rows_add(&rec->rows, &key, row->value);
 	}
 	rows_free(&pending->rows);

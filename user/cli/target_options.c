@@ -114,7 +114,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		capture->pid = (pid_t)parse_integer(state, "-p", text, 1, INT_MAX);
 		break;
 	case KEY_CHILDREN:
-		capture->children = true;
+		capture->request.children = true;
 		break;
 	case KEY_WAIT:
 		capture->wait = true;

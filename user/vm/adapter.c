@@ -23,8 +23,13 @@ static void find_matches(const struct target *target, const struct request *requ
 	     entry++) {
 		struct match match = { *entry, { .target = target } };
 
-		if ((*entry)->fallback == fallback && (*entry)->detect(&match.vm, request))
-			vec_push(matches, match);
+		if ((*entry)->fallback != fallback || !(*entry)->detect(&match.vm, request))
+			continue;
+		vec_push(matches, match);
+		if ((*entry)->first) {
+			matches->items[matches->count - 1] = matches->items[0];
+			matches->items[0] = match;
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ struct request {
 	bool by_function, pairs; /* ops */
 	bool paths;		 /* calls: by call path too */
 	bool native;		 /* stacks */
+	bool children;
 	bool trace_ops;		 /* trace --ops */
 	unsigned depth, rate;
 	const char *jit_file;
@@ -97,6 +98,7 @@ struct adapter {
 	 * offers will refuse. Every adapter sees every target, so a "no" must be quick. */
 	bool (*detect)(struct vm *vm, const struct request *request);
 	const struct offer *offers; /* ends with a NULL plan */
+	bool first; /* if it recognises the target, its name for the VM is the one to use */
 	bool fallback;		    /* tried only where no other adapter can serve the request */
 };
 

@@ -1,0 +1,116 @@
+#include "capture/sdk_ops.h"
+
+#define MAX_THREADS 65536
+#define MAX_COUNTERS (8 * SDK_MAX_CELLS) /* over all threads: a target may lie about its cells */
+
+static bool uses_cells(const struct sdk_ops *ops)
+{
+	return ops->request->by_function || ops->request->pairs;
+}
+
+static bool see(struct sdk_ops *ops, uint32_t thread, size_t index, struct sdk_cell cell)
+{
+	counter_list *counters;
+
+	if (!cell.count)
+		return true;
+	if (thread >= MAX_THREADS || index >= SDK_MAX_CELLS)
+		return false;
+	while (ops->threads.count <= thread)
+		vec_push(&ops->threads, (counter_list){ 0 });
+	counters = &ops->threads.items[thread];
+	for (; counters->count <= index && ops->counters < MAX_COUNTERS; ops->counters++)
+		vec_push(counters, (struct op_counter){ 0 });
+	if (counters->count <= index)
+		return false;
+	if (cell.count > counters->items[index].cell.count)
+		counters->items[index].cell = cell;
+	return true;
+}
+
+static void see_counts(struct sdk_ops *ops, uint32_t thread, const struct sdk_counts *counts)
+{
+	for (uint16_t op = 0; op < SDK_MAX_OPS; op++)
+		see(ops, thread, op, (struct sdk_cell){ .op = op, .count = counts->of[op] });
+}
+
+bool sdk_ops_read_block(struct sdk_ops *ops, const struct sdk_thread *block)
+{
+	const struct sdk_head *head = &block->head;
+	struct sdk_cell *cells;
+	bool read;
+
+	if (!uses_cells(ops)) {
+		see_counts(ops, head->index, &block->counts);
+		return true;
+	}
+	if (head->cell_count > SDK_MAX_CELLS)
+		return false;
+	cells = xcalloc(head->cell_count, sizeof(*cells));
+	read = !process_read(ops->names->proc, head->cells, cells, head->cell_count * sizeof(*cells));
+	for (uint32_t i = 0; read && i < head->cell_count; i++)
+		read = see(ops, head->index, i, cells[i]);
+	free(cells);
+	return read;
+}
+
+static bool see_page(void *ops, const void *key, const void *value)
+{
+	const struct cell_page_key *where = key;
+	const struct cell_page *page = value;
+
+	for (size_t i = 0; i < SDK_PAGE_CELLS; i++)
+		see(ops, where->thread, (size_t)where->page * SDK_PAGE_CELLS + i, page->cells[i]);
+	return false;
+}
+
+void sdk_ops_read_maps(struct sdk_ops *ops, struct probes *probes)
+{
+	const struct sdk_counts *counts;
+
+	if (uses_cells(ops))
+		probes_each_entry(probes, "cell_pages", see_page, ops);
+	else
+		for (uint32_t i = 0; (counts = probes_element(probes, "op_counts", i)); i++)
+			see_counts(ops, i, counts);
+}
+
+static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, uint64_t count, struct recording *rec)
+{
+	struct names *names = ops->names;
+	uint64_t unresolved = names->unresolved;
+	struct row_key key = { .op = names_op(names, LABEL(cell.op)) };
+
+	if (ops->request->pairs) {
+		if (cell.previous == SDK_NONE) /* a thread's first opcode ends no pair */
+			return;
+		key.next = key.op;
+		key.op = names_op(names, LABEL(cell.previous));
+	}
+	if (ops->request->by_function)
+		key.function = names_function(names, cell.function);
+	if (ops->request->by_function && (!cell.function || names->unresolved != unresolved))
+		recording_cut(rec, "unresolved_name", count);
+	rows_add(&rec->rows, &key, (struct row_value){ .count = count });
+}
+
+void sdk_ops_report(struct sdk_ops *ops, struct recording *rec)
+{
+	vec_each(counters, &ops->threads)
+		vec_each(counter, counters) {
+			uint64_t fresh = counter->cell.count - counter->reported;
+
+			counter->reported = counter->cell.count;
+			if (rec && uses_cells(ops) && counter == counters->items)
+				recording_lose(rec, "cell_limit", fresh);
+			else if (rec && fresh)
+				report_cell(ops, counter->cell, fresh, rec);
+		}
+}
+
+void sdk_ops_free(struct sdk_ops *ops)
+{
+	vec_each(counters, &ops->threads)
+		vec_free(counters);
+	vec_free(&ops->threads);
+}
