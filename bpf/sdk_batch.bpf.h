@@ -8,8 +8,8 @@
 /* Lies in work.batch. */
 struct batch {
 	__u32 slot, count;
-	__u64 missed;		/* events of this window that came before these, and were not seen */
-	__u64 opened_at, span;	/* events outside these times are not the window's */
+	__u64 missed;	       /* events of this window that came before these, and were not seen */
+	__u64 opened_at, span; /* events outside these times are not the window's */
 	struct event events[BATCH_EVENTS];
 	struct cached_stats cache[CACHE_SLOTS];
 };
@@ -45,7 +45,8 @@ static __always_inline bool copy_events(struct batch *batch, __u64 block, __u64 
 	batch->count = count;
 	return !bpf_probe_read_user(batch->events, count * sizeof(struct event),
 				    ((struct sdk_thread *)block)->events + from % BATCH_EVENTS) &&
-	       peek_word(block + __builtin_offsetof(struct sdk_head, written)) <= start + BATCH_EVENTS;
+	       peek_word(block + __builtin_offsetof(struct sdk_head, written)) <=
+		       start + BATCH_EVENTS;
 }
 
 /* The loader's run holds the lock with preemption off, so the VM's probe never waits long. The
@@ -74,7 +75,8 @@ __noinline int take_batch(struct work *w, __u64 block, __u32 tries)
 	batch->opened_at = ONCE(shared.opened_at);
 	batch->span = ONCE(shared.closed_at) - batch->opened_at;
 	from = (head->written - 1) / BATCH_EVENTS * BATCH_EVENTS;
-	batch->missed = thread->window == window && from > thread->consumed ? from - thread->consumed : 0;
+	batch->missed =
+		thread->window == window && from > thread->consumed ? from - thread->consumed : 0;
 	from = from > thread->consumed ? from : thread->consumed;
 	if (from < head->written && copy_events(batch, block, from, head->written)) {
 		if (batch->missed)

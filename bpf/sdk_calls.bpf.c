@@ -26,7 +26,8 @@ __noinline int other_event(__u32 slot, __u64 time, __u32 level, __u32 what)
 			struct shadow_frame *top = frame_at(s.frames, s.thread->depth - 1);
 
 			/* It stands for its resumer until the coroutine's first frame comes. */
-			frame->function = SHADOW_BARRIER | (top ? top->function & SHADOW_FUNCTION : 0);
+			frame->function =
+				SHADOW_BARRIER | (top ? top->function & SHADOW_FUNCTION : 0);
 			frame->path = top ? top->path : 0;
 			frame->start = s.thread->clock;
 			frame->level = s.thread->base;
@@ -66,7 +67,8 @@ static __always_inline void step(struct shadow *s, const struct event *event)
 		return;
 	}
 	shadow_advance(s, event->time);
-	/* The levels of a coroutine that began past the depth limit say nothing about this stack. */
+	/* The levels of a coroutine that began past the depth limit say nothing about this stack.
+	 */
 	top = s->thread->excess ? NULL : frame_from_level(s, event->level);
 	if (top) {
 		bool more = top->level != event->level;
@@ -103,7 +105,8 @@ static long flush_cache(__u32 chunk, struct run *run)
 {
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < FLUSHES_AT_ONCE; i++) {
-		struct cached_stats *slot = &run->batch->cache[(chunk * FLUSHES_AT_ONCE + i) % CACHE_SLOTS];
+		struct cached_stats *slot =
+			&run->batch->cache[(chunk * FLUSHES_AT_ONCE + i) % CACHE_SLOTS];
 
 		if (slot->stats.count | slot->stats.self | slot->stats.total)
 			cache_flush(slot);

@@ -80,12 +80,12 @@ struct vmscope_vm {
 #if defined(VMSCOPE_DISABLE) || !defined(__x86_64__) || !defined(__linux__)
 
 #define VMSCOPE_USE_(value) ((void)(0 ? (void)(value) : (void)0))
-#define VMSCOPE_DEFINE(...)                                        \
+#define VMSCOPE_DEFINE(...)                                                             \
 	VMSCOPE_QUIET_ __attribute__((unused)) static inline void vmscope_unused_(void) \
-	{                                                          \
-		const struct vmscope_vm vm = { __VA_ARGS__ };      \
-		(void)vm;                                          \
-	}                                                          \
+	{                                                                               \
+		const struct vmscope_vm vm = { __VA_ARGS__ };                           \
+		(void)vm;                                                               \
+	}                                                                               \
 	VMSCOPE_LOUD_ struct vmscope_vm
 #define vmscope_op(op) ((void)(op))
 #define vmscope_op_at(op, context, code, offset) \
@@ -151,7 +151,12 @@ enum {
 	VMSCOPE_TEXT_
 };
 
-enum { VMSCOPE_FREE_, VMSCOPE_WILL_WAIT_, VMSCOPE_WAITING_, VMSCOPE_GREETED_ };
+enum {
+	VMSCOPE_FREE_,
+	VMSCOPE_WILL_WAIT_,
+	VMSCOPE_WAITING_,
+	VMSCOPE_GREETED_
+};
 
 struct vmscope_event_ {
 	uint64_t time;
@@ -223,14 +228,17 @@ extern VMSCOPE_HIDDEN_ volatile union vmscope_semaphores_ vmscope_raised_;
 extern VMSCOPE_HIDDEN_ const struct vmscope_vm vmscope_vm_;
 extern VMSCOPE_HIDDEN_ struct vmscope_process_ vmscope_state_;
 extern VMSCOPE_HIDDEN_ pthread_mutex_t vmscope_lock_;
-extern VMSCOPE_HIDDEN_ __thread struct vmscope_local_ vmscope_own_ __attribute__((tls_model("initial-exec")));
+extern VMSCOPE_HIDDEN_ __thread struct vmscope_local_ vmscope_own_
+	__attribute__((tls_model("initial-exec")));
 
 VMSCOPE_HIDDEN_ void vmscope_on_op_(unsigned op, void *context, const void *code, uint32_t offset);
-VMSCOPE_HIDDEN_ void vmscope_on_enter_(void *context, const void *code, uint32_t level, unsigned argc, unsigned builtin);
+VMSCOPE_HIDDEN_ void vmscope_on_enter_(void *context, const void *code, uint32_t level,
+				       unsigned argc, unsigned builtin);
 VMSCOPE_HIDDEN_ void vmscope_on_leave_(uint32_t level, unsigned kind);
 VMSCOPE_HIDDEN_ void vmscope_on_sample_(void *context, unsigned skip);
 VMSCOPE_HIDDEN_ void vmscope_on_resume_(void *context);
-VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned op, uint64_t address);
+VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned op,
+				      uint64_t address);
 VMSCOPE_HIDDEN_ void vmscope_on_free_(const void *code);
 
 #define VMSCOPE_ON_(probe) (vmscope_raised_.each[VMSCOPE_SEM_##probe])
@@ -253,12 +261,14 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 
 #define vmscope_watching_ops() (vmscope_raised_.opcode != 0)
 
-#define vmscope_op_at(op, context, code, offset) \
-	do { \
-		unsigned vmscope_opcode_ = (unsigned)(op); \
-		uint64_t vmscope_now_ = vmscope_raised_.opcode; \
-		if (VMSCOPE_OP_HINT_(vmscope_now_) && VMSCOPE_RARE_(!vmscope_count_(vmscope_now_, vmscope_opcode_))) \
-			vmscope_on_op_(vmscope_opcode_, (void *)(context), (const void *)(code), (uint32_t)(offset)); \
+#define vmscope_op_at(op, context, code, offset)                                                 \
+	do {                                                                                     \
+		unsigned vmscope_opcode_ = (unsigned)(op);                                       \
+		uint64_t vmscope_now_ = vmscope_raised_.opcode;                                  \
+		if (VMSCOPE_OP_HINT_(vmscope_now_) &&                                            \
+		    VMSCOPE_RARE_(!vmscope_count_(vmscope_now_, vmscope_opcode_)))               \
+			vmscope_on_op_(vmscope_opcode_, (void *)(context), (const void *)(code), \
+				       (uint32_t)(offset));                                      \
 	} while (0)
 
 /* A VM that reaches its opcode hooks only while vmscope_watching_ops() defines this. */
@@ -272,22 +282,30 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 
 #define VMSCOPE_IF_(raised, call) (VMSCOPE_RARE_(raised) ? call : (void)0)
 
-#define vmscope_enter(context, code, level, argc) \
-	VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), (unsigned)(argc), 0))
+#define vmscope_enter(context, code, level, argc)                                                 \
+	VMSCOPE_IF_(VMSCOPE_ON_(frames),                                                          \
+		    vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), \
+				      (unsigned)(argc), 0))
 #define vmscope_leave(level) \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_leave_((uint32_t)(level), VMSCOPE_LEAVE_))
-#define vmscope_builtin_enter(context, code, level, argc) \
-	VMSCOPE_IF_(VMSCOPE_ON_(frames) | VMSCOPE_ON_(sample), vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), (unsigned)(argc), 1))
-#define vmscope_builtin_leave(context, level) \
-	(VMSCOPE_IF_(VMSCOPE_ON_(sample), vmscope_on_sample_((void *)(context), 0)), vmscope_leave(level))
+#define vmscope_builtin_enter(context, code, level, argc)                                         \
+	VMSCOPE_IF_(VMSCOPE_ON_(frames) | VMSCOPE_ON_(sample),                                    \
+		    vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), \
+				      (unsigned)(argc), 1))
+#define vmscope_builtin_leave(context, level)                                        \
+	(VMSCOPE_IF_(VMSCOPE_ON_(sample), vmscope_on_sample_((void *)(context), 0)), \
+	 vmscope_leave(level))
 #define vmscope_resume(context) \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_resume_((void *)(context)))
 #define vmscope_yield() VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_leave_(0, VMSCOPE_YIELD_))
-#define vmscope_side_exit(context, reason, op, address) \
-	VMSCOPE_IF_(VMSCOPE_ON_(exits) | VMSCOPE_ON_(frames), vmscope_on_exit_((void *)(context), (unsigned)(reason), (unsigned)(op), (uint64_t)(uintptr_t)(address)))
+#define vmscope_side_exit(context, reason, op, address)                                     \
+	VMSCOPE_IF_(VMSCOPE_ON_(exits) | VMSCOPE_ON_(frames),                               \
+		    vmscope_on_exit_((void *)(context), (unsigned)(reason), (unsigned)(op), \
+				     (uint64_t)(uintptr_t)(address)))
 /* This one runs after the tracer has gone too, or the next tracer would get stale names. */
-#define vmscope_code_freed(code) \
-	VMSCOPE_IF_(__atomic_load_n(&vmscope_state_.codes, __ATOMIC_ACQUIRE), vmscope_on_free_((const void *)(code)))
+#define vmscope_code_freed(code)                                              \
+	VMSCOPE_IF_(__atomic_load_n(&vmscope_state_.codes, __ATOMIC_ACQUIRE), \
+		    vmscope_on_free_((const void *)(code)))
 
 /* ---- The rest is compiled into the file that has VMSCOPE_DEFINE ---- */
 
@@ -345,7 +363,8 @@ VMSCOPE_APART_ void vmscope_flush_(struct vmscope_thread_ *thread)
 	}
 }
 
-VMSCOPE_INLINE_ void vmscope_put_(struct vmscope_thread_ *thread, uint64_t time, uint32_t level, uint32_t what)
+VMSCOPE_INLINE_ void vmscope_put_(struct vmscope_thread_ *thread, uint64_t time, uint32_t level,
+				  uint32_t what)
 {
 	uint64_t written = thread->written;
 	struct vmscope_event_ *event = &thread->events[written % VMSCOPE_BATCH_];
@@ -366,14 +385,16 @@ VMSCOPE_INLINE_ void vmscope_emit_(struct vmscope_thread_ *thread, uint32_t leve
 }
 
 /* A tracer that follows a fork, or launched us through a wrapper, needs a moment to attach. It
- * says that it has by raising `adopt` and lowering it again. Without it, go on after two seconds. */
+ * says that it has by raising `adopt` and lowering it again. Without it, go on after two seconds.
+ */
 VMSCOPE_STATIC_ void vmscope_await_tracer_(void)
 {
 	volatile uint32_t *waiting = &vmscope_state_.waiting;
 	int tries;
 
 	*waiting = VMSCOPE_WAITING_;
-	for (tries = 0; tries < 2000 && (*waiting == VMSCOPE_WAITING_ || VMSCOPE_ON_(adopt)); tries++) {
+	for (tries = 0; tries < 2000 && (*waiting == VMSCOPE_WAITING_ || VMSCOPE_ON_(adopt));
+	     tries++) {
 		if (VMSCOPE_ON_(adopt))
 			*waiting = VMSCOPE_GREETED_;
 		poll(NULL, 0, 1);
@@ -491,7 +512,8 @@ VMSCOPE_STATIC_ int vmscope_make_room_(struct vmscope_process_ *state)
 {
 	uint32_t *old = state->by_content, slots = state->content_slots, i;
 
-	if (!state->names && !(state->names = (char *)calloc(1, VMSCOPE_NAME_BYTES_ + 3 * VMSCOPE_MAX_NAME_)))
+	if (!state->names &&
+	    !(state->names = (char *)calloc(1, VMSCOPE_NAME_BYTES_ + 3 * VMSCOPE_MAX_NAME_)))
 		return 0;
 	if (state->functions < slots / 2)
 		return 1;
@@ -503,7 +525,8 @@ VMSCOPE_STATIC_ int vmscope_make_room_(struct vmscope_process_ *state)
 	state->content_slots = slots ? 2 * slots : 256;
 	for (i = 0; old && i < slots; i++)
 		if (old[2 * i + 1])
-			memcpy(vmscope_find_entry_(state, state->names + old[2 * i]), old + 2 * i, 8);
+			memcpy(vmscope_find_entry_(state, state->names + old[2 * i]), old + 2 * i,
+			       8);
 	free(old);
 	return 1;
 }
@@ -521,7 +544,8 @@ VMSCOPE_STATIC_ uint16_t vmscope_copy_name_(char *to, const char *text, size_t s
 }
 
 /* The entry is built past the end of those in use, and kept if it is new. 0 if there is no room. */
-VMSCOPE_STATIC_ uint32_t vmscope_intern_(struct vmscope_process_ *state, const struct vmscope_name *name)
+VMSCOPE_STATIC_ uint32_t vmscope_intern_(struct vmscope_process_ *state,
+					 const struct vmscope_name *name)
 {
 	struct vmscope_entry_ *entry;
 	uint32_t *pair;
@@ -534,14 +558,17 @@ VMSCOPE_STATIC_ uint32_t vmscope_intern_(struct vmscope_process_ *state, const s
 	entry->line = name->line;
 	entry->builtin = name->builtin != 0;
 	entry->name_size = vmscope_copy_name_(texts, name->name, name->name_size);
-	entry->file_size = vmscope_copy_name_(texts + entry->name_size, name->file, name->file_size);
+	entry->file_size =
+		vmscope_copy_name_(texts + entry->name_size, name->file, name->file_size);
 	memset(texts + entry->name_size + entry->file_size, 0, 3);
 	pair = vmscope_find_entry_(state, (const char *)entry);
 	if (!pair[1] && state->functions < VMSCOPE_MAX_FUNCTIONS_ &&
 	    state->names_size + vmscope_entry_size_(entry) <= VMSCOPE_NAME_BYTES_) {
 		pair[0] = state->names_size;
 		pair[1] = ++state->functions;
-		__atomic_store_n(&state->names_size, state->names_size + (uint32_t)vmscope_entry_size_(entry), __ATOMIC_RELEASE);
+		__atomic_store_n(&state->names_size,
+				 state->names_size + (uint32_t)vmscope_entry_size_(entry),
+				 __ATOMIC_RELEASE);
 	}
 	return pair[1];
 }
@@ -563,7 +590,8 @@ VMSCOPE_APART_ uint32_t vmscope_describe_(void *context, const void *code, unsig
 	pthread_mutex_lock(&vmscope_lock_);
 	number = vmscope_intern_(state, &name);
 	if (!state->codes)
-		__atomic_store_n(&state->codes, (uint64_t *)calloc(8 << VMSCOPE_SET_BITS_, 8), __ATOMIC_RELEASE);
+		__atomic_store_n(&state->codes, (uint64_t *)calloc(8 << VMSCOPE_SET_BITS_, 8),
+				 __ATOMIC_RELEASE);
 	if (state->codes) {
 		uint64_t tag, *set = vmscope_set_(state->codes, code, &tag);
 		unsigned way = 0;
@@ -622,12 +650,14 @@ VMSCOPE_STATIC_ void vmscope_capture_(struct vmscope_thread_ *thread, void *cont
 	unsigned depth = 0, i;
 
 	if (!thread->stack)
-		thread->stack = (struct vmscope_frame *)malloc((VMSCOPE_MAX_DEPTH_ + 1) * sizeof(*thread->stack));
+		thread->stack = (struct vmscope_frame *)malloc((VMSCOPE_MAX_DEPTH_ + 1) *
+							       sizeof(*thread->stack));
 	if (thread->stack && vmscope_vm_.stack)
 		depth = vmscope_vm_.stack(context, thread->stack, VMSCOPE_MAX_DEPTH_ + 1);
 	for (i = skip; i < depth; i++) {
 		thread->stack[i - skip] = thread->stack[i];
-		thread->stack[i - skip].code = (const void *)(uintptr_t)vmscope_function_(context, thread->stack[i].code);
+		thread->stack[i - skip].code =
+			(const void *)(uintptr_t)vmscope_function_(context, thread->stack[i].code);
 	}
 	thread->depth = depth > skip ? depth - skip : 0;
 }
@@ -647,7 +677,8 @@ VMSCOPE_INLINE_ void vmscope_offer_stack_(void *context, unsigned skip)
 	thread->sample_at = vmscope_clock_() + (1 << 20) + (chance >> 43);
 }
 
-VMSCOPE_APART_ void vmscope_enter_slowly_(void *context, const void *code, uint32_t level, uint32_t what, unsigned builtin)
+VMSCOPE_APART_ void vmscope_enter_slowly_(void *context, const void *code, uint32_t level,
+					  uint32_t what, unsigned builtin)
 {
 	struct vmscope_thread_ *thread = vmscope_block_();
 	uint64_t time = vmscope_clock_();
@@ -655,11 +686,15 @@ VMSCOPE_APART_ void vmscope_enter_slowly_(void *context, const void *code, uint3
 
 	if (!thread)
 		return;
-	vmscope_put_(thread, time, level, what | (number >= 0 ? (uint32_t)number : vmscope_describe_(context, code, builtin)) << 12);
+	vmscope_put_(
+		thread, time, level,
+		what | (number >= 0 ? (uint32_t)number : vmscope_describe_(context, code, builtin))
+				<< 12);
 	vmscope_emit_(thread, 0, VMSCOPE_CLOCK_);
 }
 
-VMSCOPE_INLINE_ void vmscope_enter_(void *context, const void *code, uint32_t level, unsigned argc, unsigned builtin)
+VMSCOPE_INLINE_ void vmscope_enter_(void *context, const void *code, uint32_t level, unsigned argc,
+				    unsigned builtin)
 {
 	uint32_t what = VMSCOPE_ENTER_ | (argc < 255 ? argc : 254) << 4;
 	struct vmscope_thread_ *thread;
@@ -700,7 +735,8 @@ VMSCOPE_INLINE_ void vmscope_resume_(void *context)
 	vmscope_put_(thread, time, 0, VMSCOPE_RESUME_);
 	vmscope_capture_(thread, context, 0);
 	for (i = thread->depth; i--;)
-		vmscope_put_(thread, time, thread->stack[i].level, VMSCOPE_REENTER_ | (uint32_t)(uintptr_t)thread->stack[i].code << 12);
+		vmscope_put_(thread, time, thread->stack[i].level,
+			     VMSCOPE_REENTER_ | (uint32_t)(uintptr_t)thread->stack[i].code << 12);
 	vmscope_emit_(thread, 0, VMSCOPE_CLOCK_);
 }
 
@@ -740,7 +776,8 @@ VMSCOPE_APART_ int vmscope_grow_cells_(struct vmscope_thread_ *thread)
 	uint32_t *index = (uint32_t *)calloc(slots, sizeof(*index));
 
 	if (!thread->cells)
-		thread->cells = (struct vmscope_cell_ *)calloc(VMSCOPE_MAX_CELLS_, sizeof(*thread->cells));
+		thread->cells =
+			(struct vmscope_cell_ *)calloc(VMSCOPE_MAX_CELLS_, sizeof(*thread->cells));
 	if (!index || !thread->cells) {
 		free(index);
 		return 0;
@@ -755,12 +792,14 @@ VMSCOPE_APART_ int vmscope_grow_cells_(struct vmscope_thread_ *thread)
 	return 1;
 }
 
-VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, uint32_t function, unsigned op)
+VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, uint32_t function,
+					 unsigned op)
 {
 	uint64_t key = (uint64_t)function << 32 | thread->previous_op << 16 | op;
 	uint32_t *slot;
 
-	if (VMSCOPE_RARE_(thread->cell_count >= thread->cell_slots / 4) && !vmscope_grow_cells_(thread))
+	if (VMSCOPE_RARE_(thread->cell_count >= thread->cell_slots / 4) &&
+	    !vmscope_grow_cells_(thread))
 		return;
 	slot = vmscope_cell_slot_(thread, key);
 	if (VMSCOPE_RARE_(!*slot) && thread->cell_count < VMSCOPE_MAX_CELLS_) {
@@ -779,24 +818,31 @@ VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, uint32_
 
 /* A value is a run of TEXT events: 12 bytes each, with the length in bits 4 to 7 of `what`, bit 8
  * set on the value's first, and bit 9 if it was cut. An empty, cut value says that more follow. */
-VMSCOPE_APART_ void vmscope_step_(struct vmscope_thread_ *thread, unsigned op, void *context, int has_values, uint32_t offset)
+VMSCOPE_APART_ void vmscope_step_(struct vmscope_thread_ *thread, unsigned op, void *context,
+				  int has_values, uint32_t offset)
 {
 	unsigned index;
 
 	vmscope_put_(thread, vmscope_clock_(), offset, VMSCOPE_OP_ | op << 4);
 	for (index = 0; has_values && vmscope_vm_.value && index <= VMSCOPE_MAX_VALUES_; index++) {
 		char text[VMSCOPE_VALUE_BYTES_ + 12] = "";
-		int size = vmscope_vm_.value(context, index, text, VMSCOPE_VALUE_BYTES_ + 1), at = 0;
-		uint32_t flags = size > VMSCOPE_VALUE_BYTES_ || index == VMSCOPE_MAX_VALUES_ ? 0x300 : 0x100;
+		int size = vmscope_vm_.value(context, index, text, VMSCOPE_VALUE_BYTES_ + 1),
+		    at = 0;
+		uint32_t flags =
+			size > VMSCOPE_VALUE_BYTES_ || index == VMSCOPE_MAX_VALUES_ ? 0x300 : 0x100;
 
 		if (size < 0)
 			break;
-		size = index == VMSCOPE_MAX_VALUES_ ? 0 : size < VMSCOPE_VALUE_BYTES_ ? size : (int)VMSCOPE_VALUE_BYTES_;
+		size = index == VMSCOPE_MAX_VALUES_  ? 0
+		       : size < VMSCOPE_VALUE_BYTES_ ? size
+						     : (int)VMSCOPE_VALUE_BYTES_;
 		do {
 			struct vmscope_event_ bytes;
 
 			memcpy(&bytes, text + at, 12);
-			vmscope_put_(thread, bytes.time, bytes.level, VMSCOPE_TEXT_ | flags | (uint32_t)(size - at < 12 ? size - at : 12) << 4);
+			vmscope_put_(thread, bytes.time, bytes.level,
+				     VMSCOPE_TEXT_ | flags |
+					     (uint32_t)(size - at < 12 ? size - at : 12) << 4);
 			flags &= ~0x100U;
 		} while ((at += 12) < size);
 	}
@@ -817,7 +863,8 @@ VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, u
 	if (VMSCOPE_ON_(steps))
 		vmscope_step_(thread, op, context, code != NULL, offset);
 	if (VMSCOPE_ON_(sample) && --vmscope_own_.until_sample <= 0) {
-		vmscope_own_.until_sample = 512 + (int32_t)(vmscope_scatter_(vmscope_clock_()) >> 55);
+		vmscope_own_.until_sample =
+			512 + (int32_t)(vmscope_scatter_(vmscope_clock_()) >> 55);
 		if (code)
 			vmscope_on_sample_(context, 0);
 	}
@@ -867,7 +914,8 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 
 	if (thread && VMSCOPE_ON_(frames))
 		vmscope_put_(thread, vmscope_clock_(), 0, VMSCOPE_THREAD_);
-	for (thread = __atomic_load_n(&vmscope_state_.threads, __ATOMIC_ACQUIRE); thread; thread = thread->next) {
+	for (thread = __atomic_load_n(&vmscope_state_.threads, __ATOMIC_ACQUIRE); thread;
+	     thread = thread->next) {
 		vmscope_fold_(thread);
 		vmscope_fire_frames_(thread);
 	}
@@ -926,9 +974,9 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 #endif
 
 /* C++ compilers warn of designated initializers, and of the fields that they leave out. */
-#define VMSCOPE_QUIET_ \
+#define VMSCOPE_QUIET_                                                                  \
 	_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wpedantic\"") \
-	_Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")
+		_Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")
 #define VMSCOPE_LOUD_ _Pragma("GCC diagnostic pop")
 
 #ifdef __cplusplus

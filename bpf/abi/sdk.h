@@ -82,7 +82,8 @@ struct sdk_config {
 
 struct sdk_shared {
 	__u64 instance;
-	__u32 names_sent; /* bytes of the VM's names that the loader has, or will find in the ring */
+	__u32 names_sent; /* bytes of the VM's names that the loader has, or will find in the ring
+			   */
 	__u32 finished;
 };
 

@@ -16,7 +16,7 @@ struct capture_options {
 	struct request request;
 	pid_t pid;
 	char *const *argv; /* a command to launch, in place of `pid` */
-	bool wait;	 /* for the process to load a VM */
-	double overhead; /* the share of time that probes may take; 0 for no budget */
+	bool wait;	   /* for the process to load a VM */
+	double overhead;   /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
 };

@@ -31,7 +31,8 @@ static bool read_process(const struct sdk *sdk, struct sdk_process *process)
 	const struct sdk_plan *layout = plan->state;
 
 	return plan->vm.module->mapped &&
-	       !process_read(sdk->names->proc, plan->vm.module->bias + layout->process, process, sizeof(*process));
+	       !process_read(sdk->names->proc, plan->vm.module->bias + layout->process, process,
+			     sizeof(*process));
 }
 
 static void parse_entries(struct sdk *sdk)
@@ -51,12 +52,19 @@ static void parse_entries(struct sdk *sdk)
 		at += size;
 		if (sdk->functions == SHADOW_FUNCTION)
 			continue;
-		names_set_function(sdk->names, ++sdk->functions,
-			symbols_frame(symbols, (struct frame){
-				.name = symbols_bytes(symbols, texts, entry.name_size),
-				.file = entry.file_size ? symbols_bytes(symbols, texts + entry.name_size, entry.file_size) : NULL,
-				.line = entry.line,
-				.builtin = entry.builtin }));
+		names_set_function(
+			sdk->names, ++sdk->functions,
+			symbols_frame(
+				symbols,
+				(struct frame){
+					.name = symbols_bytes(symbols, texts, entry.name_size),
+					.file = entry.file_size
+							? symbols_bytes(symbols,
+									texts + entry.name_size,
+									entry.file_size)
+							: NULL,
+					.line = entry.line,
+					.builtin = entry.builtin }));
 	}
 	sdk->partial.count -= at;
 	memmove(sdk->partial.items, sdk->partial.items + at, sdk->partial.count);
@@ -69,7 +77,8 @@ static void add_names(struct sdk *sdk, uint32_t offset, const char *bytes, size_
 
 	if (offset > sdk->names_seen || known >= size || offset + size > SDK_NAME_BYTES)
 		return;
-	sdk->partial.items = vec_reserve(sdk->partial.items, &sdk->partial.capacity, sdk->partial.count + size, 1);
+	sdk->partial.items = vec_reserve(sdk->partial.items, &sdk->partial.capacity,
+					 sdk->partial.count + size, 1);
 	memcpy(sdk->partial.items + sdk->partial.count, bytes + known, size - known);
 	sdk->partial.count += size - known;
 	sdk->names_seen += size - known;
@@ -80,7 +89,8 @@ void sdk_names_record(struct sdk *sdk, const void *record, size_t size)
 {
 	const struct piece_record *piece = record;
 
-	add_names(sdk, piece->offset, (const char *)piece->bytes, size - offsetof(struct piece_record, bytes));
+	add_names(sdk, piece->offset, (const char *)piece->bytes,
+		  size - offsetof(struct piece_record, bytes));
 }
 
 static void read_names(struct sdk *sdk)
@@ -108,7 +118,9 @@ static void feed_block(struct sdk *sdk, uint64_t address)
 {
 	uint64_t before = sdk->block.head.written, after;
 
-	if (!before || process_read(sdk->names->proc, address + offsetof(struct sdk_head, written), &after, sizeof(after)) ||
+	if (!before ||
+	    process_read(sdk->names->proc, address + offsetof(struct sdk_head, written), &after,
+			 sizeof(after)) ||
 	    (after - 1) / BATCH_EVENTS != (before - 1) / BATCH_EVENTS)
 		return;
 	for (int i = 0; i < FEED_TRIES && probes_feed(sdk->probes, &sdk->block) > 0; i++)
@@ -171,7 +183,8 @@ bool sdk_is_waiting(struct sdk *sdk)
 {
 	struct sdk_process process;
 
-	/* With no instance its constructor has yet to run, and then our probes are in time anyway. */
+	/* With no instance its constructor has yet to run, and then our probes are in time anyway.
+	 */
 	return read_process(sdk, &process) && (process.waiting != SDK_FREE || !process.instance);
 }
 
@@ -188,8 +201,8 @@ bool sdk_greet(struct sdk *sdk)
 	if (process.waiting != SDK_WAITING && process.waiting != SDK_WILL_WAIT)
 		links_close(&sdk->greeting);
 	else if (!sdk->greeting.count)
-		links_add_sites(&sdk->greeting, sdk->probes, plan->vm.module->binary, &layout->adopt, 1,
-				sdk->names->proc->pid, &ignored);
+		links_add_sites(&sdk->greeting, sdk->probes, plan->vm.module->binary,
+				&layout->adopt, 1, sdk->names->proc->pid, &ignored);
 	return process.waiting == SDK_WAITING || !process.instance;
 }
 
@@ -199,11 +212,18 @@ static void warn_of_lost_batches(const struct sdk *sdk, struct recording *rec)
 
 	rec->exact = false;
 	if (sdk->request->command != COMMAND_OPS)
-		recording_warn(rec, "%s: up to one batch of each thread, %d events, may be missing", cause, BATCH_EVENTS);
+		recording_warn(rec, "%s: up to one batch of each thread, %d events, may be missing",
+			       cause, BATCH_EVENTS);
 	else if (sdk->request->by_function || sdk->request->pairs)
-		recording_warn(rec, "%s: up to one batch of each thread, %d opcodes and 16 for each of its rows, may be missing", cause, SDK_OP_BATCH);
+		recording_warn(rec,
+			       "%s: up to one batch of each thread, %d opcodes and 16 for each of "
+			       "its rows, may be missing",
+			       cause, SDK_OP_BATCH);
 	else
-		recording_warn(rec, "%s: up to one batch of each thread, fewer than %d of each opcode, may be missing", cause, SDK_OP_BATCH);
+		recording_warn(rec,
+			       "%s: up to one batch of each thread, fewer than %d of each opcode, "
+			       "may be missing",
+			       cause, SDK_OP_BATCH);
 }
 
 void sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)

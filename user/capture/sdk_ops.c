@@ -47,7 +47,8 @@ bool sdk_ops_read_block(struct sdk_ops *ops, const struct sdk_thread *block)
 	if (head->cell_count > SDK_MAX_CELLS)
 		return false;
 	cells = xcalloc(head->cell_count, sizeof(*cells));
-	read = !process_read(ops->names->proc, head->cells, cells, head->cell_count * sizeof(*cells));
+	read = !process_read(ops->names->proc, head->cells, cells,
+			     head->cell_count * sizeof(*cells));
 	for (uint32_t i = 0; read && i < head->cell_count; i++)
 		read = see(ops, head->index, i, cells[i]);
 	free(cells);
@@ -75,7 +76,8 @@ void sdk_ops_read_maps(struct sdk_ops *ops, struct probes *probes)
 			see_counts(ops, i, counts);
 }
 
-static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, uint64_t count, struct recording *rec)
+static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, uint64_t count,
+			struct recording *rec)
 {
 	struct names *names = ops->names;
 	uint64_t unresolved = names->unresolved;

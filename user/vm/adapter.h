@@ -15,7 +15,7 @@ struct request {
 	bool paths;		 /* calls: by call path too */
 	bool native;		 /* stacks */
 	bool children;
-	bool trace_ops;		 /* trace --ops */
+	bool trace_ops; /* trace --ops */
 	unsigned depth, rate;
 	const char *jit_file;
 	VEC(const char *) probes; /* the values of --probe */
@@ -98,8 +98,8 @@ struct adapter {
 	 * offers will refuse. Every adapter sees every target, so a "no" must be quick. */
 	bool (*detect)(struct vm *vm, const struct request *request);
 	const struct offer *offers; /* ends with a NULL plan */
-	bool first; /* if it recognises the target, its name for the VM is the one to use */
-	bool fallback;		    /* tried only where no other adapter can serve the request */
+	bool first;    /* if it recognises the target, its name for the VM is the one to use */
+	bool fallback; /* tried only where no other adapter can serve the request */
 };
 
 /* Registers an adapter. A VM may have several, such as one for each source. */

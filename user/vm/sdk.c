@@ -25,7 +25,8 @@ static bool take_note(const struct note *note, void *context)
 
 	if (note->type != SDK_NOTE || note->size < sizeof(found->note.abi))
 		return false;
-	memcpy(&found->note, note->data, note->size < sizeof(found->note) ? note->size : sizeof(found->note));
+	memcpy(&found->note, note->data,
+	       note->size < sizeof(found->note) ? note->size : sizeof(found->note));
 	found->address = note->address;
 	return true;
 }
@@ -61,7 +62,8 @@ static bool detect(struct vm *vm, const struct request *request __attribute__((u
 		vm->module = module;
 		if (found.note.abi == SDK_ABI) {
 			read_text(module->binary, FIELD(&found, name), vm->name, sizeof(vm->name));
-			read_text(module->binary, FIELD(&found, version), vm->version, sizeof(vm->version));
+			read_text(module->binary, FIELD(&found, version), vm->version,
+				  sizeof(vm->version));
 		}
 		if (!vm->name[0])
 			snprintf(vm->name, sizeof(vm->name), "%s", module_name(module));
@@ -78,7 +80,8 @@ static int read_table(struct plan *plan, uint64_t field, uint64_t most, const ch
 	struct binary *bin = plan->vm.module->binary;
 	uint64_t table = 0, count = 0;
 	char name[MAX_LABEL];
-	int code = binary_read_pointer(bin, field, &table) ?: binary_read(bin, field + 8, &count, 8);
+	int code =
+		binary_read_pointer(bin, field, &table) ?: binary_read(bin, field + 8, &count, 8);
 
 	if (!code && count > most)
 		return fail_hint(err, -E2BIG, "check the table given to VMSCOPE_DEFINE",
@@ -90,7 +93,8 @@ static int read_table(struct plan *plan, uint64_t field, uint64_t most, const ch
 	}
 	if (code)
 		return fail_hint(err, code,
-				 "give VMSCOPE_DEFINE a constant array of string literals, each under 256 bytes",
+				 "give VMSCOPE_DEFINE a constant array of string literals, each "
+				 "under 256 bytes",
 				 "the names of the %s of %s cannot be read from its file", what,
 				 plan->vm.target->label);
 	return 0;
@@ -114,7 +118,8 @@ static int add_probe(struct plan *plan, const usdt_sites *sites, const char *nam
 	vec_each(site, sites)
 		if (!strcmp(site->provider, "vmscope") && !strcmp(site->name, name) &&
 		    !strcmp(site->arguments, "8@%rdi") && site->semaphore)
-			vec_push(&plan->sites, (struct site){ program, site->address, site->semaphore, 0 });
+			vec_push(&plan->sites,
+				 (struct site){ program, site->address, site->semaphore, 0 });
 	if (plan->sites.count == before)
 		return fail_hint(err, -ENOENT, "keep the .note.stapsdt section when you strip it",
 				 "%s has the SDK's note, but not its probe vmscope:%s",
@@ -125,7 +130,10 @@ static int add_probe(struct plan *plan, const usdt_sites *sites, const char *nam
 /* Reading the clock is most of what a hook costs, and it differs much between CPUs. */
 static uint32_t measure_event_ns(void)
 {
-	enum { READS = 256, REST_NS = 4 };
+	enum {
+		READS = 256,
+		REST_NS = 4
+	};
 	uint64_t best = UINT64_MAX;
 
 	for (int round = 0; round < 3; round++) {
@@ -193,11 +201,14 @@ static int check_hooks(struct plan *plan, const struct request *request,
 	char note[1024];
 
 	if (request->command == COMMAND_STACKS && !has_field(plan, FIELD(found, stack)))
-		return fail_hint(err, -ENOTSUP, cure, "%s gives the SDK no `stack` callback", label);
+		return fail_hint(err, -ENOTSUP, cure, "%s gives the SDK no `stack` callback",
+				 label);
 	if (request->command == COMMAND_STACKS && request->native)
 		return fail_hint(err, -ENOTSUP, "leave out --native",
 				 "an SDK target captures its own stack, which has no native frame");
-	if (request->command == COMMAND_EXITS && !read_text(plan->vm.module->binary, FIELD(found, exit_note), note, sizeof(note)) && note[0])
+	if (request->command == COMMAND_EXITS &&
+	    !read_text(plan->vm.module->binary, FIELD(found, exit_note), note, sizeof(note)) &&
+	    note[0])
 		plan_warn(plan, "%s", note);
 	return 0;
 }
@@ -208,12 +219,14 @@ static void warn_of_others(struct plan *plan)
 
 	vec_each(module, &plan->vm.target->modules)
 		if (module != plan->vm.module && find_note(module->binary, &found))
-			plan_warn(plan, "%s has an SDK of its own, which is not traced", module->path);
+			plan_warn(plan, "%s has an SDK of its own, which is not traced",
+				  module->path);
 }
 
 static int plan_sdk(struct plan *plan, const struct request *request, struct error *err)
 {
-	static const char *const objects[COMMAND_COUNT] = { "sdk_ops", "sdk_calls", "sdk_exits", "sdk_stacks", "sdk_trace" };
+	static const char *const objects[COMMAND_COUNT] = { "sdk_ops", "sdk_calls", "sdk_exits",
+							    "sdk_stacks", "sdk_trace" };
 	struct sdk_config *config = plan_use(plan, objects[request->command], sizeof(*config));
 	struct sdk_plan *sdk = xcalloc(1, sizeof(*sdk));
 	struct found_note found;
@@ -222,9 +235,10 @@ static int plan_sdk(struct plan *plan, const struct request *request, struct err
 	plan->release = release;
 	find_note(plan->vm.module->binary, &found);
 	if (found.note.abi != SDK_ABI)
-		return fail_hint(err, -EPROTO, "upgrade vmscope",
-				 "%s speaks version %u of the SDK's ABI, and this vmscope knows only %u",
-				 plan->vm.target->label, found.note.abi, SDK_ABI);
+		return fail_hint(
+			err, -EPROTO, "upgrade vmscope",
+			"%s speaks version %u of the SDK's ABI, and this vmscope knows only %u",
+			plan->vm.target->label, found.note.abi, SDK_ABI);
 	*config = (struct sdk_config){ measure_event_ns(), CELL_NS };
 	sdk->process = found.address + found.note.process;
 	plan->sampler = request->command == COMMAND_STACKS ? "on_tick" : NULL;

@@ -59,7 +59,7 @@ static const void *code_of(const TValue *function)
 	return ttislcf(function) ? (const void *)fvalue(function) : NULL;
 }
 
-#define each_named_field(node, table) \
+#define each_named_field(node, table)                                                    \
 	for (Node *node = gnode(table, 0); node < gnode(table, sizenode(table)); node++) \
 		if (keyisshrstr(node) && !isempty(gval(node)))
 
@@ -68,24 +68,28 @@ static void name_from_modules(lua_State *L, const void *code, struct vmscope_nam
 {
 	Table *loaded = NULL;
 
-	each_named_field(entry, hvalue(&G(L)->l_registry))
-		if (ttistable(gval(entry)) && !strcmp(getstr(keystrval(entry)), "_LOADED"))
-			loaded = hvalue(gval(entry));
+	each_named_field(
+		entry, hvalue(&G(L)->l_registry)) if (ttistable(gval(entry)) &&
+						      !strcmp(getstr(keystrval(entry)), "_LOADED"))
+		loaded = hvalue(gval(entry));
 	if (!loaded)
 		return;
-	each_named_field(module, loaded) {
+	each_named_field(module, loaded)
+	{
 		const char *prefix = getstr(keystrval(module));
 
 		if (!ttistable(gval(module)))
 			continue;
-		each_named_field(field, hvalue(gval(module))) {
+		each_named_field(field, hvalue(gval(module)))
+		{
 			if (code_of(gval(field)) != code)
 				continue;
 			if (!strcmp(prefix, "_G")) { /* unless a module has it too */
 				name->name = name->name ? name->name : getstr(keystrval(field));
 				continue;
 			}
-			snprintf(name->scratch, sizeof(name->scratch), "%s.%s", prefix, getstr(keystrval(field)));
+			snprintf(name->scratch, sizeof(name->scratch), "%s.%s", prefix,
+				 getstr(keystrval(field)));
 			name->name = name->scratch;
 			return;
 		}
@@ -107,7 +111,9 @@ static void describe(void *context, const void *code, struct vmscope_name *name)
 		const char *source = proto->source ? getstr(proto->source) : "=?";
 
 		name->line = proto->linedefined;
-		name->name = !proto->linedefined ? "main chunk" : proto->name ? getstr(proto->name) : NULL;
+		name->name = !proto->linedefined ? "main chunk"
+			     : proto->name	 ? getstr(proto->name)
+						 : NULL;
 		name->file = source + 1;
 		if (*source != '@' && *source != '=') {
 			luaO_chunkid(name->scratch, source, tsslen(proto->source));
@@ -118,7 +124,9 @@ static void describe(void *context, const void *code, struct vmscope_name *name)
 		lua_Debug found = { .i_ci = ci };
 
 		lua_getinfo(L, "n", &found);
-		name->name = found.name && *found.name != '?' ? found.name : name->builtin ? "[C]" : "anonymous";
+		name->name = found.name && *found.name != '?' ? found.name
+			     : name->builtin		      ? "[C]"
+							      : "anonymous";
 	}
 }
 
@@ -148,7 +156,9 @@ static int print_value(const TValue *value, char *text, size_t size)
 	case LUA_VNUMFLT: {
 		int length = snprintf(text, size, LUA_NUMBER_FMT, fltvalue(value));
 
-		return length + (text[strspn(text, "-0123456789")] ? 0 : snprintf(text + length, size - length, ".0"));
+		return length + (text[strspn(text, "-0123456789")]
+					 ? 0
+					 : snprintf(text + length, size - length, ".0"));
 	}
 	case LUA_VSHRSTR:
 	case LUA_VLNGSTR:
@@ -172,5 +182,7 @@ static int value(void *context, unsigned index, char *text, size_t size)
 	return print_value(s2v(L->ci->func + 1 + index), text, size);
 }
 
-VMSCOPE_DEFINE(.name = "lua", .version = LUA_VERSION_MAJOR "." LUA_VERSION_MINOR "." LUA_VERSION_RELEASE,
-	       .op_names = opnames, .op_count = NUM_OPCODES, .describe = describe, .stack = stack, .value = value);
+VMSCOPE_DEFINE(.name = "lua",
+	       .version = LUA_VERSION_MAJOR "." LUA_VERSION_MINOR "." LUA_VERSION_RELEASE,
+	       .op_names = opnames, .op_count = NUM_OPCODES, .describe = describe, .stack = stack,
+	       .value = value);
