@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -146,6 +147,23 @@ def test_a_capture_is_found_by_id_or_said_to_be_evicted(tmp_path):
     assert "evicted" in refusal(path, "--id", 40)
     assert "never taken" in refusal(path, "--id", 43)
     assert "--last" in refusal(save(tmp_path, exits()), "--id", 1)
+
+
+def test_captures_are_kept_through_a_series_but_not_across_files(tmp_path):
+    first, second = (exits(recent=[{"id": id, "stack": stack(f"f{id}")}]) for id in (1, 2))
+    (tmp_path / "series").write_text(f"{json.dumps(first)}\n{json.dumps(second)}\n")
+    assert all(f"f{id}" in report(tmp_path / "series", "--id", id) for id in (1, 2))
+    assert "recent" not in json.loads(
+        report(save(tmp_path, first), save(tmp_path, second, "b"), "--format", "json"))
+
+
+def test_a_traced_recording_reads_back_as_it_was(procs, tmp_path):
+    busy = "import time\nwhile time.process_time() < 0.3: sum(range(999))"
+    traced, _ = procs.launch("stacks", [sys.executable, "-c", busy])
+    again = json.loads(report(save(tmp_path, traced), "--format", "json"))
+    for ratio in ("coverage", "overhead"):
+        assert again.pop(ratio) == pytest.approx(traced.pop(ratio), abs=1e-6)
+    assert again == traced and traced["stacks"]
 
 
 def test_report_needs_no_rights():

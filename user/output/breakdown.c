@@ -254,8 +254,10 @@ table_list breakdown_tables(const struct recording *rec, size_t limit, size_t mi
 		layout.limit = minor_limit;
 	}
 	if (used & PART_TIER)
-		vec_push(&tables, make_table(&layout, "Specialized and generic instructions",
-					     PART_TIER | (used & PART_FUNCTION)));
+		vec_push(&tables,
+			 make_table(&layout,
+				    "Specialized and generic; the other opcodes have one form",
+				    PART_TIER | (used & PART_FUNCTION)));
 	if (used & PART_PID)
 		vec_push(&tables, make_table(&layout, "By process", PART_PID));
 	return tables;

@@ -188,6 +188,19 @@ static void merge_targets(struct target_facts *into, const struct target_facts *
 		into->peak_rss_bytes = from->peak_rss_bytes;
 }
 
+/* Ids mean something within one run only, which a series in one file is. */
+static void merge_recent(struct recording *into, const struct recording *from, bool same_run)
+{
+	if (!same_run) {
+		into->recent.count = 0;
+		return;
+	}
+	vec_each(capture, &from->recent)
+		if (!into->recent.count ||
+		    capture->id > into->recent.items[into->recent.count - 1].id)
+			vec_push(&into->recent, *capture);
+}
+
 static void merge(struct recording *into, struct recording *from)
 {
 	bool measured = into->probe_seconds >= 0 && from->probe_seconds >= 0;
@@ -206,7 +219,6 @@ static void merge(struct recording *into, struct recording *from)
 	recording_merge(into, from);
 	if (!measured)
 		into->probe_seconds = -1;
-	into->recent.count = 0; /* ids mean something in one recording only */
 }
 
 /* `*first` is the path of what `rec` holds so far, or NULL. */
@@ -223,8 +235,10 @@ static int add_document(struct recording *rec, const char **first, struct scanne
 	recording_init(&next, rec->symbols, rec->command);
 	status = read_document(&next, scanner, path, err)
 			 ?: recordings_match(rec, *first, &next, path, "merge", err);
-	if (!status)
+	if (!status) {
+		merge_recent(rec, &next, path == *first && rec->target.pid == next.target.pid);
 		merge(rec, &next);
+	}
 	recording_free(&next);
 	return status;
 }

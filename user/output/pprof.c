@@ -1,5 +1,7 @@
 /* pprof's gzipped protocol buffer. Messages that follow each other read as one, so each sample,
  * location and function is written by itself, and a large profile takes little memory. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "output/gzip.h"
 #include "output/profile.h"
@@ -13,6 +15,7 @@ struct pprof {
 	FILE *out;
 	const struct recording *rec;
 	struct profile profile;
+	struct interner texts;
 	struct numbering strings;
 	uint64_t period_ns; /* of CPU time for each sample, or 0 */
 };
@@ -29,7 +32,8 @@ static void put_part(struct pprof *pprof, Pprof__Profile part)
 
 static int64_t string_index(struct pprof *pprof, const char *text)
 {
-	return number_of(&pprof->strings, symbols_text(pprof->rec->symbols, text ?: ""));
+	text = text ?: "";
+	return number_of(&pprof->strings, intern(&pprof->texts, text, strlen(text)));
 }
 
 static void put_measure(struct pprof *pprof, const char *name, const char *unit, uint64_t period)
@@ -145,5 +149,6 @@ void write_pprof(FILE *out, const struct recording *rec, const struct render_opt
 					   .strings = (char **)pprof.strings.pointers.items });
 	fclose(pprof.out);
 	numbering_free(&pprof.strings);
+	interner_free(&pprof.texts);
 	profile_free(&pprof.profile);
 }
