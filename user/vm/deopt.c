@@ -1,0 +1,72 @@
+#include "vm/deopt.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MAX_REASONS 256
+
+struct search {
+	const char *const *names;
+	struct symbol *found;
+	size_t count, missing;
+};
+
+static bool take_symbol(const struct symbol *symbol, void *context)
+{
+	struct search *search = context;
+
+	for (size_t i = 0; i < search->count; i++)
+		if (symbol->name[0] == search->names[i][0] && !search->found[i].name &&
+		    !strcmp(symbol->name, search->names[i])) {
+			search->found[i] = *symbol;
+			search->missing--;
+		}
+	return !search->missing;
+}
+
+void deopt_find_symbols(struct binary *bin, const char *const *names, struct symbol *found,
+			size_t count)
+{
+	struct search search = { names, found, count, count };
+
+	memset(found, 0, count * sizeof(*found));
+	binary_each_symbol(bin, take_symbol, &search);
+}
+
+int deopt_refuse_stripped(const struct plan *plan, const char *symbol, struct error *err)
+{
+	return fail_hint(err, -ENOTSUP, "use a build of this VM that is not stripped",
+			 "%s (%s %s) cannot be probed: %s has no symbol %s", plan->vm.target->label,
+			 plan->vm.name, plan->vm.version, module_name(plan->vm.module), symbol);
+}
+
+int deopt_read_reasons(struct plan *plan, const struct symbol *table, struct error *err)
+{
+	struct binary *bin = plan->vm.module->binary;
+
+	for (size_t i = 0; i < table->size / 8; i++) {
+		uint64_t address;
+		char name[128];
+
+		if (i == MAX_REASONS ||
+		    binary_read_pointer(bin, table->address + 8 * i, &address) ||
+		    binary_read_string(bin, address, name, sizeof(name)))
+			return fail(err, -ENOEXEC,
+				    "the table of deoptimisation reasons in %s is damaged",
+				    plan->vm.module->path);
+		deopt_add_reason(plan, name);
+	}
+	return 0;
+}
+
+uint32_t deopt_add_reason(struct plan *plan, const char *name)
+{
+	vec_push(&plan->reasons, xstrdup(name));
+	return plan->reasons.count - 1;
+}
+
+void deopt_set_silence(struct plan *plan, const char *why)
+{
+	free(plan->silence);
+	plan->silence = why ? xstrdup(why) : NULL;
+}
