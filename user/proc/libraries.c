@@ -11,6 +11,15 @@
 /* The path that the x86-64 ABI fixes. The program's own PT_INTERP could name anything. */
 #define DYNAMIC_LINKER "/lib64/ld-linux-x86-64.so.2"
 
+/* The JDK's launchers link to libjli, which then opens the VM that lies beside it. */
+static void add_jvm(const char *path, library_list *libraries)
+{
+	const char *name = basename(path);
+
+	if (!strcmp(name, "libjli.so"))
+		vec_push(libraries, xasprintf("%.*sserver/libjvm.so", (int)(name - path), path));
+}
+
 void libraries_of(const char *program, library_list *libraries)
 {
 	size_t capacity = 0;
@@ -38,6 +47,7 @@ void libraries_of(const char *program, library_list *libraries)
 		if (path && address > path) {
 			address[-1] = '\0';
 			vec_push(libraries, xstrdup(path + strlen(" => ")));
+			add_jvm(path + strlen(" => "), libraries);
 		}
 	}
 	free(line);
