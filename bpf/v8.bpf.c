@@ -8,7 +8,8 @@ VM_CONFIG(struct v8_config);
 /* The same in every supported version. */
 #define DEOPTIMIZER_FUNCTION 8
 #define DEOPTIMIZER_CODE 16
-#define INPUT_FP 56 /* rbp, among the registers that the deoptimiser saved */
+#define INPUT_BYTES 0
+#define INPUT_PARAMETERS 8
 #define ARRAY_LENGTH 8
 #define ARRAY_DATA 16
 #define WEAK_BIT 2
@@ -243,7 +244,7 @@ static long next_caller(__u32 step, struct work **context)
 
 	if (!peek(&marker, fp + FRAME_MARKER))
 		return 1;
-	if (marker & 1 && step &&
+	if (marker & 1 &&
 	    !push_function(w, field(peek_word(fp + FRAME_FUNCTION), vm.function_shared),
 			   NO_POSITION))
 		return 1;
@@ -269,6 +270,16 @@ static __always_inline bool push_frames(struct work *w)
 	return ONCE(w->stack.depth);
 }
 
+/* The optimised frame is off the stack by now. The deoptimiser's copy of it ends with the caller's
+ * frame pointer, the return address and the parameters. */
+static __always_inline __u64 caller_fp(__u64 input)
+{
+	__u32 bytes = peek_word(input + INPUT_BYTES),
+	      parameters = peek_word(input + INPUT_PARAMETERS);
+
+	return peek_word(input + vm.layout.input_slots + bytes - 8ULL * parameters - 16);
+}
+
 PROBE(on_deopt)
 {
 	__u64 deoptimizer = ctx->di, code = peek_word(deoptimizer + DEOPTIMIZER_CODE);
@@ -285,7 +296,7 @@ PROBE(on_deopt)
 	walk->bias = site_bias(ctx);
 	walk->from = key.native;
 	walk->data = field(code, vm.layout.code_data);
-	walk->fp = peek_word(peek_word(deoptimizer + vm.layout.deopt_input) + INPUT_FP);
+	walk->fp = caller_fp(peek_word(deoptimizer + vm.layout.deopt_input));
 	if (!find_exit(w, code) || !push_frames(w)) {
 		lose(LOSS_READ_FAILED, 1);
 		return;

@@ -11,7 +11,7 @@ struct v8_config {
 	__u32 literals_index, inlinings_index, shared_index; /* in the deoptimisation data */
 
 	struct v8_layout {
-		__u32 deopt_kind, deopt_from, deopt_input;
+		__u32 deopt_kind, deopt_from, deopt_input, input_slots;
 		__u32 code_data, code_start;
 		__u32 code_stream; /* 0 if the code object itself holds the relocations */
 		__u32 relocations;

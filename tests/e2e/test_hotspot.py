@@ -135,7 +135,7 @@ def test_steady_code_has_no_exits(procs, classes):
 def test_a_java_whose_jit_is_off_is_told_so(procs, classes, options, told):
     target = procs.target(java_command(classes), env={"JAVA_TOOL_OPTIONS": options})
     done = vmscope("exits", "-p", target.pid, "-d", 0.2)
-    assert told in done.stdout + done.stderr
+    assert told in done.stdout
 
 
 def refusal(procs, library):

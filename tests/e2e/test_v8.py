@@ -44,7 +44,9 @@ def trace(procs, build, scenario, *flags, env=None):
     target = procs.target(node_command(build, *flags), env=env)
     tracer = procs.attach("exits", target, "--exact")
     before = len(read_log(procs))
-    assert target.go(scenario) == "done"
+    target.send(scenario)
+    while (line := target.line()) != "done":  # node 26 prints a part of its log here
+        assert "for deoptimization" in line
     report = tracer.report()
     assert report["exact"] and report["lost"] == 0
     assert not any(row["truncated"] for row in report["exits"])
@@ -160,7 +162,7 @@ def test_steady_code_has_no_exits(procs, build):
 def test_a_node_whose_jit_is_off_is_told_so(procs, build, flags, options):
     target = procs.target(node_command(build, *flags), env={"NODE_OPTIONS": options})
     done = vmscope("exits", "-p", target.pid, "-d", 0.2)
-    assert "optimising compilers are off" in done.stderr
+    assert "optimising compilers are off" in done.stdout
 
 
 def test_an_unknown_v8_is_refused_by_name(procs):

@@ -2,9 +2,10 @@
 #include <string.h>
 
 #include "bpf/abi/hotspot.h"
-#include "tests/unit/unit.h"
 #include "vm/hotspot_names.h"
 #include "vm/v8_names.h"
+
+#include "unit.h"
 
 START_TEST(segments_of_both_widths_join_into_utf8)
 {

@@ -27,6 +27,7 @@ static const struct version versions[] = {
 		  .deopt_kind = 32,
 		  .deopt_from = 40,
 		  .deopt_input = 72,
+		  .input_slots = 328,
 		  .code_data = 16,
 		  .code_start = 40,
 		  .relocations = 8,
@@ -48,6 +49,7 @@ static const struct version versions[] = {
 		  .deopt_kind = 40,
 		  .deopt_from = 48,
 		  .deopt_input = 80,
+		  .input_slots = 456,
 		  .code_data = 8,
 		  .code_start = 40,
 		  .code_stream = 32,
@@ -195,14 +197,14 @@ static void watch(struct plan *plan, const struct process *proc)
 	bool any = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
-		uint8_t enabled;
+		uint8_t enabled = false; /* a build may lack a compiler, and then its flag */
 
-		if (!state->enabled[i] ||
+		if (state->enabled[i] &&
 		    process_read(proc, plan->vm.module->bias + state->enabled[i], &enabled, 1))
 			return;
 		any |= enabled;
 	}
-	deopt_set_silence(plan, any ? NULL : JIT_IS_OFF);
+	deopt_set_silence(plan, any || !state->enabled[0] ? NULL : JIT_IS_OFF);
 }
 
 static void release(struct plan *plan)
