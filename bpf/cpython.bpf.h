@@ -26,6 +26,9 @@ struct cursor {
 	__u64 hash, data, size;
 	__u64 frame[10], code[26], chunk[CHUNK_WORDS];
 	__u32 at_entry_frame, done;
+	struct {
+		__u64 fields, value, start;
+	} entry; /* of an exception table */
 };
 
 _Static_assert(sizeof(struct cursor) <= sizeof(((struct work *)0)->local), "cursor too large");

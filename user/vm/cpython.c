@@ -2,7 +2,6 @@
 #include "vm/cpython.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* Prepares a plan whose programs read frames. */
 static int use_frames(struct plan *plan, const char *object, struct error *err)
@@ -19,7 +18,9 @@ static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcode
 {
 	for (int i = 0; i < CPYTHON_OPCODES; i++) {
 		const struct cpython_opcode *opcode = &opcodes->by_number[i];
-		char *name = opcode->name[0] ? xstrdup(opcode->name) : xasprintf("<%d>", i);
+		char *name = opcode->name[0]		   ? xstrdup(opcode->name) :
+			     plan->source == SOURCE_SAMPLE ? xasprintf("<%d>", i) :
+							     NULL;
 
 		vec_push(&plan->ops, (struct op_name){ name, opcode->tier });
 	}
@@ -64,9 +65,41 @@ static int plan_sampled_ops(struct plan *plan, const struct request *request, st
 	return 0;
 }
 
+static int plan_exact_ops(struct plan *plan, const struct request *request, struct error *err)
+{
+	struct cpython_opcodes opcodes;
+	struct cpython_layout layout;
+	struct dispatch_table table;
+	int code = cpython_read_layout(&plan->vm, &layout, err) ?:
+			   cpython_read_opcodes(&plan->vm, &opcodes, err);
+
+	if (code)
+		return code;
+	name_opcodes(plan, &opcodes);
+	warn_of_jit(plan, "opcodes that run as compiled code are not counted");
+	table = cpython_dispatch_table(&plan->vm);
+	return dispatch_plan(plan, request, &table, err);
+}
+
+static int plan_calls(struct plan *plan, const struct request *request, struct error *err)
+{
+	struct cpython_opcodes opcodes;
+
+	if (request->trace_ops)
+		return fail_hint(err, -ENOTSUP, "leave out --ops, or count them with `ops --exact`",
+				 "%s (python %s): probes on calls do not see opcodes",
+				 plan->vm.target->label, plan->vm.version);
+	warn_of_jit(plan, "calls and returns within compiled code are not seen");
+	return use_frames(plan, "cpython_calls", err) ?:
+		       cpython_read_opcodes(&plan->vm, &opcodes, err) ?:
+		       cpython_place_call_probes(plan, &opcodes, err);
+}
+
 static const struct offer offers[] = {
 	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_stacks },
 	{ COMMAND_OPS, SOURCE_SAMPLE, plan_sampled_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, plan_exact_ops },
+	{ COMMAND_CALLS, SOURCE_UPROBE, plan_calls },
 	{ 0 },
 };
 

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "bpf/abi/cpython.h"
-#include "vm/adapter.h"
-
-#define CPYTHON_EVAL "_PyEval_EvalFrameDefault"
+#include "vm/dispatch.h"
 
 /* cpython_layout.c */
 
@@ -40,6 +38,15 @@ bool cpython_parse_opcodes(char *text, unsigned minor, struct cpython_opcodes *o
 
 /* The same, from the target's own standard library. */
 int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, struct error *err);
+
+/* cpython_handlers.c */
+
+/* Describes the interpreter's table of opcode handlers, for vm/dispatch.h. */
+struct dispatch_table cpython_dispatch_table(const struct vm *vm);
+
+/* Adds the sites for `calls`. The plan has its config. */
+int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *opcodes,
+			      struct error *err);
 
 /* cpython_code.c: a plan's `describe` and `line` */
 
