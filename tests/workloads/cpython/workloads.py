@@ -6,7 +6,6 @@ import asyncio
 import dis
 import hashlib
 import json
-import os
 import sys
 import threading
 import time
@@ -320,8 +319,14 @@ def fixed_work():
         return down(depth - 1) if depth else (fib(25), floats(300_000), returns(100_000))
 
     start = time.perf_counter()
-    for _ in range(int(os.environ.get("REPEATS", 40))):
+    for _ in range(40):
         down(20)
+    return time.perf_counter() - start
+
+
+def small_work():
+    start = time.perf_counter()
+    fib(21)
     return time.perf_counter() - start
 
 
