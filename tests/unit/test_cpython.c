@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/unit/unit.h"
+#undef fail /* Check has one too */
 #include "vm/cpython.h"
 
 static void set_part(struct raw_code *code, int part, void *bytes, size_t size)
