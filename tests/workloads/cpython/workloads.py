@@ -241,6 +241,7 @@ def known_loop():
         if n % 3 == 0:
             x = -x
             x = {x, n}
+    return "done"  # json would negate infinity to encode anything but a string
 
 
 def fib(n):
