@@ -234,8 +234,8 @@ def test_calls_match_arithmetic_and_exceptions_end_frames(procs, python):
 def test_calls_match_cprofile_in_the_same_run(procs, python):
     report, profiled = observe(procs, python, "profiled", "calls", "--exact")
     counts = totals(row for row in report["calls"] if row["file"] == str(SCRIPT))
-    assert set(CALLS) <= set(profiled)
-    assert {name: counts[name] for name in CALLS} == {name: profiled[name] for name in CALLS}
+    compared = set(CALLS) - {"right_2", "right_3"}  # 3.11's cProfile sees one thread
+    assert {name: counts[name] for name in compared} == {name: profiled[name] for name in compared}
 
 
 @pytest.mark.parametrize("flags, cause", [

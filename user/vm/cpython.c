@@ -18,9 +18,9 @@ static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcode
 {
 	for (int i = 0; i < CPYTHON_OPCODES; i++) {
 		const struct cpython_opcode *opcode = &opcodes->by_number[i];
-		char *name = opcode->name[0]		   ? xstrdup(opcode->name) :
-			     plan->source == SOURCE_SAMPLE ? xasprintf("<%d>", i) :
-							     NULL;
+		char *name = opcode->name[0]		     ? xstrdup(opcode->name)
+			     : plan->source == SOURCE_SAMPLE ? xasprintf("<%d>", i)
+							     : NULL;
 
 		vec_push(&plan->ops, (struct op_name){ name, opcode->tier });
 	}
@@ -70,8 +70,8 @@ static int plan_exact_ops(struct plan *plan, const struct request *request, stru
 	struct cpython_opcodes opcodes;
 	struct cpython_layout layout;
 	struct dispatch_table table;
-	int code = cpython_read_layout(&plan->vm, &layout, err) ?:
-			   cpython_read_opcodes(&plan->vm, &opcodes, err);
+	int code = cpython_read_layout(&plan->vm, &layout, err)
+			   ?: cpython_read_opcodes(&plan->vm, &opcodes, err);
 
 	if (code)
 		return code;

@@ -91,6 +91,7 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 			if (!fnmatch(roles[row].pattern, opcodes->by_number[i].name, 0))
 				add_site(plan, &flow, handlers[i], roles[row].role);
 	flow_free(&flow);
-	vec_push(&plan->sites, (struct site){ .program = "on_traceback", .address = unwinder.address });
+	vec_push(&plan->sites,
+		 (struct site){ .program = "on_traceback", .address = unwinder.address });
 	return 0;
 }
