@@ -4,7 +4,7 @@ import time
 from harness import WORKLOADS, totals, vm
 from measure import ROUNDS, Row
 
-SPAN_MS = 4000  # several windows, even with perf links
+SPAN_MS = 8000  # with perf links, even one window costs some tenths of a second
 LINKS = {"uprobe_multi": {}, "perf links": {"VMSCOPE_LINKS": "perf"}}
 
 
@@ -15,13 +15,13 @@ def shares(report):
 
 def governed(procs, target, env):
     """The share of its speed that the target keeps, from before the first probe on; the report."""
-    before = float(target.go(str(SPAN_MS // 2)))
+    before = float(target.go(str(SPAN_MS // 4)))
     target.send(str(SPAN_MS))
     tracer = procs.attach("ops", target, env=env)
     during = float(target.line())
     report = tracer.report()
     time.sleep(0.3)  # a perf link's trap lingers
-    after = float(target.go(str(SPAN_MS // 2)))
+    after = float(target.go(str(SPAN_MS // 4)))
     return 100 * during / ((before + after) / 2), report
 
 
@@ -39,4 +39,4 @@ def rows(procs):
         yield Row(f"Tcl ops, default budget, {links}: worst top-ten share, off by", errors, "pt",
                   most=2)
         yield Row(f"Tcl ops, default budget, {links}: overhead that it reports",
-                  [100 * report["probe_seconds"] / report["seconds"] for report in reports], "%")
+                  [100 * report["overhead"] for report in reports], "%")

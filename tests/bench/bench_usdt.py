@@ -53,7 +53,7 @@ def bpftrace(procs, target):
     script = f"usdt:{target.args[0]}:tcl:inst__start {{ @[str(arg0)] = count(); }}"
     tracer = procs.target(["bpftrace", "-B", "none", "-p", target.pid, "-e",
                            script + ' interval:ms:100 /!@up/ { @up = 1; printf("live\\n"); }'],
-                          ready=False)
+                          ready=False, stderr=subprocess.DEVNULL)
     while (line := tracer.line()) != "live":
         assert line, "bpftrace ended before it attached"
     yield

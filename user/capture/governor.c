@@ -1,5 +1,6 @@
 #include "capture/governor.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -11,78 +12,92 @@
 /* Unused credit is kept for this long: a burst may take the budget of so much time. */
 #define MEMORY_NS NS_PER_SECOND
 #define WINDOW_NS (2 * NS_PER_MS)
-/* After a perf link is closed its trap stays this long, so those windows are longer and rarer. */
-#define LINGER_NS (60 * NS_PER_MS)
-#define LINGERING_WINDOW_NS (30 * NS_PER_MS)
+/* Perf links are taken down one after another, each in some 60 ms, with the other traps still live.
+ * Beside that cost a short window would save little, and see little. */
+#define LINGERING_WINDOW_NS (20 * NS_PER_MS)
+#define DRAIN_CHECK_NS (5 * NS_PER_MS)
+/* Closing just short of zero saves a string of ever smaller allowances. */
+#define LEAST_ALLOWANCE_NS (NS_PER_MS / 10.0)
+
+static double advance_ns(bool lingering)
+{
+	return lingering ? LINGERING_WINDOW_NS : ADVANCE_NS;
+}
 
 void governor_start(struct governor *governor, double budget, bool lingering, uint64_t now,
 		    uint64_t spent_ns)
 {
 	*governor = (struct governor){
 		.budget = budget * MARGIN,
+		.usable = 1,
 		.lingering = lingering,
 		.open = true,
-		.credit_ns = ADVANCE_NS,
+		.credit_ns = advance_ns(lingering),
 		.now = now,
-		.opened_at = now,
 		.spent_ns = spent_ns,
-		.spent_at_open = spent_ns,
 	};
 }
 
-void governor_charge(struct governor *governor, uint64_t ns)
+void governor_close(struct governor *governor)
 {
-	governor->credit_ns -= (double)ns;
-	governor->unseen_ns += ns;
-}
-
-static void close_window(struct governor *governor)
-{
-	double busy = (double)(governor->spent_ns - governor->spent_at_open) /
-		      (double)(governor->now - governor->opened_at + 1);
-
 	governor->open = false;
 	governor->has_closed = true;
-	if (governor->lingering)
-		governor_charge(governor, (uint64_t)(LINGER_NS * (busy < 1 ? busy : 1)));
+	governor->draining = governor->lingering;
+	governor->reserve_ns = 0;
 	/* A random length keeps the windows out of step with a periodic target. */
 	governor->quantum_ns = (uint64_t)((governor->lingering ? LINGERING_WINDOW_NS : WINDOW_NS) *
 					  (0.5 + drand48()));
 }
 
+static double spare_ns(const struct governor *governor)
+{
+	return governor->credit_ns - governor->reserve_ns;
+}
+
+/* Brings the accounts up to date. Lingering traps are taken to go on as the window ended. */
+static void settle(struct governor *governor, uint64_t elapsed_ns, uint64_t seen_ns)
+{
+	double elapsed = (double)elapsed_ns, seen = (double)seen_ns;
+	double unseen = governor->draining ? fmax(governor->busy * elapsed - seen, 0) : 0;
+	double most = governor->has_closed
+			      ? governor->reserve_ns + 2.0 * (double)governor->quantum_ns
+			      : advance_ns(governor->lingering) + governor->budget * MEMORY_NS;
+
+	if (governor->open) {
+		double weight = fmin(elapsed / WINDOW_NS, 1);
+
+		governor->covered_ns += elapsed_ns;
+		governor->busy += weight * (seen / (elapsed + 1) - governor->busy);
+	}
+	governor->unseen_ns += (uint64_t)unseen;
+	governor->reserve_ns += unseen;
+	governor->credit_ns += governor->budget * governor->usable * elapsed - seen - unseen;
+	governor->credit_ns = fmin(governor->credit_ns, most);
+}
+
 void governor_step(struct governor *governor, uint64_t now, uint64_t spent_ns)
 {
-	double most = governor->has_closed ? 2.0 * (double)governor->quantum_ns
-					   : ADVANCE_NS + governor->budget * MEMORY_NS;
-
-	if (governor->open)
-		governor->covered_ns += now - governor->now;
-	governor->credit_ns += governor->budget * (double)(now - governor->now) -
-			       (double)(spent_ns - governor->spent_ns);
-	if (governor->credit_ns > most)
-		governor->credit_ns = most;
+	settle(governor, now - governor->now, spent_ns - governor->spent_ns);
 	governor->now = now;
 	governor->spent_ns = spent_ns;
 	if (governor->budget <= 0)
 		return;
-	/* Closing just short of zero saves a string of ever smaller allowances. */
-	if (governor->open && governor->credit_ns < 0.1 * NS_PER_MS) {
-		close_window(governor);
-	} else if (!governor->open && governor->credit_ns >= (double)governor->quantum_ns) {
+	if (governor->open && spare_ns(governor) < LEAST_ALLOWANCE_NS)
+		governor_close(governor);
+	else if (!governor->draining && spare_ns(governor) >= (double)governor->quantum_ns)
 		governor->open = true;
-		governor->opened_at = now;
-		governor->spent_at_open = spent_ns;
-	}
 }
 
 uint64_t governor_allowance(const struct governor *governor)
 {
-	return governor->credit_ns > 0 ? (uint64_t)governor->credit_ns : 0;
+	return (uint64_t)fmax(spare_ns(governor), 0);
 }
 
 uint64_t governor_next(const struct governor *governor)
 {
-	double missing = (double)governor->quantum_ns - governor->credit_ns;
+	double missing = fmax((double)governor->quantum_ns - spare_ns(governor), 0);
 
-	return governor->now + (missing > 0 ? (uint64_t)(missing / governor->budget) + 1 : 0);
+	if (governor->draining)
+		return governor->now + DRAIN_CHECK_NS;
+	return governor->now + (uint64_t)(missing / (governor->budget * governor->usable)) + 1;
 }

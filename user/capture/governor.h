@@ -1,5 +1,6 @@
 /* Holds the time that a target spends in probes under a budget, by saying when to open and close
- * the probes. It only decides: the tracee does the attaching. */
+ * the probes. Time earns credit, and hits spend it. It only decides: the window does the attaching.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,11 +8,14 @@
 
 struct governor {
 	double budget;	/* a share of time; 0 for none */
+	double usable;	/* the share of time in which the target is not waiting for a CPU */
 	bool lingering; /* a closed link's trap stays for a while, unseen by BPF */
+	bool draining;	/* such traps may be there now; the caller clears this once they are gone */
 	bool open, has_closed;
-	double credit_ns; /* time in probes that has been earned and not used */
+	double credit_ns;  /* time in probes that has been earned and not used */
+	double reserve_ns; /* what the last closing cost, kept back to pay for the next */
+	double busy;	   /* time in probes per unit of time, lately, while they were open */
 	uint64_t now, spent_ns;
-	uint64_t opened_at, spent_at_open;
 	uint64_t covered_ns;
 	uint64_t unseen_ns; /* charged beyond what BPF measured */
 	uint64_t quantum_ns;
@@ -23,8 +27,8 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 /* Takes in BPF's total of time spent, and updates `open`. */
 void governor_step(struct governor *governor, uint64_t now, uint64_t spent_ns);
 
-/* Counts a cost that BPF cannot see, such as that of attaching. */
-void governor_charge(struct governor *governor, uint64_t ns);
+/* Ends the open window, whatever credit is left. */
+void governor_close(struct governor *governor);
 
 /* While open: how much more BPF may spend before it must wake the loader. */
 uint64_t governor_allowance(const struct governor *governor);

@@ -65,8 +65,10 @@ static int measure_trap(struct survey *survey, struct error *err)
 					   .ring_bytes = 4096 };
 	struct probes *probes =
 		probes_load(&plan, &settings, &survey->kernel, ignore_record, NULL, err);
-	int code = probes ? links_calibrate(probes, &survey->cost, err) : -ENOTSUP;
+	link_list links = { 0 };
+	int code = probes ? links_calibrate(&links, probes, &survey->cost, err) : -ENOTSUP;
 
+	links_close(&links);
 	probes_free(probes);
 	return code;
 }

@@ -1,12 +1,16 @@
 #include "capture/window.h"
 
 #include <errno.h>
+#include <math.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
 /* Each perf link takes tens of milliseconds to close, one after another, with its trap live. */
 #define MANY_PERF_LINKS 16
+#define TIMING_NS (100 * NS_PER_MS)
+#define LEAST_USABLE 0.02
 #define CHILD_CHECK_NS (200 * NS_PER_MS)
 
 /* The SDK stamps its events with the CPU's counter; BPF stamps the others. */
@@ -62,8 +66,54 @@ static int open_window(struct window *window, struct error *err)
 static void close_window(struct window *window)
 {
 	probes_shared(window->probes)->window = 0;
+	if (window->live && window->governor.draining)
+		window->drained = links_close_watched(&window->sites);
 	links_close(&window->sites);
 	window->live = false;
+}
+
+/* Closes the descriptor from links_close_watched() if the links are gone, or if it is -1. */
+static bool are_closed(int watch, int timeout_ms)
+{
+	if (watch < 0)
+		return true;
+	if (poll(&(struct pollfd){ watch, POLLIN, 0 }, 1, timeout_ms) <= 0 && !timeout_ms)
+		return false;
+	close(watch);
+	return true;
+}
+
+/* The kernel takes down one perf link at a time. If those of the calibration were still waiting
+ * their turn, the first window's traps would linger that much longer. */
+static int calibrate(struct window *window, double budget, struct error *err)
+{
+	link_list links = { 0 };
+	int code = links_calibrate(&links, window->probes, &window->cost, err);
+
+	if (budget > 0 && !probes_kernel(window->probes)->uprobe_multi)
+		are_closed(links_close_watched(&links), -1);
+	links_close(&links);
+	return code;
+}
+
+/* A target that gets a fifth of a CPU would lose five times the budget, if all time earned credit.
+ * This applies only once the result is an estimate anyway. */
+static void time_target(struct window *window, uint64_t now)
+{
+	struct cpu_times before = window->times;
+	double elapsed = (double)(now - window->timed_at);
+
+	if (!window->governor.has_closed || elapsed < TIMING_NS)
+		return;
+	window->times = process_cpu_times(window->proc);
+	if (window->timed_at && window->times.running_ns >= before.running_ns &&
+	    window->times.waiting_ns >= before.waiting_ns) {
+		double running = (double)(window->times.running_ns - before.running_ns) / elapsed;
+		double waiting = (double)(window->times.waiting_ns - before.waiting_ns) / elapsed;
+
+		window->governor.usable = fmin(fmax(fmax(running, 1 - waiting), LEAST_USABLE), 1);
+	}
+	window->timed_at = now;
 }
 
 static int check_links(const struct window *window, double budget, struct error *err)
@@ -95,7 +145,7 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 		budget = 0;
 	code = check_links(window, budget, err);
 	if (!code && plan->sites.count)
-		code = links_calibrate(window->probes, &window->cost, err);
+		code = calibrate(window, budget, err);
 	if (code)
 		return code;
 	if (plan->notice)
@@ -122,7 +172,10 @@ uint64_t window_step(struct window *window)
 	governor_step(governor, clock_ns(), spent(window));
 	if (window->live && !governor->open) {
 		close_window(window);
-	} else if (!window->live && governor->open) {
+	} else if (!governor->open) {
+		governor->draining = governor->draining && !are_closed(window->drained, 0);
+		time_target(window, governor->now);
+	} else if (!window->live) {
 		if (open_window(window, &window->failure) || !window->live) {
 			window_stop(window);
 			return UINT64_MAX;
@@ -138,7 +191,7 @@ void window_pause(struct window *window)
 {
 	if (window->live && window->governor.has_closed) {
 		governor_step(&window->governor, clock_ns(), spent(window));
-		window->governor.open = false;
+		governor_close(&window->governor);
 		close_window(window);
 	}
 }
@@ -212,6 +265,8 @@ void window_collect(struct window *window, struct recording *rec)
 
 void window_free(struct window *window)
 {
+	if (window->governor.draining && !window->live && window->drained >= 0)
+		close(window->drained);
 	links_close(&window->sites);
 	links_close(&window->clocks);
 }

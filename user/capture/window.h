@@ -14,6 +14,9 @@ struct window {
 	link_list sites, clocks;
 	struct governor governor;
 	struct trap_cost cost;
+	struct cpu_times times; /* the target's, at `timed_at` */
+	uint64_t timed_at;
+	int drained; /* while the governor is draining: readable once the traps are gone */
 	uint32_t number;
 	bool live, stopped;
 	uint64_t spent_before; /* by calibration */

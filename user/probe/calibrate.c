@@ -39,14 +39,14 @@ static uint32_t time_hit(void (*site)(void))
 	return rounds[ROUNDS / 2] / HITS;
 }
 
-int links_calibrate(struct probes *probes, struct trap_cost *cost, struct error *err)
+int links_calibrate(link_list *links, struct probes *probes, struct trap_cost *cost,
+		    struct error *err)
 {
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	struct site sites[] = {
 		{ .program = "calibrate", .address = (uintptr_t)calibration_emulated },
 		{ .program = "calibrate", .address = (uintptr_t)calibration_stepped }
 	};
-	link_list links = { 0 };
 	struct binary *self;
 	Elf64_Ehdr header;
 	int code;
@@ -58,14 +58,13 @@ int links_calibrate(struct probes *probes, struct trap_cost *cost, struct error 
 		return -ENOEXEC;
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
 		sites[i].address -= getauxval(AT_ENTRY) - header.e_entry;
-	code = links_add_sites(&links, probes, self, sites, ARRAY_SIZE(sites), getpid(), err);
+	code = links_add_sites(links, probes, self, sites, ARRAY_SIZE(sites), getpid(), err);
 	if (!code) {
 		uint32_t stepped = time_hit(calibration_stepped);
 
 		cost->trap_ns = time_hit(calibration_emulated);
 		cost->step_ns = stepped > cost->trap_ns ? stepped - cost->trap_ns : 0;
 	}
-	links_close(&links);
 	binary_close(self);
 	return code;
 }

@@ -183,13 +183,18 @@ static void *close_all(void *context)
 	return NULL;
 }
 
-void links_close(link_list *links)
+static size_t closers_for(const link_list *links)
 {
-	for (size_t first = 0; first < links->count && first < MAX_CLOSERS; first++) {
+	return links->count < MAX_CLOSERS ? links->count : MAX_CLOSERS;
+}
+
+static void close_in_shares(link_list *links, size_t closers)
+{
+	for (size_t first = 0; first < closers; first++) {
 		link_list *share = xcalloc(1, sizeof(*share));
 		pthread_t thread;
 
-		for (size_t i = first; i < links->count; i += MAX_CLOSERS)
+		for (size_t i = first; i < links->count; i += closers)
 			vec_push(share, links->items[i]);
 		if (pthread_create(&thread, NULL, close_all, share))
 			close_all(share);
@@ -197,4 +202,24 @@ void links_close(link_list *links)
 			pthread_detach(thread);
 	}
 	vec_free(links);
+}
+
+void links_close(link_list *links)
+{
+	close_in_shares(links, closers_for(links));
+}
+
+/* Each closer gets one write end of a pipe, last in its share. */
+int links_close_watched(link_list *links)
+{
+	size_t closers = closers_for(links);
+	int ends[2] = { -1, -1 };
+
+	if (links->count && !pipe2(ends, O_CLOEXEC)) {
+		for (size_t i = 0; i < closers; i++)
+			vec_push(links, fcntl(ends[1], F_DUPFD_CLOEXEC, 0));
+		close(ends[1]);
+	}
+	close_in_shares(links, closers);
+	return ends[0];
 }

@@ -19,10 +19,14 @@ int links_add_clocks(link_list *links, const struct probes *probes, const char *
  * other threads wait for that. */
 void links_close(link_list *links);
 
+/* The same, and gives a descriptor that is readable once they are all closed; or -1. */
+int links_close_watched(link_list *links);
+
 struct trap_cost {
 	uint32_t trap_ns; /* a hit on an emulated instruction, with an empty program */
 	uint32_t step_ns; /* what a single-stepped instruction adds */
 };
 
-/* Times hits of `calibrate` in this very process. */
-int links_calibrate(struct probes *probes, struct trap_cost *cost, struct error *err);
+/* Times hits of `calibrate` in this very process. The caller closes the links that this adds. */
+int links_calibrate(link_list *links, struct probes *probes, struct trap_cost *cost,
+		    struct error *err);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define MAX_TIMED_THREADS 64
 #define MAX_PROC_FILE (64 << 20)
 
 char *process_proc_file(const struct process *proc, const char *name, size_t *size)
@@ -229,4 +230,26 @@ void process_children(const struct process *proc, pid_list *pids)
 		free(list);
 	}
 	vec_free(&tids);
+}
+
+struct cpu_times process_cpu_times(const struct process *proc)
+{
+	struct cpu_times times = { 0 };
+	pid_list tids = { 0 };
+
+	process_threads(proc, &tids);
+	for (size_t i = 0; i < tids.count && i < MAX_TIMED_THREADS; i++) {
+		char name[48], *text, *rest;
+		size_t size;
+
+		snprintf(name, sizeof(name), "task/%d/schedstat", tids.items[i]);
+		text = process_proc_file(proc, name, &size);
+		if (!text)
+			continue;
+		times.running_ns += strtoull(text, &rest, 10);
+		times.waiting_ns += strtoull(rest, NULL, 10);
+		free(text);
+	}
+	vec_free(&tids);
+	return times;
 }

@@ -46,6 +46,13 @@ uint64_t process_status_number(const struct process *proc, const char *field);
  */
 int process_exit_code(const struct process *proc);
 
+/* How long its threads have run, and have waited for a CPU. Only the first few dozen are read. */
+struct cpu_times {
+	uint64_t running_ns, waiting_ns;
+};
+
+struct cpu_times process_cpu_times(const struct process *proc);
+
 /* These append to the list. */
 void process_threads(const struct process *proc, pid_list *tids);
 void process_children(const struct process *proc, pid_list *pids);
