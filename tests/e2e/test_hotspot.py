@@ -119,6 +119,18 @@ def test_threads_and_unloaded_classes_keep_their_names(procs, classes, collector
         "Deopts.main": 5, "java.lang.Thread.run": 5}
 
 
+def test_the_code_that_was_left_is_named_from_the_perf_map(procs, classes):
+    target = procs.target(java_command(classes, *STAGED))
+    tracer = procs.attach("exits", target, "--exact")
+    assert target.go("known") == "done"
+    try:
+        subprocess.run(["jcmd", str(target.pid), "Compiler.perfmap"], check=True)
+        rows = {row["stack"][0]["name"]: row for row in tracer.report()["exits"]}
+    finally:
+        Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
+    assert "Deopts.length" in rows["Deopts.length"]["native"]
+
+
 def test_steady_code_has_no_exits(procs, classes):
     target = procs.target(java_command(classes, "-Xbatch",
                                        "-XX:CompileCommand=compileonly,Deopts::spin"))

@@ -117,6 +117,19 @@ def test_callers_are_followed_through_builtins_and_native_code(procs, build):
         "leaf", "surprise", "each", "forEach", "serialise", "callers", "serve"]
 
 
+@each_build
+def test_the_code_that_was_left_is_named_from_the_jitdump(procs, build):
+    report, _ = trace(procs, build, "known", "--perf-prof")
+    assert "invoice" in by_function(report)["price"]["native"]
+
+
+def test_webassembly_is_counted_without_a_stack(procs):
+    report, _ = trace(procs, "26", "wasm", *LOGGED)
+    rows = [(row["count"], row["stack"]) for row in report["exits"]
+            if row["reason"] == "WebAssembly"]
+    assert rows == [(1, [])] and read_log(procs).count(b"type: Wasm): begin") == 1
+
+
 def churned(report, prefix):
     return sorted((row["stack"][0]["line"], row["stack"][0]["name"], row["stack"][0]["file"],
                    row["count"]) for row in report["exits"]

@@ -112,6 +112,21 @@ const scenarios = {
   },
   workers: () => Promise.all(['left', 'right'].map((name) => new Promise(
     (ended) => new Worker(__filename, { workerData: name }).on('exit', ended)))),
+  // pick(i) calls entry i of a table. Its optimised code inlines the only entry that it has seen.
+  wasm() {
+    const section = (id, ...bytes) => [id, bytes.length, ...bytes];
+    const { pick } = new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array([
+      0, 97, 115, 109, 1, 0, 0, 0,
+      ...section(1, 1, 0x60, 1, 0x7f, 1, 0x7f), ...section(3, 3, 0, 0, 0),
+      ...section(4, 1, 0x70, 0, 2), ...section(7, 1, 4, ...Buffer.from('pick'), 0, 2),
+      ...section(9, 1, 0, 0x41, 0, 0x0b, 2, 0, 1),
+      ...section(10, 3, 4, 0, 0x41, 1, 0x0b, 4, 0, 0x41, 2, 0x0b,
+        9, 0, 0x20, 0, 0x20, 0, 0x11, 0, 0, 0x0b),
+    ]))).exports;
+    pick(0);
+    eval('%WasmTierUpFunction(pick)'); // node 20 cannot parse this
+    pick(1);
+  },
   steady() {
     let sum = 0;
     for (let i = 0; i < 200; i++) sum ^= spin(1e6);
