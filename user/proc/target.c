@@ -23,7 +23,8 @@ static bool same_file(int fd, const struct stat *other)
 }
 
 /* Segments can share a page of the file, so the offset at which a mapping starts may belong to the
- * segment before. The start of .text is never in doubt. */
+ * segment before, and V8 maps a part of its code a second time. The start of .text is never in
+ * doubt, so its mapping overrules any other. */
 static bool find_bias(struct module *module, const struct mapping *map)
 {
 	struct extent text;
@@ -33,7 +34,7 @@ static bool find_bias(struct module *module, const struct mapping *map)
 	    !binary_offset_of(module->binary, text.address, &offset) &&
 	    offset - map->offset < map->end - map->start)
 		module->bias = map->start + (offset - map->offset) - text.address;
-	else if (!binary_address_of(module->binary, map->offset, &address))
+	else if (!module->mapped && !binary_address_of(module->binary, map->offset, &address))
 		module->bias = map->start - address;
 	else
 		return false;
@@ -56,6 +57,7 @@ static int add_mapped(struct target *target, const struct mapping *map, struct e
 	fstat(fd, &status);
 	vec_each(known, &target->modules)
 		if (same_file(binary_fd(known->binary), &status)) {
+			find_bias(known, map);
 			close(fd);
 			return 0;
 		}
@@ -170,7 +172,7 @@ bool module_locate(struct module *module, const struct process *proc)
 	mappings_read(proc, &maps);
 	/* The device in a map line is not stat's on overlayfs and btrfs, so the name stands in. */
 	vec_each(map, &maps)
-		if (is_code(map) && !module->mapped &&
+		if (is_code(map) &&
 		    ((map->inode == status.st_ino && map->device == status.st_dev) ||
 		     !strcmp(map->path, module->path)))
 			find_bias(module, map);
