@@ -4,7 +4,7 @@ import random
 import subprocess
 import time
 
-from harness import VMSCOPE
+from harness import BUILD, VMSCOPE
 from jitfiles import V8, Dump
 from measure import Row, interleave, ratios
 
@@ -45,7 +45,15 @@ def peak_bytes(path):
     return int(done.stderr) * 1024
 
 
+def lookup_ns(count):
+    return float(subprocess.check_output([BUILD / "bench" / "jit_lookups", str(count)]))
+
+
 def rows(procs):
+    lookups = interleave({"few": lambda: lookup_ns(1000), "many": lambda: lookup_ns(1000000)})
+    # The logarithm doubles.
+    yield Row("jitdump: a lookup among a million / a thousand",
+              ratios(lookups["many"], lookups["few"]), most=4)
     functions = BYTES // 2100  # node writes about this much for each
     large = write_dump(procs.folder / "large.dump", functions, 1250)
     small = write_dump(procs.folder / "small.dump", functions // 10, 1250)

@@ -2,7 +2,7 @@
 function hot(n) {
   let x = 1;
   for (let i = 0; i < n; i++)
-    x = (Math.imul(x, 1103515245) + i) ^
+    x = ((x << 5) + i) ^
       (x >>> 7);
   return x;
 }

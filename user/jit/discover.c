@@ -20,7 +20,7 @@ static const struct {
 	{ "node*", "libnode.so*", "start node with --perf-prof or --perf-basic-prof" },
 	{ "java", "libj[vl][mi].so",
 	  "run `jcmd PID Compiler.perfmap` once the code is compiled, and again after it changes" },
-	{ "ruby*", "libruby*", "start ruby with --yjit-perf=codegen,fp or --zjit-perf" },
+	{ "ruby*", "libruby*", "start ruby with --yjit-perf or --zjit-perf" },
 	{ "php*", "libphp*", "start php with -d opcache.jit_debug=0x10" },
 	{ "python*", "libpython*", "start python (3.12 or later) with -X perf" },
 	{ "luajit*", "libluajit*", "build LuaJIT with -DLUAJIT_USE_PERFTOOLS" },

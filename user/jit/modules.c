@@ -121,14 +121,14 @@ static bool add_function(const struct symbol *symbol, void *context)
 	return false;
 }
 
-/* Of aliases, the one with the fewest leading underscores comes last, where a search ends. */
+/* Of aliases, the plainest (free, not __libc_free or cfree) comes last, where a search ends. */
 static int compare_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: strcmp(b->name, a->name);
+	return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: (int)strlen(b->name) - (int)strlen(a->name) ?: strcmp(b->name, a->name);
 }
 
 static const struct function *function_at(struct mapped_file *file, uint64_t address)
