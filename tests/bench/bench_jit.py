@@ -50,10 +50,9 @@ def lookup_ns(count):
 
 
 def rows(procs):
-    lookups = interleave({"few": lambda: lookup_ns(1000), "many": lambda: lookup_ns(1000000)})
-    # The logarithm doubles.
-    yield Row("jitdump: a lookup among a million / a thousand",
-              ratios(lookups["many"], lookups["few"]), most=4)
+    lookups = interleave({"few": lambda: lookup_ns(10**5), "many": lambda: lookup_ns(10**6)})
+    yield Row("jitdump: a lookup among ten times the records / once",
+              ratios(lookups["many"], lookups["few"]), most=2)
     functions = BYTES // 2100  # node writes about this much for each
     large = write_dump(procs.folder / "large.dump", functions, 1250)
     small = write_dump(procs.folder / "small.dump", functions // 10, 1250)

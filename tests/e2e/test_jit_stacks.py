@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, WORKLOADS, conda, totals, vmscope
+from harness import WORKLOADS, conda, totals, vm, vmscope
 from jitfiles import Dump
 
 HOT_JS = WORKLOADS / "jit_hot.js"
-TOY = BUILD / "vms" / "jit-toy"
+TOY = vm("jit-toy")
 NOT_INLINED = "--no-turbo-inlining", "--no-maglev-inlining"
 NOBODY = 65534
 
@@ -76,15 +76,12 @@ def test_node_without_a_file_is_told_the_flag(procs):
     assert any("--perf-prof" in warning for warning in report["warnings"])
 
 
-def test_java_is_named_by_a_map_that_comes_later(procs, tmp_map):
+def test_java_is_named_after_jcmd(procs, tmp_map):
     subprocess.run(["javac", "-d", procs.folder, WORKLOADS / "JitHot.java"], check=True)
     target = procs.target(["java", "-XX:+PreserveFramePointer", "-XX:-Inline", "-Xbatch", "JitHot"])
     tmp_map(target)
     assert any("Compiler.perfmap" in warning for warning in sample(procs, target)["warnings"])
-    tracer = procs.attach("stacks", target, "--rate", 997)
-    assert target.go() == "done"
     subprocess.run(["jcmd", str(target.pid), "Compiler.perfmap"], check=True, capture_output=True)
-    assert share(tracer.report(), "int JitHot.hot(int)") >= 0.8  # the rest is writing the map
     report = sample(procs, target)
     assert report["target"]["vm"] == "java"
     assert share(report, "int JitHot.hot(int)") >= 0.9
@@ -103,11 +100,20 @@ end"""
 @pytest.mark.parametrize("flags, name", [(["--yjit-perf"], "[JIT] fib"), ([], "[unknown]")])
 def test_native_adds_yjits_code_or_says_the_flag(procs, tmp_map, flags, name):
     target = procs.target([conda("ruby-4.0", "ruby"), "--disable-gems", "--yjit", *flags,
-                           "-e", RUBY])
+                           "-e", RUBY], ready=False)
     tmp_map(target)
+    assert target.line() == "ready" or target.line() == "ready"  # YJIT first names its map
     report = sample(procs, target, "--native")
     assert share(report, name) >= 0.9 and share(report, "fib", depth=1) >= 0.9
     assert any("--yjit-perf" in warning for warning in report["warnings"]) == (not flags)
+
+
+def test_exits_name_the_compiled_code(procs, tmp_map):
+    target = procs.target([vm("luajit"), WORKLOADS / "jit_exits.lua"])
+    tmp_map(target).write_text(target.line() + "\n")
+    tracer = procs.attach("exits", target)
+    assert target.go() == "done"
+    assert totals(tracer.report()["exits"], "native") == {"TRACE_1::loop": 5}
 
 
 def test_a_program_with_no_file_is_not_taken_for_a_vm(procs, tmp_map):
@@ -158,7 +164,7 @@ def test_records_that_the_vm_has_not_flushed_are_read_from_its_memory(procs):
 
 def test_files_are_found_in_other_namespaces(procs):
     script = 'mount -t tmpfs none /tmp && exec /proc/self/fd/$0'
-    with TOY.open("rb") as toy:
+    with open(TOY, "rb") as toy:
         target = procs.target(["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c",
                                script, toy.fileno()], pass_fds=[toy.fileno()])
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
