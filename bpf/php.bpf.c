@@ -75,7 +75,8 @@ SAMPLER(sample_stack)
 		stack_push(w, regs.ip, FRAME_NATIVE);
 	if (!walk_stack(w))
 		lose(LOSS_READ_FAILED, 1);
-	else if (!walk_of(w)->frames && !w->stack.truncated)
+	else if (!walk_of(w)->frames && walk_of(w)->state == WALK_DONE &&
+		 w->stack.depth < settings.depth)
 		cut(CUT_NO_GUEST_FRAME, 1);
 	else
 		tally_stack(w, &key, 1);

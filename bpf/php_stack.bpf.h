@@ -10,7 +10,9 @@ VM_CONFIG(struct php_config);
 struct zend_frame {
 	__u64 opline, call;
 	__u64 return_value; /* in a generator's frame, the generator */
-	__u64 function, this[2], previous;
+	__u64 function, this;
+	__u32 flags, arguments;
+	__u64 previous;
 };
 
 struct zend_function {
@@ -41,6 +43,8 @@ struct generator_node {
 #define GENERATOR_PLACEHOLDER 184
 #define ZEND_INTERNAL_FUNCTION 1
 #define ZEND_EVAL_CODE 4
+#define ZEND_CALL_TOP (1 << 17) /* called from C */
+#define ZEND_CALL_GENERATOR (1 << 24)
 #define EXCEPTION_OPS 3
 
 #define FUNCTION_WORDS 24
@@ -180,7 +184,7 @@ __noinline int read_op(struct work *w)
 	walk = walk_of(w);
 	if (is_own_opline(walk, walk->running))
 		walk->frame.opline = walk->running;
-	else if (walk->outermost) /* it waits just past its `yield from` */
+	else if (walk->outermost && vm.layout.waits_past_yield)
 		walk->frame.opline -= sizeof(struct zend_op);
 	opline = walk->frame.opline;
 	if (!peek(&walk->op, opline))
@@ -250,9 +254,8 @@ __noinline int next_frame(struct work *w)
 			goto failed;
 		walk->next = walk->frame.previous;
 		if (!walk->frame.function) {
-			if (walk->generator &&
-			    walk->frame.this[0] == address - GENERATOR_PLACEHOLDER)
-				walk->outermost = walk->frame.this[0];
+			if (walk->generator && walk->frame.this == address - GENERATOR_PLACEHOLDER)
+				walk->outermost = walk->frame.this;
 			return false;
 		}
 		walk->generator = walk->frame.return_value;
@@ -302,11 +305,19 @@ static long push_frame_step(__u32 index, struct work **w)
 	return push_frame(*w) != 0;
 }
 
+/* Whether the frame last read can be the bottom of a stack. While the engine switches generators
+ * or fibers, the chain ends early for a moment. */
+static __always_inline bool is_bottom(const struct walk *walk)
+{
+	return walk->frame.function && !(is_builtin(walk) && !walk->function.head.name) &&
+	       (walk->frame.flags & (ZEND_CALL_TOP | ZEND_CALL_GENERATOR)) == ZEND_CALL_TOP;
+}
+
 /* Adds the PHP frames to the stack being built. False if they could not all be read. */
 static __always_inline bool walk_stack(struct work *w)
 {
 	bpf_loop(settings.depth + MAX_HIDDEN_FRAMES, push_frame_step, &w, 0);
-	if (walk_of(w)->state == WALK_GOING)
+	if (walk_of(w)->state == WALK_GOING || !is_bottom(walk_of(w)))
 		w->stack.truncated = 1;
 	return walk_of(w)->state != WALK_FAILED;
 }

@@ -3,11 +3,12 @@
 
 #include <linux/types.h>
 
-/* Offsets that differ by version. */
+/* What differs by version: offsets, but for the last. */
 struct php_layout {
 	__u32 current_frame, vm_stack, exception_ops,
 		opline_before_exception;       /* executor_globals */
 	__u32 op_count, ops, file, first_line; /* zend_op_array */
+	__u32 waits_past_yield; /* a suspended generator's opline is the one after its yield */
 };
 
 /* The same for the tracing JIT, whose structures are in no installed header. */

@@ -90,6 +90,15 @@ def test_embedded_lua_is_found(procs, tmp_path, embedding):
     assert_loop(traced(procs, [host, LOOP], 3000)[0], 3000)
 
 
+def test_shared_and_entered_handlers_keep_their_counts(procs, tmp_path):
+    toy = tmp_path / "toy"
+    subprocess.run(["cc", "-s", "-o", toy, WORKLOADS / "dispatch" / "toy.S"], check=True)
+    report, _ = procs.launch("ops", [toy])
+    assert totals(report["ops"]) == {"MOVE": 100, "LOADI|LOADF": 300, "LOADK": 100, "LOADKX": 300,
+                                     "LOADFALSE": 200, "LFALSESKIP": 100, "LOADTRUE": 300,
+                                     "LOADNIL": 100}
+
+
 def test_pairs_follow_the_loop(procs):
     report, _ = traced(procs, ["lua5.4", LOOP], 3000, "--pairs")
     pairs = totals(report["ops"], lambda row: (row["name"], row["next"]))

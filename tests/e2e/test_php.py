@@ -116,6 +116,12 @@ def test_generators_fibers_and_exceptions_keep_their_callers(procs, php):
         ("middle", LINES["middle"]), ("outer", LINES["outer"])}
 
 
+def test_a_stack_caught_in_a_switch_is_whole_or_marked(procs, php):
+    rows = sample(procs, php, "stacks", "switches", rate=10000)[0]["stacks"]
+    assert all(row["truncated"] or names(row)[-1] == "{main}" for row in rows)
+    assert share(rows, lambda row: row["truncated"]) < 0.2
+
+
 def test_names_in_any_encoding_come_out_right(procs, php):
     rows = sample(procs, php, "stacks", "names", seconds=0.5)[0]["stacks"]
     assert {names(row)[1] for row in rows if names(row)[0] == "spin"} == {
@@ -204,7 +210,14 @@ def test_exits_match_the_jits_own_log(procs, php85):
     assert any("stop being counted" in warning for warning in report["warnings"])
     rare = next(row for row in report["exits"] if names(row) == ("branchy", "{main}"))
     # The branch is taken 20 times; after opcache.jit_hot_side_exit of them it has its own trace.
-    assert (rare["op"], rare["reason"], rare["count"]) == ("ZEND_ASSIGN_OP", None, 8)
+    # The optimizer has turned its `-=` into a plain subtraction.
+    assert (rare["op"], rare["reason"], rare["count"]) == ("ZEND_SUB", None, 8)
+
+
+def test_exits_that_php_does_not_count_are_shown_apart(procs, php85):
+    report, _, log = trace_exits(procs, php85, "interrupted", JIT)
+    assert exits_by_line(report) == logged_exits(log)
+    assert report["cuts"]["incidental_exit"] > 0
 
 
 def test_a_launched_script_has_every_exit_counted(procs, php85):

@@ -79,6 +79,8 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 	config->jit_globals = globals.address;
 	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = handler.address });
 	plan->watch = watch_switches;
+	if (vm->target->process && vm->module->mapped)
+		watch_switches(plan, vm->target->process);
 	/* A short script may be over before its settings can be read. */
 	if (vm->target->argv && !target_has_argument(vm->target, "opcache.jit=") &&
 	    !target_has_argument(vm->target, "-dopcache.jit="))

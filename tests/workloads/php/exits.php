@@ -1,5 +1,6 @@
 <?php
-// exits.php calm|stormy: warms the JIT up, then runs code that keeps to its traces or leaves them.
+// exits.php calm|stormy|interrupted: warms the JIT up, then runs code that keeps to its traces or
+// leaves them.
 
 class Shape {
     function scale($values) {
@@ -25,7 +26,6 @@ function order($a, $b) {
     return $a[1] == $b[1] ? strcmp($a[0], $b[0]) : $b[1] <=> $a[1];
 }
 
-// Callbacks from builtins make exits happen while the JIT records another trace.
 function rank_tokens(string $source) {
     $counts = [];
     foreach (token_get_all($source) as $token) {
@@ -34,6 +34,16 @@ function rank_tokens(string $source) {
         $pairs = array_map(fn($key, $count) => ["$key", $count], array_keys($counts), $counts);
         usort($pairs, 'order');
     }
+}
+
+function interrupt_loop() {
+    pcntl_async_signals(true);
+    pcntl_signal(SIGUSR1, fn() => $GLOBALS['signals']++);
+    $GLOBALS['signals'] = 0;
+    $sender = proc_open(['sh', '-c', 'while sleep 0.01; do kill -USR1 $PPID || exit; done'], [], $_);
+    while ($GLOBALS['signals'] < 30);
+    proc_terminate($sender);
+    proc_close($sender);
 }
 
 function await(string $line) {
@@ -53,5 +63,7 @@ if ($argv[1] == 'stormy') {
     branchy(1000, 7);
     $shape->scale([1, 2.5, 3, "4", 5, 6.5, PHP_INT_MAX, 8]);
     rank_tokens(file_get_contents(__FILE__));
+} elseif ($argv[1] == 'interrupted') {
+    interrupt_loop();
 }
 await("done");

@@ -126,6 +126,23 @@ function scene_coroutines(float $until): array {
     return [];
 }
 
+function counter() {
+    while (true) { yield 1; }
+}
+function idle_fiber() {
+    while (true) { Fiber::suspend(); }
+}
+
+function scene_switches(float $until): array {
+    $fiber = new Fiber('idle_fiber');
+    $fiber->start();
+    while (cpu() < $until) {
+        $generator = outer(counter());
+        for ($i = 0; $i < 100; $i++) { consumer($generator); resumer($fiber); }
+    }
+    return [];
+}
+
 function scene_names(float $until): array {
     $names = ["caf\xe9", "caf\u{e9}", "\u{441}\u{447}\u{451}\u{442}", "f\u{1f600}", "s\xed\xa0\x80"];
     foreach ($names as $name) { eval("function $name() { spin(50000); }"); }
