@@ -41,7 +41,9 @@ function interrupt_loop() {
     pcntl_signal(SIGUSR1, fn() => $GLOBALS['signals']++);
     $GLOBALS['signals'] = 0;
     $sender = proc_open(['sh', '-c', 'while sleep 0.01; do kill -USR1 $PPID || exit; done'], [], $_);
-    while ($GLOBALS['signals'] < 30);
+    while ($GLOBALS['signals'] < 30) {
+        branchy(1000000, 99); // its variables are in registers, which only an exit puts back
+    }
     proc_terminate($sender);
     proc_close($sender);
 }
