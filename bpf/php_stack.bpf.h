@@ -68,6 +68,8 @@ struct walk {
 	__u32 in_jit_code;
 	__u32 first_opcode; /* these two: of the innermost frame, if it has an opline */
 	__u64 first_opline;
+	/* Neighbouring frames often share these, and each read saved is a helper call. */
+	__u64 last_function, last_id, last_file, last_file_identity;
 	struct zend_frame frame;
 	struct zend_op op;
 	union {
@@ -95,6 +97,10 @@ static __always_inline bool is_builtin(const struct walk *walk)
 /* An internal function is shorter than an op array, and may be the last thing in its mapping. */
 static __always_inline bool read_function(struct walk *walk)
 {
+	if (walk->last_id && walk->frame.function == walk->last_function)
+		return true;
+	walk->last_function = walk->frame.function;
+	walk->last_id = 0;
 	if (!peek(&walk->function, walk->frame.function) &&
 	    !(peek(&walk->function.head, walk->frame.function) && is_builtin(walk)))
 		return false;
@@ -149,6 +155,8 @@ __noinline __u64 function_id(struct work *w)
 	if (!w)
 		return 0;
 	walk = walk_of(w);
+	if (walk->last_id)
+		return walk->last_id;
 	name = walk->function.head.name;
 	if (name && walk->function.head.scope)
 		class = peek_word(walk->function.head.scope + CLASS_NAME);
@@ -158,7 +166,10 @@ __noinline __u64 function_id(struct work *w)
 	}
 	id = mix(facts.first_line, string_identity(w, name));
 	id = mix(id, string_identity(w, class));
-	id = code_id(mix(id, string_identity(w, file)));
+	if (file != walk->last_file)
+		walk->last_file_identity = string_identity(w, file);
+	walk->last_file = file;
+	walk->last_id = id = code_id(mix(id, walk->last_file_identity));
 	if (code_is_known(id))
 		return id;
 	facts.builtin = is_builtin(walk);
