@@ -25,7 +25,7 @@ static int plan_for(int fd, size_t slots)
 	struct error err;
 	struct module module = { .path = "lua", .binary = binary_open(fd, "lua", &err) };
 	struct target target = { .label = "lua" };
-	struct plan plan = { .vm = { &target, &module } };
+	struct plan plan = { .vm = { .target = &target, .module = &module } };
 	struct extent text;
 	int code;
 
