@@ -5,6 +5,47 @@
 
 #define HIDDEN_PER_FUNCTION 2 /* an entry frame and a shim */
 #define SCANNED_UNITS (CHUNK_WORDS * 4)
+#define CFRAME_PREVIOUS 8 /* after current_frame */
+
+/* Finds the caller's frame, for a sample at `offset` in the interpreter's prologue. */
+static __always_inline bool caller_frame(__u64 holder, __u8 offset, __u64 *regs, __u64 *frame)
+{
+	__u64 value = regs[vm.prologue.at[offset].reg % 16];
+
+	switch (vm.prologue.at[offset].caller) {
+	case CPYTHON_CALLER_LINKED:
+		*frame = innermost_frame(peek_word(holder + vm.at.current_frame + CFRAME_PREVIOUS));
+		return true;
+	case CPYTHON_CALLER_CFRAME:
+		*frame = innermost_frame(value);
+		return true;
+	case CPYTHON_CALLER_FRAME:
+		*frame = value;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* False, with the sample accounted for, if there is no frame to read. */
+static __always_inline bool start_sample(struct cursor *c)
+{
+	__u64 holder = frame_holder(thread_state(shared.bias)), frame = innermost_frame(holder);
+
+	if (vm.prologue.size && user_registers(&c->regs)) {
+		__u64 offset = c->regs.ip - shared.bias - vm.prologue.address;
+
+		if (offset < vm.prologue.size &&
+		    !caller_frame(holder, offset, (__u64 *)&c->regs, &frame)) {
+			lose(LOSS_READ_FAILED, 1);
+			return false;
+		}
+	}
+	cursor_start(c, frame);
+	if (!frame)
+		cut(CUT_NO_GUEST_FRAME, 1);
+	return frame;
+}
 
 static long walk_frame(__u32 index, struct work **context)
 {
@@ -23,8 +64,8 @@ static long walk_frame(__u32 index, struct work **context)
 	}
 	if (c->next)
 		return 0;
-	/* A generator is unlinked from its caller a moment before it stops being current. */
-	c->done = c->at_entry_frame || !vm.at.has_entry_frames;
+	/* A frame that is linked in or out at this moment ends its stack too soon. */
+	c->done = c->called_from_c;
 	return 1;
 }
 
@@ -32,15 +73,12 @@ SAMPLER(sample_stack)
 {
 	struct cursor *c = cursor_of(w);
 	struct count_key key = { 0 };
-	struct pt_regs regs;
 
-	if (!cursor_start(c, thread_state(shared.bias))) {
-		cut(CUT_NO_GUEST_FRAME, 1);
+	if (!start_sample(c))
 		return;
-	}
 	stack_begin(w);
-	if (settings.native && user_registers(&regs))
-		stack_push(w, regs.ip, FRAME_NATIVE);
+	if (settings.native && user_registers(&c->regs))
+		stack_push(w, c->regs.ip, FRAME_NATIVE);
 	bpf_loop((settings.depth + 2) * (1 + HIDDEN_PER_FUNCTION), walk_frame, &w, 0);
 	if (!c->done)
 		lose(LOSS_READ_FAILED, 1);
@@ -88,18 +126,24 @@ static __always_inline int current_opcode(struct work *w)
 SAMPLER(sample_opcode)
 {
 	struct cursor *c = cursor_of(w);
-	enum step step = cursor_innermost(c, thread_state(shared.bias));
-	int opcode = step == STEP_FUNCTION ? current_opcode(w) : -1;
-	struct count_key key = { .op = LABEL(opcode) };
+	struct count_key key = { 0 };
+	enum step step = STEP_HIDDEN;
+	int opcode;
 
+	if (!start_sample(c))
+		return;
+	for (int i = 0; i <= HIDDEN_PER_FUNCTION && step == STEP_HIDDEN && c->next; i++)
+		step = cursor_step(c);
 	if (step == STEP_HIDDEN) {
 		cut(CUT_NO_GUEST_FRAME, 1);
 		return;
 	}
+	opcode = step == STEP_FUNCTION ? current_opcode(w) : -1;
 	if (opcode < 0) {
 		lose(LOSS_READ_FAILED, 1);
 		return;
 	}
+	key.op = LABEL(opcode);
 	if (settings.by_function) {
 		cursor_identify(w);
 		key.where = c->id;

@@ -11,10 +11,12 @@ VM_CONFIG(struct cpython_config);
 #define GLIBC_SPECIFIC 0x510
 #define GLIBC_KEYS_PER_BLOCK 32
 
-#define OBJECT_SIZE 16	/* ob_size */
-#define BYTES_DATA 32	/* ob_sval */
-#define STACKREF_TAGS 3 /* since 3.14 a frame's references are tagged */
-#define FIRST_C_OWNER 3 /* frames with this owner or a later one stand for C code */
+#define OBJECT_SIZE 16	   /* ob_size */
+#define BYTES_DATA 32	   /* ob_sval */
+#define STACKREF_TAGS 3	   /* since 3.14 a frame's references are tagged */
+#define FIRST_C_OWNER 3	   /* frames with this owner or a later one stand for C code */
+#define FRAME_STACK_TOP 64 /* in 3.11 */
+#define FRAME_IS_ENTRY 68  /* in 3.11 */
 #define CHUNK_WORDS 16
 #define HASHED_LINE_BYTES 256
 
@@ -24,8 +26,12 @@ struct cursor {
 	__u64 code_address, id;
 	__u64 offset; /* of the instruction, in bytes */
 	__u64 hash, data, size;
-	__u64 frame[10], code[26], chunk[CHUNK_WORDS];
-	__u32 at_entry_frame, done;
+	__u64 frame[10], chunk[CHUNK_WORDS];
+	union {
+		__u64 code[26];
+		struct pt_regs regs; /* until the first frame is read */
+	};
+	__u32 called_from_c, done;
 	struct {
 		__u64 fields, value, start;
 	} entry; /* of an exception table */
@@ -62,14 +68,22 @@ static __always_inline __u64 thread_state(__u64 bias)
 	return block ? peek_word(block + 16 * (key.number % GLIBC_KEYS_PER_BLOCK) + 8) : 0;
 }
 
-/* Points the cursor at the thread's innermost frame. False if it has none. */
-static __always_inline bool cursor_start(struct cursor *c, __u64 state)
+/* The struct that points to the thread's innermost frame, or 0. */
+static __always_inline __u64 frame_holder(__u64 state)
 {
-	if (state && vm.at.cframe)
-		state = peek_word(state + vm.at.cframe);
-	c->next = state ? peek_word(state + vm.at.current_frame) : 0;
+	return state && vm.at.cframe ? peek_word(state + vm.at.cframe) : state;
+}
+
+static __always_inline __u64 innermost_frame(__u64 holder)
+{
+	return holder ? peek_word(holder + vm.at.current_frame) : 0;
+}
+
+static __always_inline void cursor_start(struct cursor *c, __u64 frame)
+{
+	c->next = frame;
 	c->code_address = c->id = c->done = 0;
-	return c->next;
+	c->called_from_c = true;
 }
 
 enum step {
@@ -77,6 +91,16 @@ enum step {
 	STEP_HIDDEN, /* a frame of the interpreter's own, which tracebacks leave out too */
 	STEP_FUNCTION,
 };
+
+/* In 3.11 a new frame can be current while it still leads to the caller of the last frame that lay
+ * there. The true caller of an inlined call has saved its stack pointer. */
+static __always_inline bool follows_callee(struct cursor *c)
+{
+	bool fits = c->called_from_c || FIELD(__s32, c->frame, FRAME_STACK_TOP) >= 0;
+
+	c->called_from_c = FIELD(__u8, c->frame, FRAME_IS_ENTRY);
+	return fits;
+}
 
 /* Reads the next frame outwards, and its code object. */
 static __always_inline enum step cursor_step(struct cursor *c)
@@ -87,9 +111,13 @@ static __always_inline enum step cursor_step(struct cursor *c)
 	if (bpf_probe_read_user(c->frame, vm.at.owner + 1, (void *)c->next))
 		return STEP_FAILED;
 	c->next = FIELD(__u64, c->frame, vm.at.previous);
-	c->at_entry_frame = FIELD(__u8, c->frame, vm.at.owner) >= FIRST_C_OWNER;
-	if (c->at_entry_frame)
-		return vm.at.has_entry_frames ? STEP_HIDDEN : STEP_FAILED;
+	if (vm.at.has_entry_frames) {
+		c->called_from_c = FIELD(__u8, c->frame, vm.at.owner) >= FIRST_C_OWNER;
+		if (c->called_from_c)
+			return STEP_HIDDEN;
+	} else if (!follows_callee(c)) {
+		return STEP_FAILED;
+	}
 	code = FIELD(__u64, c->frame, vm.at.executable) & ~(__u64)STACKREF_TAGS;
 	if (code != c->code_address) {
 		c->code_address = code;
@@ -229,15 +257,4 @@ __noinline int cursor_identify(struct work *w)
 	code_send_value(w, c->id, CPYTHON_PART_FIRST_LINE, FIELD(__u32, c->code, vm.at.first_line));
 	code_commit(w, c->id);
 	return 0;
-}
-
-/* Moves to the innermost frame of a function. STEP_HIDDEN means that there is none. */
-static __always_inline enum step cursor_innermost(struct cursor *c, __u64 state)
-{
-	enum step step = STEP_HIDDEN;
-
-	cursor_start(c, state);
-	for (int i = 0; i < 4 && step == STEP_HIDDEN && c->next; i++)
-		step = cursor_step(c);
-	return step;
 }

@@ -53,12 +53,12 @@ static __always_inline bool read_level(__u64 state, __u32 *level)
 static __always_inline __u64 read_current(struct pt_regs *ctx, struct cursor *c, __u32 *level)
 {
 	__u64 state = thread_state(site_bias(ctx));
+	__u64 frame = innermost_frame(frame_holder(state));
 	enum step step = STEP_FAILED;
-	__u64 frame;
 
-	if (!cursor_start(c, state))
+	if (!frame)
 		return 0;
-	frame = c->next;
+	cursor_start(c, frame);
 	if (read_level(state, level))
 		step = cursor_step(c);
 	if (step == STEP_FAILED)

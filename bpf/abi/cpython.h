@@ -29,6 +29,24 @@ enum cpython_slot {
 	CPYTHON_SLOT_DYNAMIC_TLS, /* `address` holds a tls_index; `offset` is added */
 };
 
+/* Up to 3.12 the interpreter makes a new _PyCFrame current before it fills it in. For those few
+ * instructions, this says where else the caller's frame can be found. */
+#define CPYTHON_PROLOGUE_BYTES 256
+
+enum cpython_caller {
+	CPYTHON_CALLER_UNKNOWN,
+	CPYTHON_CALLER_LINKED, /* the new _PyCFrame already leads to the caller's */
+	CPYTHON_CALLER_CFRAME, /* a register holds the caller's _PyCFrame */
+	CPYTHON_CALLER_FRAME,  /* a register holds the caller's frame */
+};
+
+struct cpython_prologue {
+	__u64 address, size; /* link-time */
+	struct {
+		__u8 caller, reg; /* an index into pt_regs */
+	} at[CPYTHON_PROLOGUE_BYTES];
+};
+
 struct cpython_config {
 	struct cpython_layout at;
 	struct {
@@ -36,6 +54,7 @@ struct cpython_config {
 		__s32 offset;
 		__u64 address; /* link-time */
 	} slot;
+	struct cpython_prologue prologue;
 	/* Up to 3.12 a frame may point into an instruction's inline cache. Its length, in units. */
 	__u8 points_into_caches;
 	__u8 caches[CPYTHON_OPCODES];

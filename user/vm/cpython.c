@@ -7,11 +7,14 @@
 static int use_frames(struct plan *plan, const char *object, struct error *err)
 {
 	struct cpython_config *config = plan_use(plan, object, sizeof(*config));
+	int code = cpython_read_layout(&plan->vm, &config->at, err);
 
 	plan->describe = cpython_describe;
 	plan->line = cpython_line;
-	return cpython_read_layout(&plan->vm, &config->at, err)
-		       ?: cpython_find_slot(&plan->vm, config, err);
+	if (code)
+		return code;
+	cpython_find_prologue(&plan->vm, config);
+	return cpython_find_slot(&plan->vm, config, err);
 }
 
 static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcodes)

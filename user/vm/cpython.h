@@ -4,6 +4,8 @@
 #include "bpf/abi/cpython.h"
 #include "vm/dispatch.h"
 
+#define CPYTHON_EVAL "_PyEval_EvalFrameDefault"
+
 /* cpython_layout.c */
 
 bool cpython_detect(struct vm *vm, const struct request *request);
@@ -18,6 +20,11 @@ int cpython_read_layout(const struct vm *vm, struct cpython_layout *layout, stru
 
 /* Fills in config->slot. */
 int cpython_find_slot(const struct vm *vm, struct cpython_config *config, struct error *err);
+
+/* cpython_prologue.c */
+
+/* Fills in config->prologue, if this version has one. */
+void cpython_find_prologue(const struct vm *vm, struct cpython_config *config);
 
 /* cpython_opcodes.c */
 

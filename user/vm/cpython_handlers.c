@@ -30,7 +30,7 @@ struct dispatch_table cpython_dispatch_table(const struct vm *vm)
 {
 	struct symbol eval = { 0 };
 
-	binary_export(vm->module->binary, "_PyEval_EvalFrameDefault", &eval);
+	binary_export(vm->module->binary, CPYTHON_EVAL, &eval);
 	return (struct dispatch_table){ .count = CPYTHON_OPCODES, .function = eval.address };
 }
 
