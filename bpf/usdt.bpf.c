@@ -231,9 +231,9 @@ __noinline int leads_to(__u64 address, __u64 number, __u64 goal)
 
 static __always_inline bool calls_a_guest(struct work *w)
 {
-	__u64 callee, goal = vm.guest_marker + hit_of(w)->bias;
+	__u64 callee, goal = layout_of(w)->guest_marker + hit_of(w)->bias;
 
-	if (!vm.guest_marker || !has(w, USDT_CALLEE))
+	if (!has(w, USDT_CALLEE))
 		return false;
 	callee = operand_value(w, USDT_CALLEE);
 	return leads_to(callee, 0, goal) || leads_to(callee, 1, goal);

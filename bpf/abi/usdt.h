@@ -68,6 +68,9 @@ enum usdt_form {
 };
 
 struct usdt_layout {
+	/* The hit is ignored if one of guest_paths leads from the callee to this link-time address:
+	 * it is no builtin but a guest function, which has a probe of its own. */
+	__u64 guest_marker;
 	struct usdt_operand operands[USDT_OPERANDS];
 	__u8 forms[USDT_LABELS];
 	__u8 builtin;
@@ -82,9 +85,6 @@ struct usdt_path {
 };
 
 struct usdt_config {
-	/* A builtin's probe is ignored if a path from its callee leads to this link-time address:
-	 * the callee is a guest function, and has a probe of its own. */
-	__u64 guest_marker;
 	struct usdt_path guest_paths[USDT_PATHS];
 	struct usdt_layout layouts[USDT_MAX_LAYOUTS]; /* by site_value() */
 };

@@ -1,4 +1,4 @@
-"""What the default budget leaves of Tcl's speed, by its own progress, and how true the shares are."""
+"""What the default budget leaves of Tcl's own progress, and how true the shares are."""
 import time
 
 from harness import WORKLOADS, totals, vm

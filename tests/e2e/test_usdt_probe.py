@@ -1,10 +1,13 @@
 """--probe, on a toy VM that gcc and clang build in several ways."""
 import json
+import re
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
-from harness import VMSCOPE, WORKLOADS, Tracer, totals, vmscope
+from harness import PATIENCE, VMSCOPE, WORKLOADS, Tracer, totals, vmscope
 
 HERE = WORKLOADS / "usdt"
 ROUNDS = 120
@@ -22,6 +25,11 @@ def build(output, compiler, *arguments):
 @pytest.fixture(scope="module")
 def toy(tmp_path_factory):
     return build(tmp_path_factory.mktemp("toy") / "toy", "gcc", "-O2", "host.c", "toy.c")
+
+
+@pytest.fixture(scope="module")
+def library(toy):
+    return build(toy.parent / "libtoy.so", "gcc", "-O2", "-fPIC", "-shared", "toy.c")
 
 
 def run(procs, argv, command, *probes, flags=()):
@@ -69,8 +77,41 @@ def test_side_exits(procs, toy):
         assert (row["op"], row["stack"][0]["name"], row["stack"][0]["line"]) == ("7", "outer", 12)
 
 
-def test_a_library_loaded_after_the_tracer_started(procs):
-    library = build(procs.folder / "libtoy.so", "gcc", "-O2", "-fPIC", "-shared", "toy.c")
+def test_sites_in_two_files_add_up(procs, toy, library):
+    target = procs.target([toy, library])
+    assert target.go() == "loaded"
+    tracer = procs.attach("ops", target, "--exact", "--probe", "op=toy:compiled")
+    assert target.go() == "done"
+    report = tracer.report()
+    assert report["exact"] and totals(report["ops"]) == {op: 2 * n for op, n in COMPILED.items()}
+
+
+def has_traps(pid, file):
+    """A uprobe makes a private copy of its page of code."""
+    code = re.search(rf"r-xp .*{file.name}\n(?:.*\n)*?Anonymous: +(\d+)",
+                     Path(f"/proc/{pid}/smaps").read_text())
+    return int(code[1]) > 0
+
+
+def is_idle(tracer):
+    return "poll" in Path(f"/proc/{tracer.pid}/wchan").read_text()
+
+
+def test_a_plug_in_that_brings_more_sites_is_picked_up(procs, toy, library):
+    target = procs.target([toy, library])
+    tracer = procs.attach("ops", target, "--exact", "--probe", "op=toy:step")
+    assert target.go() == "loaded"
+    deadline = time.monotonic() + PATIENCE
+    while not (has_traps(target.pid, library) and has_traps(target.pid, toy) and is_idle(tracer)):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    assert target.go() == "done"
+    report = tracer.report()
+    assert totals(report["ops"]) == {op: 2 * n for op, n in STEPS.items()}
+    assert not report["exact"] and "first events" in str(report["warnings"])
+
+
+def test_a_library_loaded_after_the_tracer_started(procs, library):
     target = procs.target([build(procs.folder / "host", "gcc", "host.c"), library])
     output = procs.folder / "late.json"
     tracer = Tracer([VMSCOPE, "ops", "-p", str(target.pid), "--wait", "--exact", "-o", output,

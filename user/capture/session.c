@@ -306,6 +306,10 @@ static uint64_t watch_member(struct session *session, struct member *member, uin
 		member->code_seen = 0;
 		member->since = now;
 	}
+	if (member->tracee && tracee_plan(member->tracee)->outdated) {
+		retire(session, member);
+		member->code_seen = 0;
+	}
 	if (!member->tracee && mappings_code_hash(&member->proc) != member->code_seen)
 		look_for_vm(session, member, ARRIVAL_LATE);
 	return !member->tracee && now - member->since < NS_PER_SECOND ? QUICK_WATCH_NS : WATCH_NS;

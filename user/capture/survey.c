@@ -101,17 +101,18 @@ static json_object *survey_kernel(struct survey *survey)
 static uint64_t event_cost_ns(const struct survey *survey, const struct plan *plan,
 			      enum command command)
 {
-	uint64_t sum = 0;
+	uint64_t sum = 0, hits = command == COMMAND_CALLS || command == COMMAND_TRACE ? 2 : 1;
 
 	if (plan->sampler || plan->source == SOURCE_SDK || !plan->sites.count)
 		return 0;
+	if (plan->source == SOURCE_USDT) /* its sites are nops, which the kernel emulates */
+		return hits * survey->cost.trap_ns;
 	vec_each(site, &plan->sites)
 		sum += survey->cost.trap_ns +
 		       (x86_is_emulated(plan->vm.module->binary, site->address)
 				? 0
 				: survey->cost.step_ns);
-	return sum / plan->sites.count *
-	       (command == COMMAND_CALLS || command == COMMAND_TRACE ? 2 : 1);
+	return hits * sum / plan->sites.count;
 }
 
 static char *say_cost(const struct plan *plan, enum command command, uint64_t ns)
@@ -150,16 +151,21 @@ static void describe_plan(const struct survey *survey, const struct plan *plan,
 	free(cost);
 }
 
-/* What one request would get. Every verdict has the same keys. */
-static json_object *judge(const struct survey *survey, const struct request *request)
+/* What one request would get. Every verdict has the same keys. -ENODATA says that the VM has
+ * nothing of the kind, so that an alternative is not worth listing: that gives NULL. */
+static json_object *judge(const struct survey *survey, const struct request *request,
+			  bool alternative)
 {
 	static const char *const keys[] = { "available", "source", "exact",  "cost",
 					    "event_ns",	 "sites",  "reason", "hint" };
-	json_object *object = json_object_new_object(), *warnings;
+	json_object *object, *warnings;
 	struct error err;
 	struct plan plan;
 	int code = plan_make(&plan, survey->target, request, &err);
 
+	if (code == -ENODATA && alternative)
+		return NULL;
+	object = json_object_new_object();
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		json_object_object_add(object, keys[i], NULL);
 	warnings = put_child(object, "warnings", json_object_new_array());
@@ -177,12 +183,13 @@ static json_object *judge(const struct survey *survey, const struct request *req
 
 static json_object *survey_command(const struct survey *survey, struct request request)
 {
-	json_object *object = judge(survey, &request);
+	json_object *object = judge(survey, &request, false), *verdict;
 	json_object *sources = put_child(object, "sources", json_object_new_object());
 
 	for (request.source = 0; request.source < SOURCE_COUNT; request.source++)
-		if (plan_is_offered(survey->target, &request))
-			put_child(sources, source_names[request.source], judge(survey, &request));
+		if (plan_is_offered(survey->target, &request) &&
+		    (verdict = judge(survey, &request, true)))
+			put_child(sources, source_names[request.source], verdict);
 	return object;
 }
 

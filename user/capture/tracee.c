@@ -320,7 +320,7 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 		warn(*warning, rec);
 	if (tracee->names.symbolizer && tracee->has_rows && rec->command != COMMAND_EXITS)
 		symbolizer_each_warning(tracee->names.symbolizer, warn, rec);
-	if (tracee->late && !plan->sampler) {
+	if ((tracee->late || plan->outdated) && !plan->sampler) {
 		rec->exact = false;
 		warn("a VM started before its probes were in place, so its first events are "
 		     "missing",

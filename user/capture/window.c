@@ -24,13 +24,19 @@ static uint64_t spent(struct window *window)
 	return probes_work(window->probes).spent_ns;
 }
 
-static int attach(struct window *window, link_list *links, const struct site *sites, pid_t pid,
-		  struct error *err)
+static int attach(struct window *window, link_list *links, pid_t pid, struct error *err)
 {
 	const struct plan *plan = window->plan;
+	const struct site_run whole = { plan->vm.module, 0 };
+	const struct site_run *runs = plan->runs.count ? plan->runs.items : &whole;
+	size_t end = plan->sites.count;
+	int code = 0;
 
-	return links_add_sites(links, window->probes, plan->vm.module->binary, sites,
-			       plan->sites.count, pid, err);
+	for (size_t i = plan->runs.count ?: 1; i-- && end && !code; end = runs[i].first)
+		code = links_add_sites(links, window->probes, runs[i].module->binary,
+				       plan->sites.items + runs[i].first, end - runs[i].first, pid,
+				       err);
+	return code;
 }
 
 static void allow(struct window *window)
@@ -46,8 +52,7 @@ static void allow(struct window *window)
 static int open_window(struct window *window, struct error *err)
 {
 	volatile struct shared *shared = probes_shared(window->probes);
-	int code =
-		attach(window, &window->sites, window->plan->sites.items, window->proc->pid, err);
+	int code = attach(window, &window->sites, window->proc->pid, err);
 
 	/* Attaching goes by PID. If the process is still there, the PID cannot have been reused. */
 	if (process_has_ended(window->proc)) {
@@ -214,7 +219,7 @@ void window_free_children(struct window *window, uint64_t now)
 	vec_each(child, &children)
 		seen = seen * 31 + *child;
 	if (seen && seen != window->children_seen) {
-		attach(window, &sweep, plan->sites.items, getpid(), &ignored);
+		attach(window, &sweep, getpid(), &ignored);
 		links_close(&sweep);
 	}
 	window->children_seen = seen;

@@ -152,6 +152,7 @@ void plan_free(struct plan *plan)
 	vec_free(&plan->reasons);
 	vec_free(&plan->warnings);
 	vec_free(&plan->sites);
+	vec_free(&plan->runs);
 	free(plan->config);
 	free(plan->notice);
 	free(plan->silence);

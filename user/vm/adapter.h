@@ -37,6 +37,12 @@ struct site {
 	uint32_t value;	     /* below 2^23; the program reads it with site_value() */
 };
 
+/* The plan's sites from `first` on, up to the next run, lie in this module. */
+struct site_run {
+	struct module *module;
+	size_t first;
+};
+
 /* What BPF read of one code object when it first saw it. Each part has a NUL after it. */
 struct raw_code {
 	uint64_t id;
@@ -61,15 +67,17 @@ struct plan {
 	void *config;	    /* the value of the object's VM_CONFIG */
 	size_t config_size;
 	VEC(struct site) sites;
-	const char *sampler; /* the name given to SAMPLER(), to run on each CPU-clock tick */
+	VEC(struct site_run) runs; /* empty if all sites are in the plan's module */
+	const char *sampler;	   /* the name given to SAMPLER(), to run on each CPU-clock tick */
 
 	VEC(struct op_name) ops; /* by number */
 	VEC(char *) reasons;	 /* by number */
 	VEC(char *) warnings;	 /* for the report */
 	char *notice;		 /* said on stderr before tracing starts, or NULL */
 	char *silence;		 /* why the probes would never fire, and the cure; or NULL */
-	bool incomplete;	 /* some of the probes stay silent; a warning says why */
-	bool native;		 /* its tallies hold native addresses */
+	bool outdated;	 /* set by `watch`: the target has more to probe now, so plan again */
+	bool incomplete; /* some of the probes stay silent; a warning says why */
+	bool native;	 /* its tallies hold native addresses */
 
 	void *state; /* the adapter's own, for the functions below; any of them may be NULL */
 	/* Names a code object, through symbols_frame(). `proc` may have ended. Without this, part 0

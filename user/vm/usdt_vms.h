@@ -27,7 +27,7 @@ struct usdt_vm {
 	const char *danger;    /* why the probes are used only on request */
 	const char *caveat;    /* for each report of calls */
 	struct usdt_gate gate;
-	/* For a VM whose probe for builtins fires for guest functions too; see usdt_config. */
+	/* For a VM whose probe for builtins fires for guest functions too; see usdt_layout. */
 	struct {
 		const char *marker;
 		unsigned argument;

@@ -1,5 +1,5 @@
-/* Runs the toy VM between two lines of input: the one linked in, or the library that is named,
- * which is loaded only after a first line. */
+/* Runs the toy VM between two lines of input: the one linked in, if any, and that of the library
+ * that is named, which is loaded only after a first line. */
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -18,7 +18,7 @@ static void pause_with(const char *text)
 
 int main(int argc, char **argv)
 {
-	void (*run)(void) = toy_run;
+	void (*run)(void) = NULL;
 
 	pause_with("ready");
 	if (argc > 1) {
@@ -27,9 +27,11 @@ int main(int argc, char **argv)
 		run = library ? (void (*)(void))dlsym(library, "toy_run") : NULL;
 		pause_with("loaded");
 	}
-	if (!run)
-		return 1;
-	run();
+	if (toy_run)
+		toy_run();
+	if (run)
+		run();
+	puts("done");
 	pause_with(NULL);
 	return 0;
 }

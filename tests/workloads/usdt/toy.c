@@ -1,6 +1,5 @@
 /* A make-believe VM with probes of its own. toy_run() is the whole of its work, so that it can be
  * built into a program or a library. */
-#include <stdio.h>
 #include <string.h>
 #include <sys/sdt.h>
 
@@ -93,5 +92,4 @@ void toy_run(void)
 			DTRACE_PROBE4(toy, bail, (const char *)(i % 8 ? "overflow" : "type"), 7,
 				      (const char *)"outer", 12);
 	}
-	puts("done");
 }
