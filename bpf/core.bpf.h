@@ -67,10 +67,12 @@ static __always_inline void cut(enum cut cause, __u64 count)
 	__sync_fetch_and_add(&shared.cuts[cause], count);
 }
 
-/* Each step is a bijection of `value`, so a change in one field always changes the result. */
+/* Each step is a bijection of either argument, so a change in one always changes the result. The
+ * first step keeps small changes in both from cancelling out. */
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash + 0x2545f491) * 0xbf58476d1ce4e5b9ULL;
+	hash = (hash ^ hash >> 31 ^ value) * 0x9e3779b97f4a7c15ULL;
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
 	return hash ^ hash >> 29;
 }

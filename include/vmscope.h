@@ -79,7 +79,7 @@ struct vmscope_vm {
 
 #if defined(VMSCOPE_DISABLE) || !defined(__x86_64__) || !defined(__linux__)
 
-#define VMSCOPE_USE_(value) ((void)(0 ? (void)(value) : (void)0))
+#define VMSCOPE_USE_(value) ((void)sizeof(__typeof__(value) *))
 #define VMSCOPE_DEFINE(...)                                                             \
 	VMSCOPE_QUIET_ __attribute__((unused)) static inline void vmscope_unused_(void) \
 	{                                                                               \

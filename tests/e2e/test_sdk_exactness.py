@@ -109,9 +109,10 @@ def test_functions_past_the_limit_are_counted_and_marked(procs):
     assert totals(report["calls"])["[other functions]"] == report["cuts"]["function_limit"] == 400
 
 
-def test_stacks_2000_deep_are_whole_or_marked(procs):
-    whole, _ = procs.launch("exits", [vm("toy"), "deep 2000 7"], "--depth", 2000)
-    row, = whole["exits"]
+def test_stacks_2000_deep_are_whole_or_marked(procs, toy):
+    tracer = procs.attach("exits", toy, "--exact", "--depth", 2000)
+    toy.go("deep 2000 7")
+    row, = tracer.report()["exits"]
     assert (row["count"], len(row["stack"]), row["truncated"]) == (7, 2000, False)
     assert (row["reason"], row["op"], row["native"]) == ("overflow", "CALL", "toy_run")
     assert row["stack"][0] == {"name": "descend", "file": "toy.src", "line": 31}
