@@ -9,15 +9,22 @@ struct search {
 	const char *const *names;
 	struct symbol *found;
 	size_t count, missing;
+	uint64_t lengths; /* of the names, which rules out most symbols at once */
 };
+
+static uint64_t length_bit(const char *name)
+{
+	return 1ULL << strlen(name) % 64;
+}
 
 static bool take_symbol(const struct symbol *symbol, void *context)
 {
 	struct search *search = context;
 
+	if (!(search->lengths & length_bit(symbol->name)))
+		return false;
 	for (size_t i = 0; i < search->count; i++)
-		if (symbol->name[0] == search->names[i][0] && !search->found[i].name &&
-		    !strcmp(symbol->name, search->names[i])) {
+		if (!search->found[i].name && !strcmp(symbol->name, search->names[i])) {
 			search->found[i] = *symbol;
 			search->missing--;
 		}
@@ -27,8 +34,10 @@ static bool take_symbol(const struct symbol *symbol, void *context)
 void deopt_find_symbols(struct binary *bin, const char *const *names, struct symbol *found,
 			size_t count)
 {
-	struct search search = { names, found, count, count };
+	struct search search = { names, found, count, count, 0 };
 
+	for (size_t i = 0; i < count; i++)
+		search.lengths |= length_bit(names[i]);
 	memset(found, 0, count * sizeof(*found));
 	binary_each_symbol(bin, take_symbol, &search);
 }
