@@ -1,0 +1,179 @@
+"""Targets as production has them: in containers, replaced on disk, forked, and run by others."""
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import ENVIRONMENT, VMSCOPE, totals, vm, vmscope
+from inspect_target import children_of, eventually, has_traps, raised_semaphores
+from sources import SCRIPTS, every_source
+from toy import assert_exactly
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+ANOTHER = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups"]
+CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore"]
+batched = pytest.mark.parametrize("command", ["ops", "calls"])
+
+
+def trace_one_step(procs, source, target, pid=None, **options):
+    tracer = procs.attach(source.command, pid or target, *source.flags, **options)
+    assert target.go() == "done"
+    source.assert_counted(tracer.report())
+
+
+@pytest.fixture
+def public():
+    """A folder that every user can read; the checkout may be under a private home."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+def public_argv(source, public):
+    return [shutil.copy(source.program(), public), shutil.copy(SCRIPTS / source.script, public)]
+
+
+@every_source
+@pytest.mark.parametrize("tracer_inside", [False, True])
+def test_own_namespaces_and_a_private_mount(procs, tmp_path, source, tracer_inside):
+    (tmp_path / "private").mkdir()
+    script = 'mount -t tmpfs none private && cp "$1" private/vm && exec private/vm "$2"'
+    outer = procs.target(["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-c", script,
+                          "sh", *source.argv()], env={"PYTHONHOME": "/usr"})
+    pid, = children_of(outer.pid)
+    if not tracer_inside:
+        trace_one_step(procs, source, outer, pid)
+        return
+    tracer = procs.attach(source.command, 1, *source.flags,
+                          prefix=["nsenter", "--target", pid, "--pid", "--mount"])
+    assert outer.go() == "done"
+    os.kill(*children_of(tracer.pid), 15)
+    source.assert_counted(tracer.report(interrupt=False))
+
+
+@every_source
+def test_an_executable_replaced_after_start(procs, tmp_path, source):
+    program = shutil.copy(source.program(), tmp_path)
+    target = procs.target(source.argv(program))
+    os.unlink(program)
+    shutil.copy("/bin/true", program)
+    trace_one_step(procs, source, target)
+
+
+@every_source
+def test_a_second_process_on_the_same_binary_is_untouched(procs, source):
+    traced, other = procs.target(source.argv()), procs.target(source.argv())
+    tracer = procs.attach(source.command, traced, *source.flags)
+    assert has_traps(traced.pid) == (source.name != "sample")
+    assert not has_traps(other.pid) and raised_semaphores(other.pid) == 0
+    assert other.go() == "done"
+    assert source.count(tracer.report()) == 0
+
+
+@every_source
+def test_a_wrapper_script_that_execs_the_vm(procs, tmp_path, source):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text('#!/bin/sh\nexec "$@"\n')
+    wrapper.chmod(0o755)
+    target = procs.target([VMSCOPE, source.command, *source.flags, "-o", "out.json", "--", wrapper,
+                           *source.argv()], stderr=subprocess.PIPE)
+    while b"vmscope: attached" not in (line := target.stderr.readline()):
+        assert line
+    assert target.go() == "done" and target.finish() == 0
+    report = json.loads((tmp_path / "out.json").read_text())
+    source.assert_counted(report)
+    assert report["exact"] == (source.name == "sdk")  # only the SDK waits for the tracer
+
+
+@batched
+def test_an_sdk_vm_behind_a_wrapper_is_traced_from_its_first_opcode(procs, command):
+    assert_exactly(procs.launch(command, ["env", vm("toy"), "run 5"])[0], 5)
+
+
+@batched
+@pytest.mark.parametrize("links", ["best", "perf"])
+def test_children_present_and_future_are_exact_and_split_by_pid(procs, command, links):
+    server = procs.target([vm("toy")])
+    server.go("prefork 2")
+    tracer = procs.attach(command, server, "--exact", "--children", env={"VMSCOPE_LINKS": links})
+    server.go("jobs 6 20001")
+    server.go("spawn 3 70001")
+    server.go("run 17")
+    report = tracer.report()
+    assert_exactly(report, 6 * 20001 + 3 * 70001 + 17)
+    by_pid = totals([row for row in report[command] if row["name"] in ("ADD", "inner")], "pid")
+    assert by_pid[server.pid] == 17 and list(by_pid.values()).count(70001) == 3
+
+
+@every_source
+def test_children_of_a_supervisor_that_is_no_vm(procs, source):
+    shell = procs.target(["sh", "-c", '"$@"; true', "sh", *source.argv()])
+    tracer = procs.attach(source.command, shell, *source.flags, "--children")
+    assert shell.go() == "done"
+    report = tracer.report()
+    source.assert_counted(report)
+    assert {row["pid"] for row in report[source.command]} == set(children_of(shell.pid))
+
+
+@pytest.mark.parametrize("links", ["best", "perf"])
+def test_without_children_they_are_neither_counted_nor_left_slowed(procs, links):
+    server = procs.target([vm("toy")])
+    tracer = procs.attach("calls", server, "--exact", env={"VMSCOPE_LINKS": links})
+    server.go("prefork 1")
+    server.go("jobs 1 5000")
+    worker, = children_of(server.pid)
+    eventually(lambda: raised_semaphores(worker) == 0 and not has_traps(worker))
+    server.go("run 9")
+    assert_exactly(tracer.report(), 9)
+
+
+def test_a_reused_pid_is_not_traced(procs, tmp_path):
+    script = f"""
+        mkfifo in; {vm("toy")} <in >/dev/null & toy=$!; exec 3>in
+        until grep -q toy /proc/$toy/comm; do sleep 0.01; done
+        {VMSCOPE} ops -p $toy -o out.json 2>log 3>&- & tracer=$!
+        until grep -q attached log; do sleep 0.01; done
+        kill -STOP $tracer; echo "run 5" >&3; exec 3>&-; wait $toy
+        echo $((toy - 1)) >/proc/sys/kernel/ns_last_pid; {vm("toy")} "run 900000" & again=$!
+        wait $again; kill -CONT $tracer; wait $tracer; test $again = $toy"""
+    subprocess.run(["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", script],
+                   cwd=tmp_path, check=True, env=ENVIRONMENT, timeout=120)
+    assert_exactly(json.loads((tmp_path / "out.json").read_text()), 5)
+
+
+def with_capabilities(names, public):
+    granted = ",".join("+" + name for name in names)
+    return [*ANOTHER, f"--inh-caps={granted}", f"--ambient-caps={granted}",
+            "sh", "-c", f'shift; exec {shutil.copy(VMSCOPE, public)} "$@"', "sh"]
+
+
+@every_source
+@pytest.mark.parametrize("tracer_is_root", [True, False])
+def test_a_target_of_another_user(procs, public, source, tracer_is_root):
+    target = procs.target([*NOBODY, *public_argv(source, public)], cwd=public)
+    prefix = [] if tracer_is_root else with_capabilities(CAPABILITIES, public)
+    trace_one_step(procs, source, target, prefix=prefix)
+
+
+@pytest.mark.parametrize("missing", CAPABILITIES)
+def test_a_missing_capability_is_named(procs, public, missing):
+    target = procs.target([*NOBODY, shutil.copy(vm("toy"), public)], cwd=public)
+    prefix = with_capabilities(set(CAPABILITIES) - {missing}, public)
+    done = subprocess.run([*prefix, "-", "ops", "-p", str(target.pid), "-d", "0.1"], text=True,
+                          capture_output=True, env=ENVIRONMENT)
+    assert done.returncode == 1 and "CAP_" + missing.upper() in done.stderr, done.stderr
+
+
+def test_a_launched_command_gets_no_descriptor_and_runs_as_sudos_user(public):
+    code = "io.write(io.open('/proc/self/status'):read('a')) os.execute('ls /proc/$PPID/fd >&2')"
+    done = vmscope("ops", "-o", public / "out.json", "--", shutil.copy(vm("lua"), public), "-e", code,
+                   env={**ENVIRONMENT, "SUDO_UID": "65534", "SUDO_GID": "65534"}, cwd=public)
+    status = dict(line.split(":\t", 1) for line in done.stdout.splitlines())
+    assert status["Uid"].split() == status["Gid"].split() == ["65534"] * 4
+    assert int(status["CapEff"], 16) == int(status["SigBlk"], 16) == 0
+    # 3 is the status file that the script itself opened.
+    assert {line for line in done.stderr.splitlines() if line.isdigit()} <= {"0", "1", "2", "3"}

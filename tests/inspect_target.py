@@ -1,0 +1,76 @@
+"""Looks, from outside the product, for what a tracer may have left in a process or the kernel."""
+import json
+import subprocess
+import time
+from pathlib import Path
+
+from harness import PATIENCE
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+
+
+def file_mappings(pid):
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        span, rights, offset, _, inode, *path = line.split()
+        if inode != "0":
+            start, end = (int(part, 16) for part in span.split("-"))
+            yield span, start, end, rights, int(offset, 16), path[0]
+
+
+def has_traps(pid):
+    """Whether any code in memory differs from its file."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for span, start, end, rights, offset, _ in file_mappings(pid):
+            if "x" in rights:
+                with open(f"/proc/{pid}/map_files/{start:x}-{end:x}", "rb") as file:
+                    file.seek(offset)
+                    original = file.read(end - start)
+                memory.seek(start)
+                if memory.read(len(original)) != original:
+                    return True
+    return False
+
+
+def raised_semaphores(pid):
+    """The number of USDT semaphores of the executable that are not zero."""
+    program = Path(f"/proc/{pid}/exe")
+    notes = subprocess.run(["readelf", "-nW", program], capture_output=True, text=True).stdout
+    addresses = {int(line.split("Semaphore: ")[1].split()[0], 16)
+                 for line in notes.splitlines() if "Semaphore: " in line} - {0}
+    position_independent = program.read_bytes()[16] == 3
+    bias = position_independent * min(start for _, start, _, _, _, path in file_mappings(pid)
+                                      if path == str(program.resolve()))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return sum(memory.seek(bias + address) and memory.read(2) != b"\0\0"
+                   for address in addresses)
+
+
+def bpf_objects_of(pid):
+    """The (kind, id) of each BPF program, map and link that a process holds."""
+    found = set()
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            fields = dict(line.split(":", 1) for line in info.read_text().splitlines()
+                          if ":" in line)
+        except OSError:  # closed meanwhile
+            continue
+        found |= {(kind, int(fields[kind + "_id"])) for kind in ("prog", "map", "link")
+                  if kind + "_id" in fields}
+    return found
+
+
+def bpf_objects_alive():
+    def listed(kind):
+        done = subprocess.run(["/usr/sbin/bpftool", "-j", kind, "show"], capture_output=True)
+        return {(kind, entry["id"]) for entry in json.loads(done.stdout or "[]") if "id" in entry}
+
+    return listed("prog") | listed("map") | listed("link")
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

@@ -1,0 +1,50 @@
+"""One workload for each source, for the tests that every source must pass.
+
+Each answers a line on stdin with some work and "done"; `counted` checks a report of one such step.
+"""
+import shutil
+from dataclasses import dataclass
+from typing import Callable
+
+import pytest
+
+from harness import WORKLOADS, totals, vm
+
+STEP = 3000
+SCRIPTS = WORKLOADS / "sources"
+
+
+@dataclass
+class Source:
+    name: str
+    program: Callable[[], str]
+    script: str
+    command: str
+    flags: tuple
+    row: str  # what each step adds STEP to; for samples, a function that must show
+
+    def argv(self, program=None, *arguments):
+        return [program or self.program(), str(SCRIPTS / self.script), *arguments]
+
+    def count(self, report):
+        rows = report[self.command]
+        if self.command == "stacks":
+            return sum(row["count"] for row in rows
+                       if any(frame["name"] == self.row for frame in row["stack"]))
+        return totals(rows).get(self.row, 0)
+
+    def assert_counted(self, report, steps=1):
+        assert report["source"] == self.name
+        if self.name == "sample":
+            assert self.count(report) > 0
+        else:
+            assert self.count(report) == steps * STEP, report["warnings"]
+
+
+SOURCES = [
+    Source("sdk", lambda: vm("lua"), "step.lua", "calls", ("--exact",), "negate"),
+    Source("uprobe", lambda: shutil.which("lua5.4"), "step.lua", "ops", ("--exact",), "UNM"),
+    Source("usdt", lambda: vm("tclsh"), "step.tcl", "calls", ("--exact",), "::negate"),
+    Source("sample", lambda: "/usr/bin/python3.11", "step.py", "stacks", ("--rate", 1000), "step"),
+]
+every_source = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
