@@ -10,7 +10,7 @@
 static __always_inline const volatile struct ruby_handler *handler(__u64 index)
 {
 	barrier_var(index);
-	return &vm.handlers[index % RUBY_MAX_OPCODES];
+	return &vm.handlers[index % RUBY_MAX_HANDLERS];
 }
 
 /* The index of the last handler that starts at or below a link-time address. It has no branches,
@@ -19,7 +19,7 @@ __noinline int handler_below(__u64 address)
 {
 	__u64 index = 0;
 
-	for (__u64 step = RUBY_MAX_OPCODES / 2; step; step /= 2) {
+	for (__u64 step = RUBY_MAX_HANDLERS / 2; step; step /= 2) {
 		__u64 below = (vm.handlers[index + step].address - address - 1) >> 63;
 
 		barrier_var(below);
@@ -74,14 +74,17 @@ SAMPLER(ruby_stack)
 		cut(CUT_NO_GUEST_FRAME, 1);
 }
 
-/* Both JITs keep the context in r12 and the frame in r13, and C functions leave those alone or put
- * them back. A call or a return moves r13 just before the context's own pointer. */
-static __always_inline bool runs_compiled_code(struct registers *regs, __u64 ec, __u64 cfp)
+static __always_inline bool jit_is_on(void)
 {
-	if (regs->r12 != ec || regs->r13 - cfp + vm.layout.frame_size > 2 * vm.layout.frame_size)
-		return false;
 	return (vm.yjit_enabled && (__u8)peek_word(shared.bias + vm.yjit_enabled)) ||
 	       (vm.zjit_entry && peek_word(shared.bias + vm.zjit_entry));
+}
+
+/* Both JITs keep the context in r12 and the frame in r13, and C functions leave those alone or put
+ * them back. A call or a return moves r13 just before the context's own pointer. */
+static __always_inline bool has_jit_registers(struct registers *regs, __u64 ec, __u64 cfp)
+{
+	return regs->r12 == ec && regs->r13 - cfp + vm.layout.frame_size <= 2 * vm.layout.frame_size;
 }
 
 /* The label of the instruction that the frame just read is running, from its pc; or 0. */
@@ -94,8 +97,6 @@ __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 		return 0;
 	walk = walk_of(w);
 	position = pc_position(walk);
-	if (position > walk->body.words)
-		return 0;
 	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS && words <= position; words++) {
 		int last = instruction_at(walk->bias, walk->frame.pc - words * 8);
 
@@ -128,6 +129,7 @@ SAMPLER(ruby_op)
 	struct count_key key = { 0 };
 	struct registers regs = { 0 };
 	long frames;
+	bool has_pc;
 	int below;
 
 	if (!walk_begin(walk, shared.bias, ec) || !read_registers(&regs))
@@ -139,15 +141,15 @@ SAMPLER(ruby_op)
 	/* Around a jump the pc is no guide, so within a handler the native address decides. */
 	ip = regs.ip - shared.bias;
 	below = handler_below(ip);
+	has_pc = walk->body.words && pc_position(walk) <= walk->body.words;
 	if (ip - handler(below)->address < handler(below)->size)
 		key.op = op_label(below);
-	else if (frames == 1 && runs_compiled_code(&regs, ec, top))
+	else if ((!has_pc || (frames == 1 && has_jit_registers(&regs, ec, top))) && jit_is_on())
 		key.op = LABEL(vm.compiled_op);
-	else
+	else if (has_pc)
 		key.op = op_at_pc(w, frames > 1);
-	/* Only compiled code leaves a frame without a pc of its own. */
-	if (!key.op && vm.yjit_enabled && pc_position(walk) > walk->body.words)
-		key.op = LABEL(vm.compiled_op);
+	else /* the frame of a script that is still being parsed */
+		return cut(CUT_NO_GUEST_FRAME, 1);
 	if (settings.by_function)
 		key.where = iseq_id(w);
 	if (!key.op || (settings.by_function && !key.where))

@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define RUBY_MAX_OPCODES 256
+#define RUBY_MAX_HANDLERS 512
 #define RUBY_MAX_EXIT_SITES 32
 #define RUBY_SITE_RETURNS 4
 
@@ -21,12 +22,12 @@ struct ruby_layout {
 	__u8 late_pc; /* most instructions move the pc when they end, not when they start */
 };
 
-/* The machine code of one instruction, up to its first unconditional jump. */
+/* The machine code of one instruction, or of one of its arms, up to the first unconditional jump. */
 struct ruby_handler {
 	__u32 address; /* link-time; ~0 in unused entries */
 	__u16 size;
 	__u16 opcode;
-	__u8 words;	/* the instruction's length */
+	__u8 words;	/* the instruction's length; 0 in an arm */
 	__u8 calls_out; /* it moves the pc first even with late_pc */
 };
 
@@ -48,7 +49,7 @@ struct ruby_config {
 	__u64 class_path_id;
 	__u64 yjit_enabled, zjit_entry;
 	__u32 compiled_op; /* the opcode that stands for all of a JIT's code */
-	struct ruby_handler handlers[RUBY_MAX_OPCODES]; /* by address */
+	struct ruby_handler handlers[RUBY_MAX_HANDLERS]; /* by address */
 	struct ruby_exit_site sites[RUBY_MAX_EXIT_SITES];
 };
 

@@ -78,7 +78,7 @@ def exiting(procs, argv, workload, flags=None):
         result["cpu"] += cpu_seconds(tracer.pid)
         result["memory"] = peak_megabytes(tracer.pid)
         callers = totals(tracer.report()["exits"], lambda row: row["stack"][1]["name"])
-        result["error"] = abs(100 * callers.get("Cart#buy", 0) / max(sum(callers.values()), 1) - 75)
+        result["error"] = abs(100 * callers.get("Cart#buy", 0) / max(sum(callers.values()), 1) - 50)
     target.stdin.close()
     usage = os.wait4(target.pid, 0)[2]
     result["cpu"] += usage.ru_utime + usage.ru_stime

@@ -33,10 +33,11 @@ def frame(name, text):
 
 
 def assert_is_the_storm(report, count):
-    add, storm = frame("Cart#add", "amount + 1"), frame("Work#storm", "i & 3")
-    assert [(row["op"], row["count"], row["stack"][:3]) for row in report["exits"]] == [
-        ("opt_plus", count * 3 // 4, [add, frame("Cart#buy", "def buy"), storm]),
-        ("opt_plus", count // 4, [add, frame("Cart#refund", "def refund"), storm])]
+    add, storm = frame("Cart#add", "amount + 1"), frame("Work#storm", "i & 1")
+    rows = sorted(report["exits"], key=lambda row: row["stack"][1]["name"])
+    assert [(row["op"], row["count"], row["stack"][:3]) for row in rows] == [
+        ("opt_plus", count // 2, [add, frame("Cart#buy", "def buy"), storm]),
+        ("opt_plus", count // 2, [add, frame("Cart#refund", "def refund"), storm])]
 
 
 @every_jit

@@ -32,23 +32,46 @@ static int plan_stacks(struct plan *plan, const struct request *request, struct 
 	return ruby_prepare(plan, err) ?: ruby_find_context(plan, err);
 }
 
-/* What follows a handler's first unconditional jump may be part of any other. */
+static bool moves_the_pc(const char *op)
+{
+	return !strcmp(op, "jump") || !strncmp(op, "branch", strlen("branch"));
+}
+
+/* Appends code that a handler jumps to, unless it is known. */
+static void add_arm(struct ruby_config *config, size_t *count, uint64_t address, uint16_t opcode)
+{
+	for (size_t i = 0; i < *count; i++)
+		if (address - config->handlers[i].address <= config->handlers[i].size)
+			return;
+	if (*count < RUBY_MAX_HANDLERS)
+		config->handlers[(*count)++] = (struct ruby_handler){ .address = address, .opcode = opcode };
+}
+
+/* What follows a handler's first unconditional jump may be part of any other, and for a sample
+ * there the pc decides. It cannot for a jump or a branch, so their arms are measured too. */
 static void measure_handlers(struct plan *plan)
 {
 	struct x86_decoder *decoder = x86_open(plan->vm.module->binary);
 	struct ruby_config *config = plan->config;
+	size_t count = plan->ops.count;
 
-	for (size_t i = 0; i < plan->ops.count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct ruby_handler *handler = &config->handlers[i];
+		bool with_arms = handler->words && moves_the_pc(plan->ops.items[handler->opcode].name);
 		const cs_insn *insn;
 
 		do {
 			insn = x86_decode(decoder, (uint64_t)handler->address + handler->size);
-			handler->size += insn ? insn->size : 0;
-		} while (insn && insn->id != X86_INS_JMP && insn->id != X86_INS_RET &&
+			if (!insn)
+				break;
+			handler->size += insn->size;
+			if (with_arms && insn->id != X86_INS_CALL && x86_branch_target(insn))
+				add_arm(config, &count, x86_branch_target(insn), handler->opcode);
+		} while (insn->id != X86_INS_JMP && insn->id != X86_INS_RET &&
 			 handler->size < MAX_HANDLER_BYTES);
 	}
 	x86_close(decoder);
+	ruby_sort_handlers(config);
 }
 
 static void watch_samples(struct plan *plan, const struct process *proc)

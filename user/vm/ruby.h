@@ -11,6 +11,9 @@ int ruby_check_version(const struct plan *plan, struct error *err);
  * name code. */
 int ruby_prepare(struct plan *plan, struct error *err);
 
+/* Puts the config's handlers in the order that BPF searches. */
+void ruby_sort_handlers(struct ruby_config *config);
+
 /* Adds to the config where a thread keeps its execution context. */
 int ruby_find_context(struct plan *plan, struct error *err);
 

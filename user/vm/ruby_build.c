@@ -171,6 +171,11 @@ static int by_address(const void *left, const void *right)
 	return b->opcode - a->opcode; /* of two that share their code, BPF finds the last */
 }
 
+void ruby_sort_handlers(struct ruby_config *config)
+{
+	qsort(config->handlers, RUBY_MAX_HANDLERS, sizeof(config->handlers[0]), by_address);
+}
+
 static int find_handlers(struct plan *plan, struct ruby_config *config, struct error *err)
 {
 	struct binary *bin = plan->vm.module->binary;
@@ -183,7 +188,7 @@ static int find_handlers(struct plan *plan, struct ruby_config *config, struct e
 		return code;
 	if (binary_read(bin, exported(bin, "rb_vm_insn_len_info"), words, plan->ops.count))
 		return lacks(plan, "the lengths of the instructions", err);
-	for (size_t op = 0; op < RUBY_MAX_OPCODES; op++) {
+	for (size_t op = 0; op < RUBY_MAX_HANDLERS; op++) {
 		struct ruby_handler *handler = &config->handlers[op];
 
 		handler->address = UINT32_MAX;
@@ -195,7 +200,7 @@ static int find_handlers(struct plan *plan, struct ruby_config *config, struct e
 					       .words = words[op],
 					       .calls_out = calls_out(plan->ops.items[op].name) };
 	}
-	qsort(config->handlers, RUBY_MAX_OPCODES, sizeof(config->handlers[0]), by_address);
+	ruby_sort_handlers(config);
 	return 0;
 }
 

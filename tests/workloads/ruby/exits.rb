@@ -34,7 +34,7 @@ class Work
   def storm(count, amount)
     i = 0
     while i < count
-      i & 3 == 0 ? CART.refund(amount) : CART.buy(amount)
+      i & 1 == 0 ? CART.refund(amount) : CART.buy(amount)
       i += 1
     end
   end
