@@ -3,6 +3,7 @@
 #include "bpf/sample.bpf.h"
 
 #define QUNDEF 0x24
+#define GENERAL_REGISTERS 16
 #define ZERO_FLAG 0x40
 #define MAX_INSTRUCTION_WORDS 5
 #define MAX_C_FRAMES 64 /* above the innermost Ruby frame */
@@ -66,7 +67,7 @@ SAMPLER(ruby_stack)
 	stack_begin(w);
 	if (settings.native && read_registers(&regs))
 		native = stack_push(w, regs.ip, FRAME_NATIVE);
-	if (walk_begin(walk_of(w), shared.bias, current_context(shared.bias)) && !push_frames(w))
+	if (walk_begin(walk_of(w), current_context(walk_of(w), shared.bias)) && !push_frames(w))
 		return;
 	if (w->stack.depth > native || w->stack.truncated)
 		tally_stack(w, &key, 1);
@@ -123,7 +124,7 @@ static long find_ruby_frame(__u32 index, struct frame_search *search)
 
 SAMPLER(ruby_op)
 {
-	__u64 ec = current_context(shared.bias), top, ip;
+	__u64 ec = current_context(walk_of(w), shared.bias), top, ip;
 	struct frame_search search = { .w = w };
 	struct walk *walk = walk_of(w);
 	struct count_key key = { 0 };
@@ -132,12 +133,14 @@ SAMPLER(ruby_op)
 	bool has_pc;
 	int below;
 
-	if (!walk_begin(walk, shared.bias, ec) || !read_registers(&regs))
+	if (!walk_begin(walk, ec) || !read_registers(&regs))
 		return cut(CUT_NO_GUEST_FRAME, 1);
 	top = walk->cfp;
 	frames = bpf_loop(MAX_C_FRAMES, find_ruby_frame, &search, 0);
 	if (search.kind != KIND_RUBY)
 		return walk->failed ? lose(LOSS_READ_FAILED, 1) : cut(CUT_NO_GUEST_FRAME, 1);
+	if (!read_body(walk))
+		return lose(LOSS_READ_FAILED, 1);
 	/* Around a jump the pc is no guide, so within a handler the native address decides. */
 	ip = regs.ip - shared.bias;
 	below = handler_below(ip);
@@ -150,8 +153,10 @@ SAMPLER(ruby_op)
 		key.op = op_at_pc(w, frames > 1);
 	else /* the frame of a script that is still being parsed */
 		return cut(CUT_NO_GUEST_FRAME, 1);
-	if (settings.by_function)
+	if (settings.by_function) {
+		leave_blocks(w);
 		key.where = iseq_id(w);
+	}
 	if (!key.op || (settings.by_function && !key.where))
 		return lose(LOSS_READ_FAILED, 1);
 	tally(&key, 1);
@@ -172,15 +177,16 @@ static __always_inline void count_exit(struct work *w, __u64 pc)
 
 /* The interpreter takes the same path for code that is not compiled. What tells them apart is the
  * result, the flags of its test, and the return address that is still just below the stack. */
-static __always_inline bool returned_undef(struct pt_regs *ctx,
+static __always_inline bool returned_undef(struct pt_regs *ctx, struct work *w,
 					   const volatile struct ruby_exit_site *site)
 {
-	__u64 result = 0, came_from;
+	__u64 *registers = (__u64 *)w->piece.bytes, came_from;
 
 	if (site->tested && !(ctx->flags & ZERO_FLAG))
 		return false;
-	bpf_probe_read_kernel(&result, sizeof(result), (__u64 *)ctx + site->result);
-	if (result != QUNDEF)
+	/* The verifier allows no variable index into ctx. */
+	__builtin_memcpy(registers, ctx, GENERAL_REGISTERS * sizeof(__u64));
+	if (registers[site->result % GENERAL_REGISTERS] != QUNDEF)
 		return false;
 	came_from = peek_word(ctx->sp - 8) - site_bias(ctx);
 	for (int i = 0; i < RUBY_SITE_RETURNS; i++)
@@ -194,11 +200,10 @@ PROBE(ruby_exit)
 	const volatile struct ruby_exit_site *site =
 		&vm.sites[site_value(ctx) % RUBY_MAX_EXIT_SITES];
 	struct walk *walk = walk_of(w);
-	__u64 bias = site_bias(ctx);
 
-	if (!returned_undef(ctx, site))
+	if (!returned_undef(ctx, w, site))
 		return;
-	if (!walk_begin(walk, bias, current_context(bias)) || !peek(&walk->frame, walk->cfp))
+	if (!walk_begin(walk, current_context(walk, site_bias(ctx))) || !read_frame(w))
 		return lose(LOSS_READ_FAILED, 1);
 	/* A frame that YJIT resumed after a throw also ends with Qundef. That stub pushes the
 	 * frame's value for the caller, and leaves the caller's new sp in rcx. */
@@ -210,7 +215,8 @@ PROBE(ruby_exit)
 /* At the entry of a JIT's own recorder, which compiled code calls with the exit's pc. */
 PROBE(ruby_recorded_exit)
 {
-	if (walk_begin(walk_of(w), site_bias(ctx), ctx->r12))
+	walk_enter(walk_of(w), site_bias(ctx));
+	if (walk_begin(walk_of(w), ctx->r12))
 		count_exit(w, ctx->di);
 	else
 		lose(LOSS_READ_FAILED, 1);

@@ -1,126 +1,25 @@
-/* Walks the control frames of a Ruby thread or fiber, and names their code. */
+/* Names the code of Ruby's frames, and builds stacks of them. */
 #pragma once
 
-#include "bpf/ruby_object.bpf.h"
+#include "bpf/ruby_frame.bpf.h"
 #include "bpf/tally.bpf.h"
 
-#define FRAME_KIND_MASK 0x7fff0001
-#define FRAME_C_FUNCTION 0x55550001
-#define FRAME_DUMMY 0x79990001
-#define FRAME_IS_C 0x80
-#define ENVIRONMENT_IS_LOCAL 0x02
 #define METHOD_ORIGINAL_ID 32
-#define ISEQ_BODY 16
-
-#define MAX_BLOCK_NESTING 32
 #define MAX_CONTROL_FRAMES (2 * MAX_DEPTH) /* those that are not shown count too */
+#define SEEN_FRAMES 8192
 
-struct control_frame {
-	__u64 pc, sp, iseq, self, ep;
+/* Naming a frame takes a dozen reads, so the result is kept under the frame's addresses. */
+struct seen_frame {
+	__u64 id, instructions, words;
+	__u64 check; /* of the key and the rest, which two threads may write at once */
 };
 
-/* The three words that end at a frame's ep. */
-struct environment {
-	__u64 method, outer, flags;
-};
-
-struct iseq_body {
-	__u32 type, words;
-	__u64 instructions;
-	__u64 parameters[6];
-	__u64 path, base_label, label;
-	__u64 rest[8]; /* the place in the source and the line table, laid out by version */
-};
-
-struct line_table {
-	__u64 lines, positions;
-	__u32 count;
-	__u64 ranks;
-};
-
-/* Kept in w->local. */
-struct walk {
-	__u64 bias;
-	__u64 cfp, end; /* the next control frame, and the end of them all */
-	__u64 next_pc;	/* a pc that is at its instruction and not past it: an exit's */
-	__u64 owner_class;
-	__u32 singleton, failed;
-	struct control_frame frame;
-	struct environment environment;
-	struct iseq_body body;
-	struct text label, path, owner, method;
-};
-
-_Static_assert(sizeof(struct walk) <= sizeof(((struct work *)0)->local), "the walk must fit");
-
-static __always_inline struct walk *walk_of(struct work *w)
-{
-	return (struct walk *)w->local;
-}
-
-#define body_field(walk, type, offset) ((type *)((char *)&(walk)->body + (offset)))
-
-/* The execution context that this thread runs, through glibc's table of TLS blocks; or 0. */
-static __always_inline __u64 current_context(__u64 bias)
-{
-	__u64 module = vm.tls_module ? peek_word(bias + vm.tls_module) : 1;
-	__u64 block = module ? peek_word(peek_word(thread_pointer() + 8) + module * 16) : 0;
-
-	return is_object(block) ? peek_word(block + vm.tls_offset) : 0;
-}
-
-/* False if the context has no frames. */
-static __always_inline bool walk_begin(struct walk *walk, __u64 bias, __u64 ec)
-{
-	struct {
-		__u64 stack, words, cfp;
-	} context;
-
-	if (!ec || !peek(&context, ec) || !context.stack || !context.cfp)
-		return false;
-	walk->bias = bias;
-	walk->cfp = context.cfp;
-	walk->end = context.stack + context.words * 8;
-	walk->next_pc = walk->failed = 0;
-	walk->owner_class = walk->singleton = 0;
-	walk->label.object = walk->path.object = walk->method.object = 0;
-	walk->owner = (struct text){ 0 };
-	return true;
-}
-
-enum frame_kind {
-	KIND_END,
-	KIND_HIDDEN,
-	KIND_C,
-	KIND_RUBY
-};
-
-/* Reads the next frame outwards. At KIND_END, `failed` tells whether the stack really ended. */
-__noinline int walk_step(struct work *w)
-{
-	struct walk *walk;
-	__u64 flags;
-
-	if (!w)
-		return KIND_END;
-	walk = walk_of(w);
-	if (walk->cfp >= walk->end)
-		return KIND_END;
-	walk->failed = true;
-	if (!peek(&walk->frame, walk->cfp) || !peek(&walk->environment, walk->frame.ep - 16))
-		return KIND_END;
-	flags = walk->environment.flags;
-	if (!(flags & 1))
-		return KIND_END;
-	walk->failed = false;
-	walk->cfp += vm.layout.frame_size;
-	if ((flags & FRAME_KIND_MASK) == FRAME_C_FUNCTION)
-		return KIND_C;
-	if ((flags & FRAME_KIND_MASK) == FRAME_DUMMY || (flags & FRAME_IS_C) || !walk->frame.iseq)
-		return KIND_HIDDEN;
-	walk->failed = !peek(&walk->body, peek_word(walk->frame.iseq + ISEQ_BODY));
-	return walk->failed ? KIND_END : KIND_RUBY;
-}
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SEEN_FRAMES);
+	__type(key, __u32);
+	__type(value, struct seen_frame);
+} seen_frames SEC(".maps");
 
 /* Sets `owner` and `singleton` from a method's class, which may be 0. */
 __noinline int read_owner(struct work *w, __u64 klass)
@@ -144,26 +43,6 @@ __noinline int read_owner(struct work *w, __u64 klass)
 	return 0;
 }
 
-static long leave_block(__u32 index, struct environment *environment)
-{
-	return (environment->flags & ENVIRONMENT_IS_LOCAL) ||
-	       !peek(environment, (environment->outer & ~3ULL) - 16);
-}
-
-/* The class of the `def` that the frame's code is written in, or 0. */
-__noinline __u64 lexical_owner(struct work *w)
-{
-	struct environment environment;
-	struct method_entry entry;
-
-	if (!w)
-		return 0;
-	environment = walk_of(w)->environment;
-	if (!(environment.flags & ENVIRONMENT_IS_LOCAL))
-		bpf_loop(MAX_BLOCK_NESTING, leave_block, &environment, 0);
-	return read_method_entry(&entry, environment.method) ? entry.owner : 0;
-}
-
 static __always_inline void send_text(struct work *w, __u64 id, __u32 part, struct text *text)
 {
 	if (text->object)
@@ -174,6 +53,7 @@ static __always_inline void send_names(struct work *w, __u64 id, struct ruby_fac
 {
 	struct walk *walk = walk_of(w);
 
+	drop_windows(walk); /* sending takes their memory */
 	facts.singleton = walk->singleton;
 	facts.label_encoding = walk->label.encoding;
 	facts.owner_encoding = walk->owner.encoding;
@@ -244,22 +124,25 @@ __noinline int send_iseq(struct work *w, __u64 id)
 	return code_commit(w, id);
 }
 
-/* The id of the Ruby code that walk_step() has just read, or 0. Code made by `eval` often gets all
+/* The id of the Ruby code that walk_step() has read, after leave_blocks(); or 0. Code made by `eval` often gets all
  * the addresses of the code freed before it, so the texts themselves are hashed. */
 __noinline __u64 iseq_id(struct work *w)
 {
+	struct method_entry entry;
 	struct walk *walk;
 	__u64 id, path;
 
 	if (!w)
 		return 0;
 	walk = walk_of(w);
+	if (!read_body(walk))
+		return 0;
 	path = walk->body.path;
 	if (path != walk->path.object)
 		path = array_item(path, 0) ?: path; /* [path, real path], if they differ */
 	if (!read_text(&walk->label, walk->body.label) || !read_text(&walk->path, path))
 		return 0;
-	read_owner(w, lexical_owner(w));
+	read_owner(w, read_method_entry(&entry, walk->environment.method) ? entry.owner : 0);
 	id = mix(names_hash(walk) + walk->body.words, walk->path.hash);
 	for (int i = 0; i < 4; i++)
 		id = mix(id, walk->body.rest[i]);
@@ -269,11 +152,56 @@ __noinline __u64 iseq_id(struct work *w)
 	return id;
 }
 
-/* The word of its code that the frame's pc is at; past the end if the pc is not its own, as when
- * compiled code has not stored one yet. */
-static __always_inline __u64 pc_position(struct walk *walk)
+/* A value that stays the same only while addresses keep their meaning; 0 if there is none. Objects
+ * are freed only as a collection sweeps, and what is on a stack during the sweep survives it. The
+ * collector's flags tell its phase. */
+static __always_inline __u64 heap_epoch(struct walk *walk)
 {
-	return (walk->frame.pc - walk->body.instructions) / 8;
+	__u64 count;
+	__u8 flags;
+
+	if (!vm.heap.vm_pointer)
+		return 0;
+	if (!walk->heap)
+		walk->heap = peek_word(peek_word(walk->bias + vm.heap.vm_pointer) + vm.heap.in_vm);
+	if (!peek(&count, walk->heap + vm.heap.count) || !peek(&flags, walk->heap + vm.heap.flags))
+		return 0;
+	return mix(mix(walk->heap, count << 8 | flags), ONCE(shared.generation));
+}
+
+static __always_inline __u64 seen_check(__u64 key, const struct seen_frame *seen)
+{
+	return mix(key + seen->words, seen->id + seen->instructions);
+}
+
+/* The id of the frame that walk_step() has just read, or 0. It also sets what pc_position() needs. */
+static __always_inline __u64 frame_id(struct work *w, int kind)
+{
+	struct walk *walk = walk_of(w);
+	struct seen_frame *kept, seen;
+	__u32 slot;
+	__u64 key;
+
+	leave_blocks(w);
+	key = mix(mix(walk->epoch, kind == KIND_C ? 0 : walk->frame.iseq), walk->environment.method);
+	slot = key % SEEN_FRAMES;
+	kept = bpf_map_lookup_elem(&seen_frames, &slot);
+	if (!kept)
+		return 0;
+	seen = *kept;
+	if (walk->epoch && seen.check == seen_check(key, &seen)) {
+		walk->body.instructions = seen.instructions;
+		walk->body.words = seen.words;
+		return seen.id;
+	}
+	seen.id = kind == KIND_C ? c_function_id(w) : iseq_id(w);
+	seen.instructions = walk->body.instructions;
+	seen.words = walk->body.words;
+	seen.check = seen_check(key, &seen);
+	/* Code that is still being compiled has no instructions yet. */
+	if (seen.id && (kind == KIND_C || seen.instructions) && code_is_known(seen.id))
+		*kept = seen;
+	return seen.id;
 }
 
 static __always_inline __u32 frame_offset(struct walk *walk)
@@ -298,7 +226,7 @@ static long push_frame(__u32 index, struct work **context)
 
 	if (kind != KIND_C && kind != KIND_RUBY)
 		return kind == KIND_END;
-	id = kind == KIND_C ? c_function_id(w) : iseq_id(w);
+	id = frame_id(w, kind);
 	if (!id) {
 		walk_of(w)->failed = true;
 		return 1;
@@ -311,6 +239,7 @@ static __always_inline bool push_frames(struct work *w)
 {
 	struct work *context = w;
 
+	walk_of(w)->epoch = heap_epoch(walk_of(w));
 	if (bpf_loop(MAX_CONTROL_FRAMES, push_frame, &context, 0) == MAX_CONTROL_FRAMES)
 		w->stack.truncated = 1;
 	if (walk_of(w)->failed)

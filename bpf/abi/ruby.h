@@ -40,9 +40,17 @@ struct ruby_exit_site {
 	__u8 after_throw; /* the call may have resumed a frame after `rescue` or `break` */
 };
 
+/* The way to the garbage collector's state; all 0 if it is not known. */
+struct ruby_heap {
+	__u64 vm_pointer; /* link-time */
+	__u32 in_vm;	  /* the offset of the pointer to the state */
+	__u32 count, flags;
+};
+
 /* Addresses are link-time, and 0 for what this build lacks. */
 struct ruby_config {
 	struct ruby_layout layout;
+	struct ruby_heap heap;
 	__u64 tls_module; /* of the word with the module's TLS number; 0 in an executable */
 	__u64 tls_offset; /* of ruby_current_ec */
 	__u64 id_names;	  /* of the array that maps IDs to names */

@@ -8,7 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import PATIENCE, conda, totals
+from harness import PATIENCE, Tracer, conda, totals
 from measure import ROUNDS, Row, cpu_seconds, interleave, ratios
 from rubies import JITS, ruby
 
@@ -37,9 +37,10 @@ def sampled(procs, start=None):
     target = procs.target(ruby("3.4", "stacks.rb"))
     tracer = start(target) if start else target
     before = cpu_seconds(tracer.pid)
-    result = {"seconds": float(target.go("stopwatch")), "cpu": cpu_seconds(tracer.pid) - before,
-              "memory": peak_megabytes(tracer.pid)}
-    if start:
+    result = {"seconds": float(target.go("stopwatch")), "cpu": cpu_seconds(tracer.pid) - before}
+    if isinstance(tracer, Tracer):
+        result["memory"] = tracer.report()["tracer_peak_bytes"] / 2**20
+    elif start:
         tracer.send_signal(signal.SIGINT)
         tracer.wait(PATIENCE)
     target.finish()
@@ -76,8 +77,9 @@ def exiting(procs, argv, workload, flags=None):
     result.update(growth=peak_megabytes(target.pid) - memory, cpu=-start_up)
     if tracer:
         result["cpu"] += cpu_seconds(tracer.pid)
-        result["memory"] = peak_megabytes(tracer.pid)
-        callers = totals(tracer.report()["exits"], lambda row: row["stack"][1]["name"])
+        report = tracer.report()
+        result["memory"] = report["tracer_peak_bytes"] / 2**20
+        callers = totals(report["exits"], lambda row: row["stack"][1]["name"])
         result["error"] = abs(100 * callers.get("Cart#buy", 0) / max(sum(callers.values()), 1) - 50)
     target.stdin.close()
     usage = os.wait4(target.pid, 0)[2]
@@ -85,32 +87,35 @@ def exiting(procs, argv, workload, flags=None):
     return result
 
 
-def exit_rows(procs, jit):
+def budget_rows(procs, jit):
     run = partial(exiting, procs, ruby(jit, "exits.rb"))
-    calm, storm, long_storm = f"calm {20 * EXITS}", f"storm {EXITS}", f"storm {10 * EXITS}"
-    runs = interleave({
-        "calm": partial(run, calm), "calm, traced": partial(run, calm, []),
-        "storm": partial(run, long_storm), "storm, governed": partial(run, long_storm, []),
-        "exact": partial(run, storm, ["--exact"])})
-    flag = f"--{jit[4:]}-trace-exits"  # so slow that one round tells enough
-    built_in = exiting(procs, ruby(jit, "exits.rb", flag), storm)
+    calm, storm = f"calm {20 * EXITS}", f"storm {10 * EXITS}"
+    runs = interleave({"calm": partial(run, calm), "calm, traced": partial(run, calm, []),
+                       "storm": partial(run, storm), "storm, traced": partial(run, storm, [])})
     seconds = {name: column(results, "seconds") for name, results in runs.items()}
-    label = f"ruby {jit}:"
-    yield Row(f"{label} slowdown with no exits", ratios(seconds["calm, traced"], seconds["calm"]),
-              most=1.01)
-    yield Row(f"{label} storm, CPU of {flag} over --exact",
-              ratios([built_in["cpu"]] * ROUNDS, column(runs["exact"], "cpu")), least=5)
-    yield Row(f"{label} storm, VM's growth under {flag}", [built_in["growth"]], "MB")
-    yield Row(f"{label} storm, VM's growth under --exact", column(runs["exact"], "growth"), "MB",
-              most=1)
-    yield Row(f"{label} storm, tracer's memory", column(runs["exact"], "memory"), "MB", most=32)
-    yield Row(f"{label} storm, speed kept under the default budget",
-              ratios(seconds["storm"], seconds["storm, governed"]), least=0.93)
-    yield Row(f"{label} storm, error of shares under the default budget",
-              column(runs["storm, governed"], "error"), "pt", most=2)
+    yield Row(f"ruby {jit}: slowdown with no exits",
+              ratios(seconds["calm, traced"], seconds["calm"]), most=1.01)
+    yield Row(f"ruby {jit}: storm, speed kept under the default budget",
+              ratios(seconds["storm"], seconds["storm, traced"]), least=0.93)
+    yield Row(f"ruby {jit}: storm, error of shares under the default budget",
+              column(runs["storm, traced"], "error"), "pt", most=2)
+
+
+def exact_rows(procs, jit, workload, depth):
+    storm, label = f"{workload} {EXITS}", f"ruby {jit}: storm {depth} deep,"
+    ours = [exiting(procs, ruby(jit, "exits.rb"), storm, ["--exact"]) for _ in range(ROUNDS)]
+    # The flag is so slow that one round has to do.
+    theirs = exiting(procs, ruby(jit, "exits.rb", f"--{jit[4:]}-trace-exits"), storm)
+    yield Row(f"{label} trace flag's CPU over --exact's",
+              ratios([theirs["cpu"]] * ROUNDS, column(ours, "cpu")), least=5)
+    yield Row(f"{label} VM's growth under the trace flag", [theirs["growth"]], "MB")
+    yield Row(f"{label} VM's growth under --exact", column(ours, "growth"), "MB", most=1)
+    yield Row(f"{label} tracer's memory", column(ours, "memory"), "MB", most=32)
 
 
 def rows(procs):
     yield from sampling_rows(procs)
     for jit in JITS:
-        yield from exit_rows(procs, jit)
+        yield from budget_rows(procs, jit)
+        yield from exact_rows(procs, jit, "storm", 5)
+        yield from exact_rows(procs, jit, "nested", 20)

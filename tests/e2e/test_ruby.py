@@ -102,6 +102,13 @@ def test_freed_eval_code_keeps_its_own_name(procs, build):
     assert len(places) >= 0.95 * made  # a virtual CPU can miss the ticks of a few
 
 
+@every_mode
+def test_shared_code_is_named_for_its_class_as_the_heap_is_compacted(procs, build):
+    rows, _ = sample(procs, build, "twins", rate=1000)
+    assert count(under(rows, "Castor#shine")) == pytest.approx(200, rel=0.3)
+    assert count(under(rows, "Pollux#shine")) == pytest.approx(200, rel=0.3)
+
+
 @every_build
 def test_a_deep_stack_is_cut_and_says_so(procs, build):
     row = sample(procs, build, "deep")[0][0]

@@ -121,6 +121,48 @@ static uint64_t first_global(struct binary *bin, const char *function, x86_reg r
 	return found;
 }
 
+/* The last two fields that an accessor reads through %rax before it returns, the last one first.
+ * False unless the last is read by the given instruction. */
+static bool last_fields(struct binary *bin, const char *function, x86_insn load, uint32_t fields[2])
+{
+	struct x86_decoder *decoder = x86_open(bin);
+	uint64_t address = exported(bin, function);
+	x86_insn last = X86_INS_INVALID;
+	const cs_insn *insn = NULL;
+
+	for (int i = 0; address && i < MAX_SCAN; i++) {
+		const cs_x86_op *source;
+
+		insn = x86_decode(decoder, address);
+		if (!insn || insn->id == X86_INS_RET || insn->id == X86_INS_JMP)
+			break;
+		address += insn->size;
+		source = &insn->detail->x86.operands[1];
+		if (insn->detail->x86.op_count == 2 && source->type == X86_OP_MEM &&
+		    source->mem.base == X86_REG_RAX) {
+			fields[1] = fields[0];
+			fields[0] = source->mem.disp;
+			last = insn->id;
+		}
+	}
+	if (!insn || insn->id != X86_INS_RET)
+		last = X86_INS_INVALID;
+	x86_close(decoder);
+	return last == load;
+}
+
+/* Without this, as with a modular collector, every frame is named afresh: slower, and as right. */
+static void find_heap(struct binary *bin, struct ruby_heap *heap)
+{
+	uint32_t count[2] = { 0 }, flags[2] = { 0 };
+	struct symbol vm;
+
+	if (binary_symbol(bin, "ruby_current_vm_ptr", &vm) &&
+	    last_fields(bin, "rb_gc_count", X86_INS_MOV, count) &&
+	    last_fields(bin, "rb_during_gc", X86_INS_MOVZX, flags) && flags[1])
+		*heap = (struct ruby_heap){ vm.address, flags[1], count[0], flags[0] };
+}
+
 static int find_names(struct plan *plan, struct ruby_config *config, struct error *err)
 {
 	struct binary *bin = plan->vm.module->binary;
@@ -232,6 +274,7 @@ int ruby_prepare(struct plan *plan, struct error *err)
 	config->layout = *layout_of(plan->vm.version);
 	config->yjit_enabled = exported(bin, YJIT_SWITCH);
 	config->zjit_entry = exported(bin, ZJIT_SWITCH);
+	find_heap(bin, &config->heap);
 	plan->describe = ruby_describe;
 	plan->line = ruby_line;
 	return ruby_name_ops(plan, err) ?: find_names(plan, config, err) ?: find_handlers(plan, config, err);

@@ -57,6 +57,11 @@ class Work
     fiber.resume while fiber.alive?
   end
 
+  # The storm, 15 frames further in.
+  def nested(count, amount, depth = 14)
+    depth == 0 ? storm(count, amount) : nested(count, amount, depth - 1)
+  end
+
   def calm(count, _) = storm(count, 1)
 
   def throws(count, _)

@@ -98,6 +98,13 @@ class Work
     end
   end
 
+  # One `def` that belongs to two classes, both called from one place.
+  TWINS = %w[Castor Pollux].map do |name|
+    Object.const_set(name, Class.new { def shine = busy(0.02) { spin(1000) } }).new
+  end
+
+  def twins = 10.times { TWINS.each(&:shine) && GC.compact }
+
   def descend(depth) = depth.zero? ? busy(0.2) { spin(10_000) } : descend(depth - 1)
   def deep = descend(600)
 
