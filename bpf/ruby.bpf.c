@@ -85,7 +85,8 @@ static __always_inline bool jit_is_on(void)
  * them back. A call or a return moves r13 just before the context's own pointer. */
 static __always_inline bool has_jit_registers(struct registers *regs, __u64 ec, __u64 cfp)
 {
-	return regs->r12 == ec && regs->r13 - cfp + vm.layout.frame_size <= 2 * vm.layout.frame_size;
+	return regs->r12 == ec &&
+	       regs->r13 - cfp + vm.layout.frame_size <= 2 * vm.layout.frame_size;
 }
 
 /* The label of the instruction that the frame just read is running, from its pc; or 0. */

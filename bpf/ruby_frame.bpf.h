@@ -42,7 +42,11 @@ struct window {
 	__u64 start, size;
 };
 
-enum { FRAME_WINDOW, ENVIRONMENT_WINDOW, WINDOWS };
+enum {
+	FRAME_WINDOW,
+	ENVIRONMENT_WINDOW,
+	WINDOWS
+};
 
 /* Kept in w->local. */
 struct walk {
@@ -50,8 +54,9 @@ struct walk {
 	__u64 thread, context_slot, heap;
 
 	__u64 bias;
-	__u64 stack, cfp, end; /* the VM's stack: values grow up from its start, frames down from its end */
-	__u64 next_pc;	       /* a pc that is at its instruction and not past it: an exit's */
+	__u64 stack, cfp,
+		end;   /* the VM's stack: values grow up from its start, frames down from its end */
+	__u64 next_pc; /* a pc that is at its instruction and not past it: an exit's */
 	__u64 epoch;
 	__u64 owner_class;
 	__u32 singleton, failed;
@@ -160,7 +165,8 @@ static __always_inline bool read_frame(struct work *w)
 
 static __always_inline bool read_environment(struct work *w, struct environment *into, __u64 ep)
 {
-	return from_window(w, ENVIRONMENT_WINDOW, ep - 16, into, sizeof(*into)) || peek(into, ep - 16);
+	return from_window(w, ENVIRONMENT_WINDOW, ep - 16, into, sizeof(*into)) ||
+	       peek(into, ep - 16);
 }
 
 /* Callers' environments lie below their callees', unless a Proc has moved them to the heap. */

@@ -124,8 +124,9 @@ __noinline int send_iseq(struct work *w, __u64 id)
 	return code_commit(w, id);
 }
 
-/* The id of the Ruby code that walk_step() has read, after leave_blocks(); or 0. Code made by `eval` often gets all
- * the addresses of the code freed before it, so the texts themselves are hashed. */
+/* The id of the Ruby code that walk_step() has read, after leave_blocks(); or 0. Code made by
+ * `eval` often gets all the addresses of the code freed before it, so the texts themselves are
+ * hashed. */
 __noinline __u64 iseq_id(struct work *w)
 {
 	struct method_entry entry;
@@ -174,7 +175,8 @@ static __always_inline __u64 seen_check(__u64 key, const struct seen_frame *seen
 	return mix(key + seen->words, seen->id + seen->instructions);
 }
 
-/* The id of the frame that walk_step() has just read, or 0. It also sets what pc_position() needs. */
+/* The id of the frame that walk_step() has just read, or 0. It also sets what pc_position() needs.
+ */
 static __always_inline __u64 frame_id(struct work *w, int kind)
 {
 	struct walk *walk = walk_of(w);
@@ -183,7 +185,8 @@ static __always_inline __u64 frame_id(struct work *w, int kind)
 	__u64 key;
 
 	leave_blocks(w);
-	key = mix(mix(walk->epoch, kind == KIND_C ? 0 : walk->frame.iseq), walk->environment.method);
+	key = mix(mix(walk->epoch, kind == KIND_C ? 0 : walk->frame.iseq),
+		  walk->environment.method);
 	slot = key % SEEN_FRAMES;
 	kept = bpf_map_lookup_elem(&seen_frames, &slot);
 	if (!kept)

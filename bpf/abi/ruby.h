@@ -22,7 +22,8 @@ struct ruby_layout {
 	__u8 late_pc; /* most instructions move the pc when they end, not when they start */
 };
 
-/* The machine code of one instruction, or of one of its arms, up to the first unconditional jump. */
+/* The machine code of one instruction, or of one of its arms, up to the first unconditional jump.
+ */
 struct ruby_handler {
 	__u32 address; /* link-time; ~0 in unused entries */
 	__u16 size;

@@ -44,7 +44,8 @@ static void add_arm(struct ruby_config *config, size_t *count, uint64_t address,
 		if (address - config->handlers[i].address <= config->handlers[i].size)
 			return;
 	if (*count < RUBY_MAX_HANDLERS)
-		config->handlers[(*count)++] = (struct ruby_handler){ .address = address, .opcode = opcode };
+		config->handlers[(*count)++] =
+			(struct ruby_handler){ .address = address, .opcode = opcode };
 }
 
 /* What follows a handler's first unconditional jump may be part of any other, and for a sample
@@ -57,7 +58,8 @@ static void measure_handlers(struct plan *plan)
 
 	for (size_t i = 0; i < count; i++) {
 		struct ruby_handler *handler = &config->handlers[i];
-		bool with_arms = handler->words && moves_the_pc(plan->ops.items[handler->opcode].name);
+		bool with_arms =
+			handler->words && moves_the_pc(plan->ops.items[handler->opcode].name);
 		const cs_insn *insn;
 
 		do {
