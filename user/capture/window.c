@@ -146,7 +146,7 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 	const struct plan *plan = window->plan;
 	int code;
 
-	if (plan->sampler) /* the rate sets its cost */
+	if (plan->sampler || budget >= 1) /* the rate sets a sampler's cost; 100% is no limit */
 		budget = 0;
 	code = check_links(window, budget, err);
 	if (!code && plan->sites.count)
