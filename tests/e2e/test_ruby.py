@@ -16,7 +16,7 @@ every_mode = pytest.mark.parametrize("build", BUILDS + JITS)
 def sample(procs, build, workload, *flags, command="stacks", rate=2000):
     """The report's rows, and the workload's answer."""
     target = procs.target(ruby(build, "stacks.rb"))
-    tracer = procs.attach(command, target, "--rate", rate, "--max-overhead", 100, *flags)
+    tracer = procs.attach(command, target, "--rate", rate, *flags)
     answer = json.loads(target.go(workload))
     report = tracer.report()
     assert target.finish() == 0
@@ -82,6 +82,16 @@ def test_threads_and_fibers_get_their_own_stacks(procs, build):
         assert 0.7 * 400 < count(under(rows, part)) < 1.3 * 400, part
     assert all(len(set(names(row)) & {*parts, "Object#serve"}) <= 1 for row in rows)
     assert names(under(rows, "Work#unlocked")[0])[0] == "Zlib::Deflate.deflate"
+
+
+@pytest.mark.parametrize("build", ["3.4", "4.0"])
+def test_threads_that_share_a_native_thread_get_their_own_stacks(procs, build):
+    target = procs.target(ruby(build, "stacks.rb"), env={"RUBY_MN_THREADS": "1"})
+    tracer = procs.attach("stacks", target, "--rate", 2000)
+    target.go("threads")
+    rows = tracer.report()["stacks"]
+    assert under(rows, "Work#early") and under(rows, "Work#late")
+    assert not under(under(rows, "Work#early"), "Work#late")
 
 
 @every_build
@@ -158,6 +168,15 @@ def test_exact_opcodes_match_arithmetic(procs, build):
     assert report["exact"] and report["unit"] == "executions"
     assert [ops[name] for name in ("opt_mult", "opt_mod", "opt_plus", "opt_lt")] == [
         6000, 3000, 3000, 3001]
+
+
+@every_build
+def test_pairs_match_arithmetic(procs, build):
+    target = procs.target(ruby(build, "loop.rb"))
+    tracer = procs.attach("ops", target, "--exact", "--pairs")
+    target.go("1000")
+    pairs = totals(tracer.report()["ops"], lambda row: (row["name"], row["next"]))
+    assert (pairs["opt_mult", "putobject"], pairs["opt_lt", "branchif"]) == (2000, 1001)
 
 
 @every_build

@@ -1,6 +1,7 @@
 #include <string.h>
 
-#include "unit.h"
+#include "tests/unit/unit.h"
+#undef fail /* Check has one too */
 #include "vm/ruby.h"
 
 #define POSITIONS 2000

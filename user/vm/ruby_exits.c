@@ -96,8 +96,13 @@ int ruby_plan_exits(struct plan *plan, const struct request *request, struct err
 		return fail_hint(err, -ENOTSUP, "side exits need Ruby 3.4 or 4.0, built with a JIT",
 				 "%s (ruby %s) has no JIT whose exits vmscope can read",
 				 plan->vm.target->label, plan->vm.version);
-	if (!ruby_find_context(plan, err) && ruby_find_exit_sites(plan, request->exact))
+	if (!ruby_find_context(plan, err) && ruby_find_exit_sites(plan, request->exact)) {
+		if (request->exact)
+			plan->notice =
+				xstrdup("--exact makes an exit cheaper, but also traps each normal "
+					"return from compiled code to the interpreter");
 		return check_jit(plan, err);
+	}
 	if (add_recorders(plan))
 		return 0;
 	return fail_hint(err, -ENOTSUP,
