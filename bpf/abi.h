@@ -32,8 +32,9 @@ enum cut {
 	CUT_DEPTH,
 	CUT_FUNCTION_LIMIT,
 	CUT_PATH_LIMIT,
-	CUT_NO_GUEST_FRAME, /* a sample of a thread that was running no guest code */
+	CUT_NO_GUEST_FRAME,  /* a sample of a thread that was running no guest code */
 	CUT_INCIDENTAL_EXIT, /* JIT code was left for a cause that the VM counts as no side exit */
+	CUT_CAPTURE_MISSED,  /* it is counted, but not kept for --last */
 	CUT_KINDS,
 };
 
@@ -88,6 +89,7 @@ enum record_kind {
 	RECORD_STACK,
 	RECORD_NAMES,
 	RECORD_EVENTS,
+	RECORD_CAPTURE,
 };
 
 /* Some bytes of one part of a code object. */
@@ -110,6 +112,13 @@ struct stack_record {
 	__u32 truncated, generation;
 	__u64 hash, time_ns;
 	struct raw_frame frames[MAX_DEPTH]; /* innermost first */
+};
+
+/* One side exit or sample, for --last. */
+struct capture_record {
+	__u32 kind, tid;
+	__u64 time_ns;
+	struct count_key key;
 };
 
 /* The head of each scratch slot, which the loader sums. */
@@ -141,7 +150,19 @@ enum event_kind {
 #define EVENT_ARGC(what) ((what) >> 4 & 0xff)
 #define EVENT_FUNCTION(what) ((what) >> 12)
 #define ARGC_UNKNOWN 0xff
+#define NO_OFFSET 0xffffffffU /* as the level of an EVENT_OP */
 #define BATCH_EVENTS 1024
+
+/* RECORD_EVENTS: some events of one thread follow. In those that enter or leave frames, `level` has
+ * become the depth after the event, and a leave names the outermost function that it left. */
+struct events_head {
+	__u32 kind, slot;
+	__u32 tid, window;
+	__u16 depth;  /* before the first event */
+	__u16 kept;   /* the frames that have stayed open since the thread's last record */
+	__u32 missed; /* 1 if BPF itself did not see some events before these */
+	__u64 lost;   /* steps since the last record, for which the ring had no room */
+};
 
 /* Times are in the unit of the events'. Function 0 stands for those past the limit. */
 struct function_stats {
@@ -179,5 +200,7 @@ struct thread_state {
 	__u32 window;
 	__u32 depth, base;	/* the running coroutine's frames start at `base` */
 	__u32 excess;		/* frames past the depth limit, for VMs that give no levels */
+	__u32 tid, kept;	/* trace: see struct events_head */
+	__u64 unsent;		/* trace: steps that no record has held or counted yet */
 	__u32 open[OPEN_SLOTS]; /* by function modulo the size: which of them is open, plus one */
 };

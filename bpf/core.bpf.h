@@ -96,6 +96,16 @@ static __always_inline __u64 thread_pointer(void)
 	return bpf_get_current_task_btf()->thread.fsbase;
 }
 
+/* What gettid() gives the thread itself, whatever PID namespace it is in. */
+static __always_inline __u32 own_tid(void)
+{
+	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	__u64 innermost = (__u64)pid + bpf_core_field_offset(pid->numbers) +
+			  (__u64)pid->level * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ((struct upid *)innermost, nr);
+}
+
 static __always_inline __u32 site_value(struct pt_regs *ctx)
 {
 	return bpf_get_attach_cookie(ctx) & (COOKIE_STEPPED - 1);
@@ -109,12 +119,16 @@ static __always_inline __u64 site_bias(struct pt_regs *ctx)
 }
 
 /* Waking the loader costs the target an interrupt, so that waits until the ring fills up. */
-static __always_inline bool send(void *record, __u64 size)
+static __always_inline __u64 wakeup_flag(void)
 {
 	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 16;
 
-	return !bpf_ringbuf_output(&ring, record, size,
-				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline bool send(void *record, __u64 size)
+{
+	return !bpf_ringbuf_output(&ring, record, size, wakeup_flag());
 }
 
 static __always_inline void wake_loader(void)

@@ -1,13 +1,14 @@
-/* Calls from probes that fire once an event. The code must have been sent first (code.bpf.h).
+/* `calls` and `trace` from probes that fire once an event. Send the code first (code.bpf.h).
  *
  *	frame_push(w, code, argc)          enter, for a VM that gives no depth
  *	frame_pop(w, code)                 leave that code's innermost frame; 0 leaves the top one
  *	frame_enter(w, code, argc, level)  enter, after leaving the frames from `level` inwards
- *	frame_leave(w, level)              leave the frames from `level` inwards */
+ *	frame_leave(w, level)              leave the frames from `level` inwards
+ *	frame_op(w, code)                  for `trace`: an opcode, which has that code's name */
 #pragma once
 
 #include "bpf/code.bpf.h"
-#include "bpf/shadow.bpf.h"
+#include "bpf/steps.bpf.h"
 
 /* Code id to dense id. */
 struct {
@@ -92,15 +93,41 @@ static __always_inline bool frames_begin(struct shadow *s, bool entering)
 	if (s->thread->window != window || !s->thread->depth)
 		shadow_restart(s, now);
 	s->thread->window = window;
-	shadow_advance(s, now);
+	if (settings.trace)
+		s->thread->last_time = now;
+	else
+		shadow_advance(s, now);
 	return true;
 }
 
 static __always_inline void frames_end(struct shadow *s)
 {
 	asm volatile("" ::: "memory");
-	if (!s->thread->depth)
+	if (!s->thread->depth && !s->thread->unsent)
 		ONCE(s->thread->owner) = 0;
+}
+
+/* For `trace`: one event, at the time that frames_begin() took. True if it opened a frame. */
+__noinline int send_step(__u32 slot, __u32 level, __u32 what)
+{
+	struct {
+		struct events_head head;
+		struct event event;
+	} record;
+	struct shadow s = { 0 };
+
+	if (!shadow_open(&s, slot))
+		return 0;
+	record.event = (struct event){ s.thread->last_time, level, what };
+	steps_begin(&s, &record.head, own_tid());
+	steps_follow(&s, &record.event);
+	steps_send(&s, &record.head, 1);
+	return EVENT_KIND(record.event.what) == EVENT_ENTER;
+}
+
+static __always_inline __u32 enter_event(__u64 code, __u32 argc)
+{
+	return EVENT_ENTER | (argc & ARGC_UNKNOWN) << 4 | function_number(code) << 12;
 }
 
 /* clang leaves a parameter unset if the callee ignores it, and the verifier refuses that. */
@@ -111,12 +138,15 @@ __noinline int frame_enter(struct work *w, __u64 code, __u32 argc, __u32 level)
 	struct shadow s = { 0 };
 
 	keep_parameter(w);
-	keep_parameter(argc);
 	if (!frames_begin(&s, true))
 		return 0;
-	if (frame_from_level(&s, level))
-		shadow_leave(s.slot, level);
-	shadow_push(&s, function_number(code), level, 1);
+	if (settings.trace) {
+		send_step(s.slot, level, enter_event(code, argc));
+	} else {
+		if (frame_from_level(&s, level))
+			shadow_leave(s.slot, level);
+		shadow_push(&s, function_number(code), level, 1);
+	}
 	frames_end(&s);
 	return 0;
 }
@@ -128,7 +158,10 @@ __noinline int frame_leave(struct work *w, __u32 level)
 	keep_parameter(w);
 	if (!frames_begin(&s, false))
 		return 0;
-	shadow_leave(s.slot, level);
+	if (settings.trace)
+		send_step(s.slot, level, EVENT_LEAVE);
+	else
+		shadow_leave(s.slot, level);
 	frames_end(&s);
 	return 0;
 }
@@ -138,10 +171,10 @@ __noinline int frame_push(struct work *w, __u64 code, __u32 argc)
 	struct shadow s = { 0 };
 
 	keep_parameter(w);
-	keep_parameter(argc);
 	if (!frames_begin(&s, true))
 		return 0;
-	if (!shadow_push(&s, function_number(code), s.thread->depth, 1))
+	if (settings.trace ? !send_step(s.slot, s.thread->depth, enter_event(code, argc))
+			   : !shadow_push(&s, function_number(code), s.thread->depth, 1))
 		s.thread->excess++;
 	frames_end(&s);
 	return 0;
@@ -165,8 +198,22 @@ __noinline int frame_pop(struct work *w, __u64 code)
 
 		depth = shadow_find(s.slot, number ? *number : 0);
 	}
-	if (depth)
+	if (depth && settings.trace)
+		send_step(s.slot, depth - 1, EVENT_LEAVE);
+	else if (depth)
 		shadow_unwind(s.slot, depth - 1);
+	frames_end(&s);
+	return 0;
+}
+
+__noinline int frame_op(struct work *w, __u64 code)
+{
+	struct shadow s = { 0 };
+
+	keep_parameter(w);
+	if (!frames_begin(&s, true))
+		return 0;
+	send_step(s.slot, NO_OFFSET, EVENT_OP | function_number(code) << 12);
 	frames_end(&s);
 	return 0;
 }

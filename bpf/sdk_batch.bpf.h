@@ -10,6 +10,7 @@ struct batch {
 	__u32 slot, count;
 	__u64 missed;	       /* events of this window that came before these, and were not seen */
 	__u64 opened_at, span; /* events outside these times are not the window's */
+	struct events_head head; /* for `trace`, which sends it with the events */
 	struct event events[BATCH_EVENTS];
 	struct cached_stats cache[CACHE_SLOTS];
 };
@@ -98,10 +99,11 @@ PROBE(on_frames)
 {
 	struct batch *batch = (struct batch *)w->batch;
 
+	/* Names go first, since `trace` uses them as the events arrive. */
+	send_names(w, peek_word(ctx->di + __builtin_offsetof(struct sdk_head, process)));
 	batch->count = 0;
 	take_batch(w, ctx->di, LOCK_TRIES);
 	work_charge(w, (__u64)batch->count * vm.event_ns);
-	send_names(w, ((struct sdk_head *)w->local)->process);
 }
 
 /* The loader runs this on its copy of a block. */

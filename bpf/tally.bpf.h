@@ -62,6 +62,24 @@ static __always_inline void tally(struct count_key *key, __u64 weight)
 		count_new(key, weight);
 }
 
+static __always_inline void keep_capture(const struct count_key *key)
+{
+	struct capture_record *record;
+
+	if (!settings.recent)
+		return;
+	record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	if (!record) {
+		cut(CUT_CAPTURE_MISSED, 1);
+		return;
+	}
+	record->kind = RECORD_CAPTURE;
+	record->tid = own_tid();
+	record->time_ns = bpf_ktime_get_ns();
+	record->key = *key;
+	bpf_ringbuf_submit(record, wakeup_flag());
+}
+
 /* Counts an event at the stack that was just built. */
 static __always_inline void tally_stack(struct work *w, struct count_key *key, __u64 weight)
 {
@@ -71,8 +89,10 @@ static __always_inline void tally_stack(struct work *w, struct count_key *key, _
 	key->where = mix(w->stack_hash, w->stack.truncated);
 	if (w->stack.truncated)
 		cut(CUT_DEPTH, weight);
-	if (count_known(key, weight))
+	if (count_known(key, weight)) {
+		keep_capture(key);
 		return;
+	}
 	barrier_var(depth);
 	if (depth > MAX_DEPTH)
 		return;
@@ -81,8 +101,10 @@ static __always_inline void tally_stack(struct work *w, struct count_key *key, _
 	w->stack.hash = key->where;
 	w->stack.time_ns = bpf_ktime_get_ns();
 	if (send(&w->stack, __builtin_offsetof(struct stack_record, frames) +
-				    depth * sizeof(struct raw_frame)))
+				    depth * sizeof(struct raw_frame))) {
 		count_new(key, weight);
-	else
+		keep_capture(key);
+	} else {
 		lose(LOSS_RING_FULL, weight);
+	}
 }

@@ -276,6 +276,11 @@ PROBE(on_op)
 
 	hit_begin(w, ctx);
 	key.op = label_id(w, USDT_OPCODE);
+	if (settings.trace) {
+		if (!hit_is_lost(w))
+			frame_op(w, key.op);
+		return;
+	}
 	if (settings.by_function) {
 		key.where = function_id(w);
 		function_announce(w, key.where);

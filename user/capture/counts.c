@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "capture/recent.h"
+
 /* A target that makes up new names without end must not exhaust the machine. */
 #define MAX_SYMBOL_BYTES (1UL << 30)
 
@@ -137,6 +139,7 @@ void counts_drain(struct counts *counts, struct probes *probes, struct recording
 		if (entry->seen != entry->reported)
 			report_entry(counts, entry, rec,
 				     prune && entry->key.generation != generation);
+	recent_drain(counts->recent, counts, rec);
 	if (!prune)
 		return;
 	hash_filter(counts->entries, key, entry, entry->key.generation == generation, free);

@@ -6,9 +6,11 @@
 
 struct count_entry;
 struct stack_entry;
+struct recent;
 
 struct counts {
 	struct names *names;
+	struct recent *recent; /* drained with the counts, while its stacks are known */
 	struct count_entry *entries;
 	struct stack_entry *stacks;
 };

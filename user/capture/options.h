@@ -1,6 +1,7 @@
 /* Everything that decides what a capture does. */
 #pragma once
 
+#include "model/timeline.h"
 #include "vm/adapter.h"
 
 #define DEFAULT_OVERHEAD 0.05
@@ -11,6 +12,12 @@
 #define DEFAULT_FUNCTIONS 131072
 #define DEFAULT_MAP_ENTRIES 65536
 
+/* What all the processes of `exits --last` or `stacks --last` share. */
+struct capture_log {
+	size_t most;
+	uint64_t started_ns, last_id;
+};
+
 /* In `request` and the limits, 0 stands for the default. */
 struct capture_options {
 	struct request request;
@@ -19,4 +26,6 @@ struct capture_options {
 	bool wait;	   /* for the process to load a VM */
 	double overhead;   /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
+	const struct timeline *timeline; /* for `trace` */
+	struct capture_log *log;	 /* NULL without --last */
 };

@@ -226,7 +226,7 @@ static void warn_of_lost_batches(const struct sdk *sdk, struct recording *rec)
 			       cause, SDK_OP_BATCH);
 }
 
-void sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
+bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
 {
 	enum command command = sdk->request->command;
 	bool batched = command != COMMAND_EXITS && command != COMMAND_STACKS;
@@ -237,8 +237,10 @@ void sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
 	read_names(sdk);
 	probes_consume(sdk->probes);
 	sdk_ops_report(&sdk->ops, rec);
-	if (last && !whole && !sdk->shared->finished)
+	whole |= sdk->shared->finished || sdk->request->eager;
+	if (last && !whole)
 		warn_of_lost_batches(sdk, rec);
+	return whole;
 }
 
 double sdk_ns_per_tick(const struct sdk *sdk)

@@ -20,7 +20,8 @@ bool sdk_is_waiting(struct sdk *sdk);
 /* Lets a waiting VM go on. Returns true while it should be called again soon. */
 bool sdk_greet(struct sdk *sdk);
 
-/* Brings BPF's maps up to date with the partial batches, and adds new opcode counts to `rec`. */
-void sdk_square_up(struct sdk *sdk, struct recording *rec, bool last);
+/* Brings BPF's maps up to date with the partial batches, and adds new opcode counts to `rec`.
+ * False if the VM has ended with batches that were never seen. */
+bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last);
 
 double sdk_ns_per_tick(const struct sdk *sdk);

@@ -8,13 +8,16 @@
 #include "base/clock.h"
 #include "capture/calls.h"
 #include "capture/counts.h"
+#include "capture/steps.h"
+#include "capture/recent.h"
 #include "capture/sdk.h"
 #include "capture/window.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 #define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
 #define RING_BYTES (2 << 20)
-#define SPARE_WORK_SLOTS 8 /* work_claim() tries this many, from its CPU's on */
+#define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
+#define SPARE_WORK_SLOTS 8	    /* work_claim() tries this many, from its CPU's on */
 #define MAX_CODE_BYTES (4 << 20)
 
 static const char *const loss_names[LOSS_KINDS] = {
@@ -29,6 +32,7 @@ static const char *const cut_names[CUT_KINDS] = {
 	[CUT_PATH_LIMIT] = "path_limit",
 	[CUT_NO_GUEST_FRAME] = "no_guest_frame",
 	[CUT_INCIDENTAL_EXIT] = "incidental_exit",
+	[CUT_CAPTURE_MISSED] = "capture_missed",
 };
 
 struct tracee {
@@ -43,6 +47,8 @@ struct tracee {
 	struct names names;
 	struct counts counts;
 	struct calls calls;
+	struct steps steps;
+	struct recent recent;
 	struct sdk *sdk;	  /* NULL for other sources */
 	struct recording pending; /* read from the maps, and not collected yet */
 	struct shared reported;
@@ -62,6 +68,12 @@ static void on_record(void *context, const void *record, size_t size)
 		break;
 	case RECORD_STACK:
 		counts_record(&tracee->counts, record, size);
+		break;
+	case RECORD_EVENTS:
+		steps_record(&tracee->steps, record, size);
+		break;
+	case RECORD_CAPTURE:
+		recent_record(&tracee->recent, record);
 		break;
 	case RECORD_NAMES:
 		sdk_names_record(tracee->sdk, record, size);
@@ -92,13 +104,14 @@ static void choose_settings(struct tracee *tracee)
 		.thread_slots = frames || sdk ? threads : 1,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
 		.map_entries = counts ? options->map_entries ?: DEFAULT_MAP_ENTRIES : 8,
-		.ring_bytes = RING_BYTES,
+		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
 		.governed = options->overhead > 0 || tracee->plan.sampler,
 		.by_function = request->by_function,
 		.pairs = request->pairs,
 		.paths = request->paths,
 		.native = request->native,
 		.trace = request->command == COMMAND_TRACE,
+		.recent = options->log != NULL,
 	};
 }
 
@@ -110,6 +123,10 @@ static int start(struct tracee *tracee, enum arrival arrival, const struct kerne
 
 	if (code)
 		return code;
+	if (tracee->request.trace_exits && plan->source != SOURCE_SDK)
+		return fail_hint(err, -ENOTSUP, "`vmscope exits --last` keeps each exit's stack",
+				 "--on-exit needs a VM that has the SDK, and %s has not",
+				 tracee->target.label);
 	vec_each(module, &tracee->target.modules)
 		binary_trim(module->binary);
 	choose_settings(tracee);
@@ -148,7 +165,10 @@ int tracee_open(struct tracee **opened, struct target *target, const struct proc
 		.request = options->request,
 		.target = *target,
 		.names = { .plan = &tracee->plan, .proc = proc, .symbols = symbols },
-		.counts.names = &tracee->names,
+		.counts = { .names = &tracee->names, .recent = &tracee->recent },
+		.recent.log = options->log,
+		.steps = { options->timeline, &tracee->names, &tracee->settings,
+			   .started = clock_pair_now() },
 		.calls = { .names = &tracee->names, .settings = &tracee->settings },
 	};
 	request->rate = request->rate ?: DEFAULT_RATE;
@@ -170,6 +190,8 @@ void tracee_close(struct tracee *tracee)
 	sdk_close(tracee->sdk);
 	probes_free(tracee->probes);
 	calls_free(&tracee->calls);
+	steps_free(&tracee->steps);
+	recent_free(&tracee->recent);
 	counts_free(&tracee->counts);
 	names_free(&tracee->names);
 	recording_free(&tracee->pending);
@@ -233,6 +255,9 @@ static bool tick(struct tracee *tracee, uint64_t now)
 		symbolizer_refresh(tracee->names.symbolizer);
 	if (!tracee->options->request.children)
 		window_free_children(&tracee->window, now);
+	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
+	if (tracee->sdk && tracee->settings.trace)
+		sdk_square_up(tracee->sdk, &tracee->pending, false);
 	return tracee->sdk && sdk_greet(tracee->sdk);
 }
 
@@ -262,7 +287,8 @@ static void read_maps(struct tracee *tracee, uint64_t until)
 
 void tracee_stop(struct tracee *tracee)
 {
-	bool alive = process_has_memory(tracee->proc);
+	bool alive = process_has_memory(tracee->proc), whole = true;
+	uint32_t last_window = tracee->window.live ? tracee->window.number : 0;
 	uint64_t end;
 
 	if (tracee->stopped)
@@ -271,12 +297,15 @@ void tracee_stop(struct tracee *tracee)
 	if (alive)
 		tick(tracee, clock_ns());
 	end = window_mark_end(&tracee->window);
+	probes_consume(tracee->probes); /* the partial batches need room */
 	if (tracee->sdk)
-		sdk_square_up(tracee->sdk, &tracee->pending, true);
+		whole = sdk_square_up(tracee->sdk, &tracee->pending, true);
 	window_stop(&tracee->window);
 	if (alive)
 		kernel_await_programs();
 	read_maps(tracee, alive && !tracee->window.governor.has_closed ? end : 0);
+	if (tracee->settings.trace)
+		steps_finish(&tracee->steps, tracee->probes, last_window, !whole, &tracee->pending);
 }
 
 static void take_losses(struct tracee *tracee, struct recording *rec)
@@ -297,7 +326,11 @@ static void take_losses(struct tracee *tracee, struct recording *rec)
 	if (now.cuts[CUT_FUNCTION_LIMIT])
 		recording_warn(rec, "functions past the limit are under [other functions]; "
 				    "--max-functions raises it");
-	if (now.cuts[CUT_DEPTH])
+	if (now.cuts[CUT_DEPTH] && tracee->settings.trace)
+		recording_warn(rec,
+			       "what ran deeper than %u frames is not shown; --depth raises that",
+			       tracee->settings.depth - 1);
+	else if (now.cuts[CUT_DEPTH])
 		recording_warn(
 			rec,
 			follows_frames(&tracee->request)
@@ -366,6 +399,10 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 		rows_add(&rec->rows, &key, row->value);
 	}
 	rows_free(&pending->rows);
+	vec_each(capture, &pending->recent)
+		capture->key.pid = tracee->options->request.children ? tracee->proc->pid : 0;
+	if (tracee->options->log)
+		recent_merge(rec, pending, tracee->options->log->most);
 	recording_merge(rec, pending);
 	recording_free(pending);
 	recording_init(pending, rec->symbols, rec->command);

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/recent.h"
+#include "cli/last_option.h"
 #include "cli/loop.h"
 #include "cli/target_options.h"
 #include "output/format.h"
@@ -19,10 +21,12 @@ enum {
 	KEY_REASON,
 	KEY_RATE,
 	KEY_NATIVE,
+	KEY_LAST,
 };
 
 struct job {
 	struct capture_options capture;
+	struct capture_log log;
 	double duration, interval;
 	const char *path, *format_name, *reason;
 	const struct format *format;
@@ -42,6 +46,12 @@ static const struct argp_option report_options[] = {
 #define RATE_OPTION                                                                       \
 	{                                                                                 \
 		"rate", KEY_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 3 \
+	}
+
+#define LAST_OPTION                                                                                \
+	{                                                                                          \
+		"last", KEY_LAST, "N", OPTION_ARG_OPTIONAL,                                        \
+			"Keep the last N single captures too (default 1024), for `report --id`", 3 \
 	}
 
 static const struct {
@@ -66,7 +76,8 @@ static const struct {
 			    "  vmscope calls -p 4242 --exact -o calls.json\n"
 			    "  vmscope calls -o calls.svg -- lua bench.lua" },
 	[COMMAND_EXITS] = { { { "reason", KEY_REASON, "NAME", 0,
-				"Show only exits with this reason or opcode", 3 } },
+				"Show only exits with this reason or opcode", 3 },
+			      LAST_OPTION },
 			    "Shows where and why JIT code falls back to the "
 			    "interpreter.\vExamples:\n"
 			    "  vmscope exits -p 4242 -d 10\n"
@@ -75,7 +86,8 @@ static const struct {
 			    "app.rb" },
 	[COMMAND_STACKS] = { { RATE_OPTION,
 			       { "native", KEY_NATIVE, NULL, 0,
-				 "Add the native or JIT function that was running", 3 } },
+				 "Add the native or JIT function that was running", 3 },
+			       LAST_OPTION },
 			     "Samples the guest's stacks.\vExamples:\n"
 			     "  vmscope stacks -p 4242 -d 10\n"
 			     "  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
@@ -117,6 +129,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case KEY_RATE:
 		request->rate = parse_integer(state, "--rate", text, 1, 100000);
 		break;
+	case KEY_LAST:
+		job->log =
+			(struct capture_log){ parse_last(state, text), .started_ns = clock_ns() };
+		job->capture.log = &job->log;
+		break;
 	case KEY_NATIVE:
 		request->native = true;
 		break;
@@ -154,14 +171,16 @@ static int choose_format(struct job *job, struct error *err)
 	return 0;
 }
 
-static bool is_named(const char *label, const char *wanted)
+static bool is_for(const struct row_key *key, const char *reason)
 {
-	return label && !strcasecmp(label, wanted);
+	return (key->reason && !strcasecmp(key->reason, reason)) ||
+	       (key->op && !strcasecmp(key->op, reason));
 }
 
 static void collect(struct job *job, struct loop *loop, struct recording *rec)
 {
 	struct rows all;
+	size_t kept = 0;
 
 	session_collect(loop->session, rec);
 	if (!job->reason)
@@ -169,11 +188,15 @@ static void collect(struct job *job, struct loop *loop, struct recording *rec)
 	all = rec->rows;
 	rec->rows = (struct rows){ 0 };
 	rows_each(row, &all)
-		if (is_named(row->key.reason, job->reason) || is_named(row->key.op, job->reason))
+		if (is_for(&row->key, job->reason))
 			rows_add(&rec->rows, &row->key, row->value);
 		else
 			recording_cut(rec, "other_reason", row->value.count);
 	rows_free(&all);
+	vec_each(capture, &rec->recent)
+		if (is_for(&capture->key, job->reason))
+			rec->recent.items[kept++] = *capture;
+	rec->recent.count = kept;
 }
 
 static struct render_options options_for(bool to_stdout, bool interval)
@@ -235,6 +258,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->path)
 			loop->interrupted = true;
 		session_accumulate(total, &rec);
+		recent_merge(total, &rec, job->log.most);
 		recording_free(&rec);
 	}
 	code = session_check(loop->session, err);

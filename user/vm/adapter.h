@@ -15,7 +15,9 @@ struct request {
 	bool paths;		 /* calls: by call path too */
 	bool native;		 /* stacks */
 	bool children;
-	bool trace_ops; /* trace --ops */
+	bool trace_exits; /* trace --on-exit */
+	bool eager;	  /* trace: no event may wait in the VM, where a crash would lose it */
+	bool trace_ops;	  /* trace --ops */
 	unsigned depth, rate;
 	const char *jit_file;
 	VEC(const char *) probes; /* the values of --probe */

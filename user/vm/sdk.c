@@ -166,6 +166,7 @@ static int add_probes(struct plan *plan, const struct request *request, struct e
 		{ "cells", "on_cells", command == COMMAND_OPS && cells },
 		{ "frames", "on_frames", command == COMMAND_CALLS || command == COMMAND_TRACE },
 		{ "steps", "on_switch", request->trace_ops },
+		{ "eager", "on_switch", request->eager },
 		{ "exits", "on_exits", command == COMMAND_EXITS },
 		{ "sample", "on_sample", command == COMMAND_STACKS },
 		{ "follow", "on_switch", request->children },

@@ -223,14 +223,15 @@ static int read_map(struct state *state, const struct vm *vm, const struct reque
 }
 
 /* Drops the mappings of other commands. False if none serves this one. */
-static bool narrow_map(usdt_map *map, enum command command)
+static bool narrow_map(usdt_map *map, enum command command, bool with_ops)
 {
 	size_t kept = 0;
 	bool served = false;
 
 	vec_each(mapping, map) {
 		served |= role_commands[mapping->role] == command;
-		if (role_commands[mapping->role] == command || mapping->role == ROLE_ENABLE)
+		if (role_commands[mapping->role] == command || mapping->role == ROLE_ENABLE ||
+		    (with_ops && mapping->role == ROLE_OP))
 			map->items[kept++] = *mapping;
 	}
 	map->count = kept;
@@ -276,6 +277,7 @@ static int check_request(const struct plan *plan, const struct request *request,
 {
 	const struct state *state = plan->state;
 	const struct usdt_vm *known = state->known;
+	bool has_ops = false;
 	char who[256];
 	int code = 0;
 
@@ -283,9 +285,11 @@ static int check_request(const struct plan *plan, const struct request *request,
 		code = code ?: check_probe(plan, request, mapping, err);
 	if (code)
 		return code;
-	if (request->trace_ops)
+	vec_each(mapping, &state->map)
+		has_ops |= mapping->role == ROLE_OP;
+	if (request->trace_ops && !has_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or build the VM with vmscope.h",
-				 "the USDT probes of %s give no operand stack to trace",
+				 "the USDT probes of %s give no opcodes to trace",
 				 subject(plan, who));
 	if (request->probes.count)
 		return 0;
@@ -325,7 +329,7 @@ static int plan_probes(struct plan *plan, const struct request *request, struct 
 	code = read_map(state, &plan->vm, request, err);
 	if (code)
 		return code;
-	if (!narrow_map(&state->map, command))
+	if (!narrow_map(&state->map, command, request->trace_ops))
 		return refuse_command(plan, request, command, err);
 	code = check_request(plan, request, err);
 	if (code)

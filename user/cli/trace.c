@@ -1,0 +1,245 @@
+/* `vmscope trace`: the flow of execution, as it happens or from a flight recorder. */
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/last_option.h"
+#include "cli/loop.h"
+#include "cli/target_options.h"
+#include "model/recorder.h"
+#include "output/outfile.h"
+#include "output/trace_writer.h"
+#include "output/words.h"
+
+#define FLUSH_NS (50 * NS_PER_MS)
+#define DEFAULT_BEFORE_EXIT 32
+#define COMMAND_GRACE_MS 1000
+
+enum {
+	KEY_FORMAT = 0x100,
+	KEY_OPS,
+	KEY_FUNCTION,
+	KEY_TID,
+	KEY_LAST,
+	KEY_ON_EXIT,
+};
+
+struct job {
+	struct capture_options capture;
+	struct timeline timeline;
+	struct recorder recorder;
+	double duration;
+	const char *path, *format_name;
+	size_t last;
+	struct outfile *out;
+	struct trace_writer *writer;
+	bool reader_left;
+};
+
+static const struct argp_option options[] = {
+	{ "duration", 'd', "SECONDS", 0, "Stop after this long", 1 },
+	{ NULL, 0, NULL, 0, "Trace:", 2 },
+	{ "output", 'o', "FILE", 0, "Write the trace here; the extension picks the format", 0 },
+	{ "format", KEY_FORMAT, "FORMAT", 0, "text, json (one object a line) or perfetto", 0 },
+	{ "ops", KEY_OPS, NULL, 0, "Show each opcode too, with its operands", 0 },
+	{ "function", KEY_FUNCTION, "NAME", 0, "Show only its calls, and all beneath them", 0 },
+	{ "tid", KEY_TID, "TID", 0, "Show only this thread", 0 },
+	{ "last", KEY_LAST, "N", OPTION_ARG_OPTIONAL,
+	  "Keep the last N events of each thread (default 1024), and show them at the end", 0 },
+	{ "on-exit", KEY_ON_EXIT, NULL, 0,
+	  "Show the last events (default 32) before each side exit, ten times a second at most",
+	  0 },
+	{ 0 },
+};
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+	struct job *job = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &job->capture;
+		break;
+	case 'd':
+		job->duration = parse_real(state, "-d", text, 0.001, 1e9);
+		break;
+	case 'o':
+		job->path = strcmp(text, "-") != 0 ? text : NULL;
+		break;
+	case KEY_FORMAT:
+		job->format_name = text;
+		break;
+	case KEY_OPS:
+		job->capture.request.trace_ops = true;
+		break;
+	case KEY_FUNCTION:
+		job->timeline.function = text;
+		break;
+	case KEY_TID:
+		job->timeline.tid = (int)parse_integer(state, "--tid", text, 1, INT_MAX);
+		break;
+	case KEY_LAST:
+		job->last = parse_last(state, text);
+		break;
+	case KEY_ON_EXIT:
+		job->capture.request.trace_exits = true;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+/* Here --depth only filters. BPF follows the stack one frame further than can be shown. */
+static void settle_options(struct job *job)
+{
+	struct request *request = &job->capture.request;
+	unsigned shown = request->depth > DEFAULT_CALL_DEPTH ? request->depth : DEFAULT_CALL_DEPTH;
+
+	job->timeline.depth = request->depth;
+	request->depth = shown < MAX_DEPTH ? shown + 1 : MAX_DEPTH;
+	request->eager = job->last && (request->trace_ops || request->exact);
+	if (request->trace_exits && !job->last)
+		job->last = DEFAULT_BEFORE_EXIT;
+	job->capture.timeline = &job->timeline;
+}
+
+/* A quiet target causes no write that could fail. */
+static bool pipe_is_closed(const struct job *job)
+{
+	struct pollfd out = { STDOUT_FILENO, 0, 0 };
+
+	return !job->path && poll(&out, 1, 0) > 0 && out.revents & POLLERR;
+}
+
+static void log_summary(const struct recording *rec, uint64_t events)
+{
+	vec_each(warning, &rec->warnings)
+		log_line("note: %s", *warning);
+	vec_each(cut, &rec->cuts)
+		log_line("note: left out or incomplete: %s (%s)", say_count(cut->count).text,
+			 cut->name);
+	log_line("%s events written, %s lost", say_count(events).text,
+		 say_count(recording_lost(rec)).text);
+}
+
+/* With the probes gone, a second Ctrl-C may end the wait for a stalled reader. */
+static void allow_interrupt(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
+static int follow(struct job *job, struct loop *loop, struct error *err)
+{
+	struct recording rec;
+	uint64_t events;
+	int code;
+
+	while (loop_run_until(loop, clock_ns() + FLUSH_NS) && trace_writer_flush(job->writer) &&
+	       !pipe_is_closed(job))
+		continue;
+	session_stop(loop->session);
+	code = session_check(loop->session, err);
+	if (code)
+		return code;
+	session_collect(loop->session, &rec);
+	allow_interrupt();
+	trace_writer_be_patient(job->writer);
+	if (!job->recorder.on_exit || rec.target.exit_code > 128)
+		recorder_play(&job->recorder);
+	recorder_account(&job->recorder, &rec);
+	events = trace_writer_close(job->writer, &rec);
+	job->writer = NULL;
+	code = outfile_commit(job->out, err);
+	job->out = NULL;
+	job->reader_left = code == -EPIPE || pipe_is_closed(job);
+	if (!code && !job->reader_left)
+		log_summary(&rec, events);
+	recording_free(&rec);
+	return job->reader_left ? 0 : code;
+}
+
+static int trace(struct job *job, const struct trace_format *format, struct loop *loop,
+		 struct symbols *symbols, struct error *err)
+{
+	int code;
+
+	job->out = outfile_open(job->path, err);
+	if (!job->out)
+		return -EIO;
+	job->timeline.started_ns = clock_ns();
+	/* Steps come only once the loop runs, and a command is best forked with no other thread. */
+	code = loop_start(loop, &job->capture, job->duration, symbols, err);
+	job->writer = trace_writer_open(outfile_stream(job->out), format);
+	recorder_init(&job->recorder, trace_writer_sink(job->writer), job->last,
+		      job->capture.request.trace_exits);
+	job->timeline.sink = job->last ? &job->recorder.sink : trace_writer_sink(job->writer);
+	return code ?: follow(job, loop, err);
+}
+
+/* `| head` must end us, and a launched command is not ours to end. */
+static bool command_runs_on(void)
+{
+	for (int waited = 0; waited < COMMAND_GRACE_MS; waited += 10) {
+		siginfo_t child = { 0 };
+
+		if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) || child.si_pid)
+			return false;
+		poll(NULL, 0, 10);
+	}
+	return true;
+}
+
+static int run(int argc, char **argv)
+{
+	const struct argp_child children[] = { { .argp = &target_argp }, { 0 } };
+	const struct argp argp = {
+		.options = options,
+		.parser = parse,
+		.args_doc = "-p PID\n-- COMMAND [ARG...]",
+		.doc = "Shows frames and builtins as they are entered and left. With --depth N, "
+		       "only the outer N frames.\vExamples:\n"
+		       "  vmscope trace --ops --function fib -- lua fib.lua\n"
+		       "  vmscope trace -p 4242 --exact -d 1 -o run.perfetto\n"
+		       "  vmscope trace --ops --last 50 -- lua crash.lua",
+		.children = children
+	};
+	struct job job = { .capture.request.command = COMMAND_TRACE };
+	const struct trace_format *format;
+	struct loop loop = { .signals = -1 };
+	struct symbols symbols = { 0 };
+	struct error err;
+	int status = EXIT_OK;
+
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
+	settle_options(&job);
+	format = trace_format_choose(job.format_name, job.path, &err);
+	if (!format)
+		status = EXIT_USAGE;
+	else if (trace(&job, format, &loop, &symbols, &err))
+		status = EXIT_FAILED;
+	if (status)
+		error_print(&err);
+	if (loop.session)
+		session_stop(loop.session);
+	if (job.writer)
+		trace_writer_close(job.writer, NULL);
+	outfile_discard(job.out);
+	if (job.reader_left && command_runs_on())
+		session_close(loop.session);
+	else
+		status = loop_finish(&loop, status);
+	recorder_free(&job.recorder);
+	symbols_free(&symbols);
+	vec_free(&job.capture.request.probes);
+	return status;
+}
+
+SUBCOMMAND(trace, 1 + COMMAND_TRACE, "trace", "the flow of execution, and a flight recorder", run);
