@@ -44,7 +44,7 @@ class Source:
 SOURCES = [
     Source("sdk", lambda: vm("lua"), "step.lua", "calls", ("--exact",), "negate"),
     Source("uprobe", lambda: shutil.which("lua5.4"), "step.lua", "ops", ("--exact",), "UNM"),
-    Source("usdt", lambda: vm("tclsh"), "step.tcl", "calls", ("--exact",), "::negate"),
+    Source("usdt", lambda: vm("tclsh"), "step.tcl", "calls", ("--exact",), "negate"),
     Source("sample", lambda: "/usr/bin/python3.11", "step.py", "stacks", ("--rate", 1000), "step"),
 ]
 every_source = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)

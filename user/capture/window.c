@@ -121,11 +121,17 @@ static void time_target(struct window *window, uint64_t now)
 	window->timed_at = now;
 }
 
+static bool closes_slowly(const struct window *window)
+{
+	return !probes_kernel(window->probes)->uprobe_multi &&
+	       window->plan->sites.count > MANY_PERF_LINKS;
+}
+
 static int check_links(const struct window *window, double budget, struct error *err)
 {
 	const struct plan *plan = window->plan;
 
-	if (probes_kernel(window->probes)->uprobe_multi || plan->sites.count <= MANY_PERF_LINKS)
+	if (!closes_slowly(window))
 		return 0;
 	if (budget > 0)
 		return fail_hint(
@@ -201,8 +207,8 @@ void window_pause(struct window *window)
 	}
 }
 
-/* With perf links the kernel does this at the child's first hit. With uprobe_multi it does it
- * whenever any link on the same sites is closed, so close one that is bound to ourselves. */
+/* The kernel does this whenever any link on the same sites is closed, so close one that is bound
+ * to ourselves. Many perf links would take seconds; those go at the child's first hit of each. */
 void window_free_children(struct window *window, uint64_t now)
 {
 	const struct plan *plan = window->plan;
@@ -211,7 +217,7 @@ void window_free_children(struct window *window, uint64_t now)
 	uint64_t seen = 0;
 	struct error ignored;
 
-	if (!window->live || !plan->sites.count || !probes_kernel(window->probes)->uprobe_multi ||
+	if (!window->live || !plan->sites.count || closes_slowly(window) ||
 	    now - window->children_checked_at < CHILD_CHECK_NS)
 		return;
 	process_children(window->proc, &children);

@@ -8,6 +8,8 @@
 #include "base/mem.h"
 
 #define MAX_SEGMENTS 256
+#define MAX_HASH_CHAIN 256
+#define MAX_EXPORT_NAME 1024
 #define MAX_SECTIONS 4096
 #define MAX_TABLE_BYTES (256 << 20)
 
@@ -206,22 +208,79 @@ static bool match_symbol(const struct symbol *symbol, void *context)
 {
 	struct symbol *wanted = context;
 
-	if (strcmp(symbol->name, wanted->name) != 0)
+	if (symbol->name[0] != wanted->name[0] || strcmp(symbol->name, wanted->name) != 0)
 		return false;
 	*wanted = *symbol;
 	return true;
 }
 
-bool binary_symbol(struct binary *bin, const char *name, struct symbol *found)
+static bool section_address(struct binary *bin, unsigned type, uint64_t *address, size_t *link)
 {
-	*found = (struct symbol){ .name = name };
-	return binary_each_symbol(bin, match_symbol, found);
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(elf_of(bin), section)))
+		if (gelf_getshdr(section, &header) && header.sh_type == type) {
+			*address = header.sh_addr;
+			*link = header.sh_link;
+			return true;
+		}
+	return false;
 }
 
+static bool is_export(struct binary *bin, uint64_t entry_address, uint64_t names,
+		      struct symbol *wanted)
+{
+	char name[MAX_EXPORT_NAME];
+	Elf64_Sym entry;
+
+	if (binary_read(bin, entry_address, &entry, sizeof(entry)) || entry.st_shndx == SHN_UNDEF ||
+	    binary_read_string(bin, names + entry.st_name, name, sizeof(name)) ||
+	    strcmp(name, wanted->name) != 0)
+		return false;
+	*wanted = (struct symbol){ wanted->name, entry.st_value, entry.st_size,
+				   ELF64_ST_TYPE(entry.st_info) };
+	return true;
+}
+
+/* Through the dynamic linker's hash table: a few small reads, where node's .dynsym has megabytes.
+ */
 bool binary_export(struct binary *bin, const char *name, struct symbol *found)
 {
+	struct {
+		uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+	} table;
+	uint32_t hash = elf_gnu_hash(name), index, chained = 0;
+	uint64_t at, symbols;
+	GElf_Shdr names;
+	size_t link;
+
 	*found = (struct symbol){ .name = name };
-	return each_symbol_in(bin, SHT_DYNSYM, match_symbol, found);
+	if (!section_address(bin, SHT_GNU_HASH, &at, &link))
+		return each_symbol_in(bin, SHT_DYNSYM, match_symbol, found);
+	if (binary_read(bin, at, &table, sizeof(table)) || !table.buckets)
+		return false;
+	at += sizeof(table) + 8ULL * table.bloom_words;
+	if (binary_read(bin, at + 4ULL * (hash % table.buckets), &index, 4) || !index ||
+	    index < table.first_symbol || !section_address(bin, SHT_DYNSYM, &symbols, &link) ||
+	    !gelf_getshdr(elf_getscn(bin->elf, link), &names))
+		return false;
+	at += 4ULL * table.buckets;
+	/* The lowest bit of a chained hash marks the end of its bucket. */
+	for (int i = 0; i < MAX_HASH_CHAIN && !(chained & 1); i++, index++) {
+		if (binary_read(bin, at + 4ULL * (index - table.first_symbol), &chained, 4))
+			return false;
+		if ((chained | 1) == (hash | 1) &&
+		    is_export(bin, symbols + index * sizeof(Elf64_Sym), names.sh_addr, found))
+			return true;
+	}
+	return false;
+}
+
+bool binary_symbol(struct binary *bin, const char *name, struct symbol *found)
+{
+	return binary_export(bin, name, found) ||
+	       each_symbol_in(bin, SHT_SYMTAB, match_symbol, found);
 }
 
 bool binary_section(struct binary *bin, const char *name, struct extent *found)
