@@ -130,30 +130,17 @@ static long scan_handler_byte(__u32 index, struct work **context)
 }
 
 /* No opcode runs when an exception leaves a frame. It does so exactly if no handler covers the
- * frame's instruction. */
-static __always_inline void unwind(struct work *w, __u32 level)
+ * frame's instruction. The site's value is 1 on PyTraceBack_Here(), which extension modules also
+ * call, for frames of their own making. */
+PROBE(on_exception)
 {
 	struct cursor *c = cursor_of(w);
+	__u32 level = 0;
+	__u64 frame = read_current(ctx, c, &level);
 
+	if (!frame || (site_value(ctx) && frame != peek_word(ctx->di + FRAME_OBJECT_FRAME)))
+		return;
 	locate(c, FIELD(__u64, c->code, CODE_EXCEPTION_TABLE), false, MAX_PART_BYTES);
 	bpf_loop(c->size, scan_handler_byte, &w, 0);
 	leave(w, c->done ? level + 1 : level);
-}
-
-/* On PyTraceBack_Here(), which extension modules also call, for frames of their own making. */
-PROBE(on_traceback)
-{
-	__u32 level = 0;
-	__u64 frame = read_current(ctx, cursor_of(w), &level);
-
-	if (frame && frame == peek_word(ctx->di + FRAME_OBJECT_FRAME))
-		unwind(w, level);
-}
-
-PROBE(on_reraise)
-{
-	__u32 level = 0;
-
-	if (read_current(ctx, cursor_of(w), &level))
-		unwind(w, level);
 }

@@ -169,7 +169,7 @@ def test_a_launched_interpreter_is_sampled(procs, python):
 def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
     report, said = observe(procs, python, "opcodes", "ops", "--by", "function", "--rate", 5000)
     assert (report["source"], report["unit"]) == ("sample", "samples")
-    rows = {name: [row for row in report["ops"] if function_name(row) == name]
+    rows = {name: [row for row in report["ops"] if row["function"] == name]
             for name in said["held"]}
     for name, held in said["held"].items():
         # A form that an instruction only passes through may be sampled once or twice.
@@ -182,10 +182,6 @@ def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
     power = hottest(rows["powers"])
     assert power["name"] in ("BINARY_OP", "BINARY_OP_ADAPTIVE") and power["tier"] == "generic"
     assert power["count"] > 0.9 * count(rows["powers"])
-
-
-def function_name(row):
-    return row["function"]["name"] if isinstance(row["function"], dict) else row["function"]
 
 
 def assert_known_loop(report):
@@ -236,6 +232,15 @@ def test_calls_match_cprofile_in_the_same_run(procs, python):
     counts = totals(row for row in report["calls"] if row["file"] == str(SCRIPT))
     compared = set(CALLS) - {"right_2", "right_3"}  # 3.11's cProfile sees one thread
     assert {name: counts[name] for name in compared} == {name: profiled[name] for name in compared}
+
+
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
+def test_the_jit_is_sampled_and_warned_of(procs, version):
+    python = Python(installed(version), version, {"PYTHON_JIT": "1"})
+    rows, spent = sample(procs, python, "shares")
+    assert_same_shares({name: count(under(rows, name)) for name in spent}, spent)
+    report, _ = observe(procs, python, "names", "calls", "--exact")
+    assert any("PYTHON_JIT" in warning for warning in report["warnings"])
 
 
 @pytest.mark.parametrize("flags, cause", [

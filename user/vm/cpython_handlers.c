@@ -14,7 +14,7 @@ enum role {
 	ROLE_RERAISE,
 };
 
-static const char *const programs[] = { "on_resume", "on_return", "on_reraise" };
+static const char *const programs[] = { "on_resume", "on_return", "on_exception" };
 
 /* RETURN_GENERATOR is not here: it leaves a frame that has run no RESUME. */
 static const struct {
@@ -92,6 +92,6 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 				add_site(plan, &flow, handlers[i], roles[row].role);
 	flow_free(&flow);
 	vec_push(&plan->sites,
-		 (struct site){ .program = "on_traceback", .address = unwinder.address });
+		 (struct site){ programs[ROLE_RERAISE], unwinder.address, .value = 1 });
 	return 0;
 }
