@@ -106,16 +106,21 @@ static __always_inline __u32 own_tid(void)
 	return BPF_CORE_READ((struct upid *)innermost, nr);
 }
 
+/* bpf_get_attach_cookie(), declared so that clang calls it once a hit. Where the kernel guards
+ * returns against speculation, each call costs some 30 ns. */
+static __u64 (*const site_cookie)(void *ctx)
+	__attribute__((const)) = (void *)BPF_FUNC_get_attach_cookie;
+
 static __always_inline __u32 site_value(struct pt_regs *ctx)
 {
-	return bpf_get_attach_cookie(ctx) & (COOKIE_STEPPED - 1);
+	return site_cookie(ctx) & (COOKIE_STEPPED - 1);
 }
 
 /* Run-time minus link-time address in the probed module. Unlike shared.bias, this is right from a
  * launched command's first instruction. */
 static __always_inline __u64 site_bias(struct pt_regs *ctx)
 {
-	return ctx->ip - (bpf_get_attach_cookie(ctx) >> COOKIE_ADDRESS_SHIFT);
+	return ctx->ip - (site_cookie(ctx) >> COOKIE_ADDRESS_SHIFT);
 }
 
 /* Waking the loader costs the target an interrupt, so that waits until the ring fills up. */
@@ -194,22 +199,21 @@ static __always_inline void keep_the_task_stack(void *ctx)
 }
 
 /* Defines a uprobe's program: PROBE(on_exit) { ... ctx->di ... w ... } */
-#define PROBE(name)                                                                          \
-	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w);         \
-	SEC("uprobe") int name(struct pt_regs *ctx)                                          \
-	{                                                                                    \
-		struct work *w;                                                              \
-		keep_the_task_stack(ctx);                                                    \
-		w = work_claim();                                                            \
-		if (!w)                                                                      \
-			return 0;                                                            \
-		if (ONCE(shared.window))                                                     \
-			name##_hit(ctx, w);                                                  \
-		work_finish(w, shared.trap_ns + (bpf_get_attach_cookie(ctx) & COOKIE_STEPPED \
-							 ? shared.step_ns                    \
-							 : 0));                              \
-		return 0;                                                                    \
-	}                                                                                    \
+#define PROBE(name)                                                                              \
+	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w);             \
+	SEC("uprobe") int name(struct pt_regs *ctx)                                              \
+	{                                                                                        \
+		__u64 cookie = site_cookie(ctx);                                                 \
+		struct work *w;                                                                  \
+		keep_the_task_stack(ctx);                                                        \
+		w = work_claim();                                                                \
+		if (!w)                                                                          \
+			return 0;                                                                \
+		if (ONCE(shared.window))                                                         \
+			name##_hit(ctx, w);                                                      \
+		work_finish(w, shared.trap_ns + (cookie & COOKIE_STEPPED ? shared.step_ns : 0)); \
+		return 0;                                                                        \
+	}                                                                                        \
 	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w)
 
 /* The governor times hits of this program to learn what a trap costs. */

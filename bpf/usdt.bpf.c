@@ -68,27 +68,34 @@ static __always_inline __u64 register_value(struct hit *hit, __u64 reg)
 	return reg < USDT_REGISTERS ? hit->registers[reg] : 0;
 }
 
-__noinline __u64 operand_value(struct work *w, __u64 number)
+/* The operand's value, or for one in memory its address. */
+static __always_inline __u64 operand_sum(struct work *w,
+					 const volatile struct usdt_operand *operand)
 {
-	const volatile struct usdt_operand *operand;
-	__u64 value, size, unused_bits;
+	return operand->displacement + register_value(hit_of(w), operand->base) +
+	       (register_value(hit_of(w), operand->index) << operand->scale) +
+	       hit_of(w)->bias * operand->relocated +
+	       (operand->thread_local ? thread_pointer() : 0);
+}
 
-	if (!w || number >= USDT_OPERANDS)
-		return 0;
-	operand = &layout_of(w)->operands[number];
-	size = operand->size;
+static __always_inline __u64 evaluate(struct work *w, __u64 number)
+{
+	const volatile struct usdt_operand *operand = &layout_of(w)->operands[number];
+	__u64 value, size = operand->size, unused_bits = 64 - 8 * size;
+
 	if (!size || size > sizeof(value))
 		return 0;
-	value = operand->displacement + register_value(hit_of(w), operand->base) +
-		(register_value(hit_of(w), operand->index) << operand->scale) +
-		hit_of(w)->bias * operand->relocated;
-	if (operand->thread_local)
-		value += thread_pointer();
+	value = operand_sum(w, operand);
 	if (operand->memory && bpf_probe_read_user(&value, size, (void *)value))
 		hit_of(w)->failed = 1;
-	unused_bits = 64 - 8 * size;
 	value = value >> 8 * operand->high_byte << unused_bits;
 	return operand->is_signed ? (__s64)value >> unused_bits : value >> unused_bits;
+}
+
+/* The same as a function, which the verifier checks only once. */
+__noinline __u64 operand_value(struct work *w, __u64 number)
+{
+	return w && number < USDT_OPERANDS ? evaluate(w, number) : 0;
 }
 
 static __always_inline bool has(struct work *w, __u32 number)
@@ -129,13 +136,23 @@ __noinline __u64 text_hash(struct work *w, __u64 address, __s64 length)
 	return hit_of(w)->text_hash;
 }
 
+/* For a field whose value alone stands for it. */
+static __always_inline __u64 plain_label_read(struct work *w, __u64 field)
+{
+	hit_of(w)->values[field] = evaluate(w, field);
+	hit_of(w)->lengths[field] = -1;
+	return mix(layout_of(w)->forms[field], hit_of(w)->values[field]);
+}
+
 /* Reads a field that is a text or a number into the hit, and gives its hash. */
 __noinline __u64 label_read(struct work *w, __u64 field)
 {
-	__u64 value, length = -1, form;
+	__u64 value, length = -1;
 
 	if (!w || field >= USDT_LABELS)
 		return 0;
+	if (layout_of(w)->forms[field] != USDT_TEXT)
+		return plain_label_read(w, field);
 	value = operand_value(w, field);
 	if (layout_of(w)->operands[USDT_LENGTH(field)].size) {
 		length = operand_value(w, USDT_LENGTH(field));
@@ -145,8 +162,7 @@ __noinline __u64 label_read(struct work *w, __u64 field)
 	}
 	hit_of(w)->values[field] = value;
 	hit_of(w)->lengths[field] = length;
-	form = layout_of(w)->forms[field];
-	return form == USDT_TEXT ? text_hash(w, value, length) : mix(form, value);
+	return text_hash(w, value, length);
 }
 
 /* Sends a field that label_read() has read as one part. True if it is a number. */
@@ -176,14 +192,32 @@ static __always_inline void label_announce(struct work *w, __u64 id, enum usdt_f
 	code_commit(w, id);
 }
 
-/* The code id of an opcode or a reason; 0 if the probe has none. */
+/* Reading the target's memory is half the cost of counting an opcode. If the field comes from a
+ * table that never changes, its place there stands for it: this is then its id, else 0. */
+static __always_inline __u64 table_entry_id(struct work *w, enum usdt_field field)
+{
+	const volatile struct usdt_layout *layout = layout_of(w);
+	__u64 address;
+
+	if (settings.pairs || !layout->operands[field].memory || layout->forms[field] == USDT_TEXT)
+		return 0;
+	address = operand_sum(w, &layout->operands[field]);
+	if (address - hit_of(w)->bias - layout->fixed_start >= layout->fixed_size)
+		return 0;
+	return code_id(mix(mix(USDT_FIELDS, hit_of(w)->layout * USDT_LABELS + field), address));
+}
+
+/* The code id of an opcode or a reason; 0 if the probe has none. This is the path of every opcode,
+ * so it makes no call that it can do without. */
 static __always_inline __u64 label_id(struct work *w, enum usdt_field field)
 {
-	__u64 id;
+	__u64 id = table_entry_id(w, field), hash;
 
-	if (!has(w, field))
-		return 0;
-	id = code_id(mix(field, label_read(w, field)));
+	if (!has(w, field) || (id && code_is_known(id)))
+		return id;
+	hash = layout_of(w)->forms[field] == USDT_TEXT ? label_read(w, field)
+						       : plain_label_read(w, field);
+	id = id ?: code_id(mix(field, hash));
 	if (!ONCE(hit_of(w)->failed) && !code_is_known(id))
 		label_announce(w, id, field);
 	return id;
@@ -197,8 +231,10 @@ __noinline __u64 function_id(struct work *w)
 	if (!w || !has(w, USDT_NAME))
 		return 0;
 	hash = layout_of(w)->builtin;
-	for (int field = USDT_NAME; field <= USDT_FILE; field++)
-		hash = mix(hash, label_read(w, field));
+	for (int field = USDT_NAME; field <= USDT_FILE; field++) {
+		hit_of(w)->values[field] = 0;
+		hash = mix(hash, has(w, field) ? label_read(w, field) : 0);
+	}
 	return code_id(layout_of(w)->line_is_key ? mix(hash, operand_value(w, USDT_LINE)) : hash);
 }
 
@@ -301,7 +337,7 @@ PROBE(on_enter)
 		argc = operand_value(w, USDT_ARGC);
 	if (argc > ARGC_UNKNOWN)
 		argc = ARGC_UNKNOWN;
-	level = operand_value(w, USDT_LEVEL);
+	level = has(w, USDT_LEVEL) ? operand_value(w, USDT_LEVEL) : 0;
 	function_announce(w, id);
 	if (hit_is_lost(w))
 		return;

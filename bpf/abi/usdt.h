@@ -71,6 +71,7 @@ struct usdt_layout {
 	/* The hit is ignored if one of guest_paths leads from the callee to this link-time address:
 	 * it is no builtin but a guest function, which has a probe of its own. */
 	__u64 guest_marker;
+	__u64 fixed_start, fixed_size; /* the file's data that is read-only once relocated */
 	struct usdt_operand operands[USDT_OPERANDS];
 	__u8 forms[USDT_LABELS];
 	__u8 builtin;

@@ -1,5 +1,6 @@
 """The usdt source on real VMs."""
 import json
+import re
 import subprocess
 
 import pytest
@@ -145,3 +146,11 @@ def test_ruby_without_a_tracepoint_says_that_it_sees_only_c_methods(procs):
     counts = totals(report["calls"])
     assert counts["Integer#digits"] == 50 and "Object#fib" not in counts
     assert "TracePoint" in str(report["warnings"]) and not report["exact"]
+
+
+def test_tcl_flow_shows_procs_and_builtins_once(procs):
+    script = procs.folder / "flow.tcl"
+    script.write_text("proc order {a b} {lsort [list $a $b]}\norder 2 1\n")
+    flow = vmscope("trace", "--", vm("tclsh"), script).stdout
+    assert len(re.findall(r"=== entering .*\border\b", flow)) == 1
+    assert "=== entering builtin lsort ===" in flow.split(" order")[1]

@@ -1,5 +1,6 @@
 #include "vm/usdt_sites.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -112,9 +113,13 @@ static int read_callee(const struct placer *placer, const struct usdt_site *site
 static int read_layout(const struct placer *placer, const struct usdt_mapping *mapping,
 		       const struct usdt_site *site, struct usdt_layout *layout, struct error *err)
 {
+	struct extent fixed = { 0 };
 	int code = 0;
 
 	memset(layout, 0, sizeof(*layout)); /* layouts are compared as bytes */
+	binary_segment(placer->module->binary, PT_GNU_RELRO, &fixed);
+	layout->fixed_start = fixed.address;
+	layout->fixed_size = fixed.size;
 	layout->builtin = mapping->builtin;
 	layout->line_is_key = !leaves_by_name(placer->map);
 	for (int field = 0; field < USDT_FIELDS && !code; field++)
