@@ -81,13 +81,19 @@ def test_php_calls(procs):
 
 
 def test_ruby_calls(procs):
-    report = trace(procs, procs.target([*RUBY, "traced"]), "calls")
+    report = trace(procs, procs.target([*RUBY, "call", "return"]), "calls")
     counts = totals(report["calls"])
     assert (counts["Object#fib"], counts["Cart#total"]) == (FIB_10, 50)
     assert (counts["Integer#digits"], row(report, "Integer#digits")["builtin"]) == (50, True)
     assert (row(report, "Cart#total")["file"], row(report, "Cart#total")["line"]) == (
         str(RUBY[1]), 3)
-    assert report["exact"] and "TracePoint" not in str(report["warnings"])
+    assert report["exact"] and "silent" not in str(report["warnings"])
+
+
+def test_ruby_without_return_events_keeps_its_counts_and_disowns_its_times(procs):
+    report = trace(procs, procs.target([*RUBY, "call"]), "calls")
+    assert totals(report["calls"])["Object#fib"] == FIB_10
+    assert "add :return" in str(report["warnings"])
 
 
 def test_java_calls(procs, java):

@@ -126,10 +126,10 @@ static const struct frame *describe(struct plan *plan, const struct raw_code *co
 	return frame;
 }
 
-static bool gate_variable_is_open(const struct plan *plan, const struct process *proc)
+static bool gate_variable_has(const struct plan *plan, const struct process *proc, uint8_t bits)
 {
 	const struct state *state = plan->state;
-	uint8_t bits = state->known->gate.bits, value;
+	uint8_t value;
 
 	return state->gate_variable && proc && plan->vm.module->mapped &&
 	       !process_read(proc, plan->vm.module->bias + state->gate_variable, &value, 1) &&
@@ -156,9 +156,11 @@ static void watch_gate(struct plan *plan, const struct process *proc)
 {
 	const struct usdt_gate *gate = &((struct state *)plan->state)->known->gate;
 
-	if (gate_variable_is_open(plan, proc)) {
+	if (gate_variable_has(plan, proc, gate->bits)) {
 		free(plan->silence);
 		plan->silence = NULL;
+		if (gate->return_bits && !gate_variable_has(plan, proc, gate->return_bits))
+			plan_warn(plan, "%s", gate->return_cause);
 	} else if (gate->partial && process_has_memory(proc)) {
 		report_shut_gate(plan, gate);
 	}
@@ -186,9 +188,11 @@ static void check_gate(struct plan *plan, const struct usdt_gate *gate)
 	if (binary_symbol(plan->vm.module->binary, gate->variable, &symbol))
 		((struct state *)plan->state)->gate_variable = symbol.address;
 	plan->watch = watch_gate;
-	if (!gate_variable_is_open(plan, plan->vm.target->process) &&
+	if (!gate_variable_has(plan, plan->vm.target->process, gate->bits) &&
 	    !usdt_gate_is_requested(gate, plan->vm.target))
 		report_shut_gate(plan, gate);
+	else if (plan->vm.target->process)
+		watch_gate(plan, plan->vm.target->process);
 	if (plan->incomplete && !plan->notice)
 		plan->notice = xstrdup(plan->warnings.items[plan->warnings.count - 1]);
 }

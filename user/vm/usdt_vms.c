@@ -4,7 +4,8 @@
 #include <string.h>
 
 #define MAX_RODATA (64 << 20)
-#define RUBY_CALL_AND_RETURN 0x18 /* RUBY_EVENT_CALL | RUBY_EVENT_RETURN */
+#define RUBY_EVENT_CALL 0x08
+#define RUBY_EVENT_RETURN 0x10
 
 static const struct usdt_vm known_vms[] = {
 	{
@@ -50,7 +51,11 @@ static const struct usdt_vm known_vms[] = {
 		.version_symbol = "ruby_version",
 		.separator = "#",
 		.gate = { .variable = "ruby_vm_event_flags",
-			  .bits = RUBY_CALL_AND_RETURN,
+			  .bits = RUBY_EVENT_CALL,
+			  .return_bits = RUBY_EVENT_RETURN,
+			  .return_cause = "Ruby's return probe is silent, so the counts hold but "
+					  "the times and the nesting do not: add :return to the "
+					  "program's trace point",
 			  .partial = true,
 			  .cause = "those of methods written in Ruby stay silent unless the "
 				   "program runs `TracePoint.new(:call, :return) {}.enable`; until "

@@ -12,7 +12,9 @@ struct usdt_gate {
 	const char *options[2];	 /* options that open it... */
 	const char *carriers[3]; /* ...on the command line or in one of these variables */
 	bool partial;		 /* some probes fire even while it is shut */
-	const char *cause;	 /* completes "PID 7 (php 8.2.7) has call probes, but" */
+	uint8_t return_bits;	 /* those of `variable` that the return probes need as well */
+	const char *return_cause;
+	const char *cause; /* completes "PID 7 (php 8.2.7) has call probes, but" */
 };
 
 struct usdt_vm {

@@ -3,7 +3,7 @@ class Cart
   def total(n) = raise(n.digits.inspect)
 end
 
-TracePoint.new(:call, :return) {}.enable if ARGV[0] == "traced"
+TracePoint.new(*ARGV.map(&:to_sym)) {}.enable unless ARGV.empty?
 $stdout.sync = true
 puts "ready"
 $stdin.gets
