@@ -85,18 +85,29 @@ static error_t parse_source(int key, char *text, struct argp_state *state)
 
 const struct argp source_argp = { .options = source_options, .parser = parse_source };
 
+double parse_overhead(struct argp_state *state, char *text)
+{
+	text[strcspn(text, "%")] = '\0';
+	return parse_real(state, "--max-overhead", text, 0.01, 100) / 100;
+}
+
+void settle_overhead(struct argp_state *state, struct capture_options *capture, bool attaching)
+{
+	if (capture->request.exact && capture->overhead > 0)
+		argp_error(state, "--exact has no overhead limit: leave out it or --max-overhead");
+	if (attaching && !capture->request.exact && capture->overhead <= 0)
+		capture->overhead = DEFAULT_OVERHEAD;
+}
+
 static void finish(struct capture_options *capture, struct argp_state *state)
 {
 	if (!capture->pid == !capture->argv)
 		argp_error(state, capture->pid ? "give -p PID or -- COMMAND, not both"
 					       : "give a target: -p PID, or -- COMMAND");
-	if (capture->request.exact && capture->overhead > 0)
-		argp_error(state, "--exact has no overhead limit: leave out it or --max-overhead");
 	if (capture->request.exact && capture->request.command == COMMAND_OPS &&
 	    capture->request.source == SOURCE_SAMPLE)
 		argp_error(state, "samples are never exact: leave out --exact or --source sample");
-	if (capture->pid && !capture->request.exact && capture->overhead <= 0)
-		capture->overhead = DEFAULT_OVERHEAD;
+	settle_overhead(state, capture, capture->pid);
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -120,8 +131,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		capture->wait = true;
 		break;
 	case KEY_OVERHEAD:
-		text[strcspn(text, "%")] = '\0';
-		capture->overhead = parse_real(state, "--max-overhead", text, 0.01, 100) / 100;
+		capture->overhead = parse_overhead(state, text);
 		break;
 	case KEY_JITDUMP:
 		request->jit_file = text;

@@ -10,3 +10,9 @@ extern const struct argp target_argp;
 
 /* The part of it that chooses a source: --source, --exact and --probe. Its input is a request. */
 extern const struct argp source_argp;
+
+/* The value of --max-overhead, as a share of time. */
+double parse_overhead(struct argp_state *state, char *text);
+
+/* Once all options are read: checks the budget against --exact, and gives it its default. */
+void settle_overhead(struct argp_state *state, struct capture_options *capture, bool attaching);

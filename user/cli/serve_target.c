@@ -1,0 +1,137 @@
+#include "cli/serve_target.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A session's names are never freed. Past this size it starts afresh, so memory stays flat in a
+ * process that makes new code for months. */
+#define MAX_SYMBOL_BYTES (32 << 20)
+
+static void collect(struct served_feed *entry, bool interrupted)
+{
+	struct recording rec;
+
+	session_collect(entry->feed.session, &rec);
+	rec.exact &= !interrupted;
+	metrics_add(entry->owner->metrics, &rec, entry->feed.options.overhead);
+	vec_each(warning, &rec.warnings) {
+		size_t before = entry->said.bytes;
+
+		intern(&entry->said, *warning, strlen(*warning));
+		if (entry->said.bytes > before)
+			log_line("PID %d, %s: %s", rec.target.pid, command_names[rec.command],
+				 *warning);
+	}
+	recording_free(&rec);
+}
+
+static void finish(struct served_feed *entry, bool interrupted)
+{
+	session_stop(entry->feed.session);
+	collect(entry, interrupted);
+	feed_close(&entry->feed);
+}
+
+static void on_end(void *context)
+{
+	finish(context, false);
+}
+
+static void log_refusal(const struct served *served, enum command command, const struct error *err)
+{
+	log_line("PID %d has no %s metrics: %s", served->proc.pid, command_names[command],
+		 err->message);
+}
+
+/* Plans each command without attaching. Leaves in `wanted` those that can be served, and sets in
+ * `trapping` those of them that need a budget. `err` has the reason for the last refusal. */
+static void survey(struct served *served, struct request request, unsigned *wanted,
+		   unsigned *trapping, struct error *err)
+{
+	struct target target;
+
+	if (target_from_process(&target, &served->proc, err)) {
+		*wanted = 0;
+		return;
+	}
+	for (request.command = 0; *wanted >> request.command; request.command++) {
+		unsigned bit = 1U << request.command;
+		struct plan plan;
+		int code = *wanted & bit ? plan_make(&plan, &target, &request, err) : 1;
+
+		if (!code) {
+			*trapping |= plan.sampler ? 0 : bit;
+			plan_free(&plan);
+		} else if (code == -ENODEV) {
+			*wanted = 0;
+		} else if (code < 0 && (*wanted &= ~bit)) {
+			log_refusal(served, request.command, err);
+		}
+	}
+	target_free(&target);
+}
+
+int served_open(struct served *served, struct event_base *base, struct metrics *metrics,
+		const struct capture_options *options, unsigned wanted, struct error *err)
+{
+	unsigned trapping = 0;
+	int code;
+
+	*served = (struct served){ .base = base, .metrics = metrics };
+	code = process_open(&served->proc, metrics->pid, err);
+	if (code)
+		return code;
+	survey(served, options->request, &wanted, &trapping, err);
+	for (enum command command = 0; command < SERVED_COMMANDS; command++) {
+		struct served_feed *entry = &served->feeds[command];
+		struct feed *feed = &entry->feed;
+
+		if (!(wanted & 1U << command))
+			continue;
+		entry->owner = served;
+		*feed = (struct feed){ .options = *options, .on_end = on_end, .context = entry };
+		feed->options.pid = metrics->pid;
+		feed->options.request.command = command;
+		feed->options.overhead = trapping & 1U << command
+						 ? options->overhead / __builtin_popcount(trapping)
+						 : 0;
+		if (feed_open(feed, base, &served->proc, err) && (wanted &= ~(1U << command)))
+			log_refusal(served, command, err);
+	}
+	return wanted ? 0 : -ENOTSUP;
+}
+
+void served_collect(struct served *served)
+{
+	for (enum command command = 0; command < SERVED_COMMANDS; command++) {
+		struct served_feed *entry = &served->feeds[command];
+		struct error err;
+
+		if (!entry->feed.session)
+			continue;
+		if (symbols_memory(&entry->feed.symbols) < MAX_SYMBOL_BYTES) {
+			collect(entry, false);
+			continue;
+		}
+		finish(entry, true);
+		if (feed_open(&entry->feed, served->base, &served->proc, &err))
+			log_refusal(served, command, &err);
+	}
+}
+
+bool served_is_live(const struct served *served)
+{
+	for (enum command command = 0; command < SERVED_COMMANDS; command++)
+		if (served->feeds[command].feed.session)
+			return true;
+	return false;
+}
+
+void served_close(struct served *served)
+{
+	for (enum command command = 0; command < SERVED_COMMANDS; command++) {
+		feed_close(&served->feeds[command].feed);
+		interner_free(&served->feeds[command].said);
+	}
+	process_close(&served->proc);
+}
