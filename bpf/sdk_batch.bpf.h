@@ -63,7 +63,8 @@ __noinline int take_batch(struct work *w, __u64 block, __u32 tries)
 
 	if (!w || !head || !head->written || !window)
 		return 0;
-	locking.thread = thread = bpf_map_lookup_elem(&threads, &head->index);
+	/* Linux 6.1 takes no key from memory that a global function was given. */
+	locking.thread = thread = bpf_map_lookup_elem(&threads, &(__u32){ head->index });
 	if (!thread) {
 		lose(LOSS_THREAD_LIMIT, (head->written - 1) % BATCH_EVENTS + 1);
 		return 0;

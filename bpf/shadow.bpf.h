@@ -65,7 +65,10 @@ static __always_inline struct shadow_frame *frame_at(struct shadow_frame *frames
 	__u64 at = index;
 
 	barrier_var(at);
-	return at < settings.depth ? &frames[at] : NULL;
+	if (at >= settings.depth)
+		return NULL;
+	barrier_var(at); /* or clang may compute the address before the check */
+	return &frames[at];
 }
 
 __noinline int stats_add(__u32 function, __u64 count, __u64 self, __u64 total)
