@@ -68,14 +68,19 @@ struct vmscope_vm {
  *
  * vmscope_op(op)                               before each opcode; `op` is below 1024
  * vmscope_op_at(op, context, code, offset)     the same, for --by function, stacks and trace too
- * vmscope_watching_ops()                       whether those two would do anything
  * vmscope_enter(context, code, level, argc)    first leaves every frame from `level` inwards,
  * vmscope_leave(level)                         as this does: so a tail call needs no leave, and
  *                                              a handler calls vmscope_leave(its level + 1)
  * vmscope_builtin_enter(context, code, level, argc), vmscope_builtin_leave(context, level)
  * vmscope_resume(context), vmscope_yield()     around each run of a coroutine
  * vmscope_side_exit(context, reason, op, address)
- * vmscope_code_freed(code)                     before its address can be reused */
+ * vmscope_code_freed(code)                     before its address can be reused
+ *
+ * For a VM that keeps several copies of its dispatch loop, and switches at calls and jumps:
+ * vmscope_attached()                           nonzero while any hook may be wanted
+ * vmscope_only_counting()                      nonzero while opcodes need only be counted; then
+ * vmscope_count(vmscope_counters(), op)        does so, with the counters fetched ahead of the loop
+ */
 
 #if defined(VMSCOPE_DISABLE) || !defined(__x86_64__) || !defined(__linux__)
 
@@ -90,7 +95,10 @@ struct vmscope_vm {
 #define vmscope_op(op) ((void)(op))
 #define vmscope_op_at(op, context, code, offset) \
 	((void)(op), VMSCOPE_USE_(context), VMSCOPE_USE_(code), VMSCOPE_USE_(offset))
-#define vmscope_watching_ops() 0
+#define vmscope_attached() 0
+#define vmscope_only_counting() 0
+#define vmscope_counters() ((uint64_t *)0)
+#define vmscope_count(counters, op) (VMSCOPE_USE_(counters), (void)(op))
 #define vmscope_leave(level) VMSCOPE_USE_(level)
 #define vmscope_enter(context, code, level, argc) \
 	(VMSCOPE_USE_(context), VMSCOPE_USE_(code), vmscope_leave(level), VMSCOPE_USE_(argc))
@@ -236,6 +244,8 @@ VMSCOPE_HIDDEN_ void vmscope_on_enter_(void *context, const void *code, uint32_t
 				       unsigned argc, unsigned builtin);
 VMSCOPE_HIDDEN_ void vmscope_on_leave_(uint32_t level, unsigned kind);
 VMSCOPE_HIDDEN_ void vmscope_on_sample_(void *context, unsigned skip);
+VMSCOPE_HIDDEN_ uint64_t *vmscope_on_counters_(void);
+VMSCOPE_HIDDEN_ void vmscope_on_fold_(void);
 VMSCOPE_HIDDEN_ void vmscope_on_resume_(void *context);
 VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned op,
 				      uint64_t address);
@@ -259,24 +269,26 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 	return !raised || (raised == (uint64_t)1 << 48 && --vmscope_own_.until_sample > 0);
 }
 
-#define vmscope_watching_ops() (vmscope_raised_.opcode != 0)
+#define vmscope_attached() VMSCOPE_ON_(finish)
+#define vmscope_only_counting() (vmscope_raised_.opcode == 1)
+#define vmscope_counters() (vmscope_own_.counts ? vmscope_own_.counts : vmscope_on_counters_())
+
+VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
+{
+	if (VMSCOPE_RARE_((uint16_t)++counters[op < VMSCOPE_MAX_OPS_ ? op : VMSCOPE_MAX_OPS_ - 1] ==
+			  0))
+		vmscope_on_fold_();
+}
 
 #define vmscope_op_at(op, context, code, offset)                                                 \
 	do {                                                                                     \
 		unsigned vmscope_opcode_ = (unsigned)(op);                                       \
 		uint64_t vmscope_now_ = vmscope_raised_.opcode;                                  \
-		if (VMSCOPE_OP_HINT_(vmscope_now_) &&                                            \
+		if (VMSCOPE_RARE_(vmscope_now_) &&                                               \
 		    VMSCOPE_RARE_(!vmscope_count_(vmscope_now_, vmscope_opcode_)))               \
 			vmscope_on_op_(vmscope_opcode_, (void *)(context), (const void *)(code), \
 				       (uint32_t)(offset));                                      \
 	} while (0)
-
-/* A VM that reaches its opcode hooks only while vmscope_watching_ops() defines this. */
-#ifdef VMSCOPE_OPS_BEHIND_WATCH
-#define VMSCOPE_OP_HINT_(raised) 1
-#else
-#define VMSCOPE_OP_HINT_(raised) VMSCOPE_RARE_(raised)
-#endif
 
 #define vmscope_op(op) vmscope_op_at(op, 0, 0, 0)
 
@@ -849,6 +861,14 @@ VMSCOPE_APART_ void vmscope_step_(struct vmscope_thread_ *thread, unsigned op, v
 	vmscope_emit_(thread, 0, VMSCOPE_CLOCK_);
 }
 
+VMSCOPE_INLINE_ uint64_t *vmscope_counters_(void)
+{
+	static uint64_t nowhere[VMSCOPE_MAX_OPS_];
+	struct vmscope_thread_ *thread = vmscope_block_();
+
+	return thread ? thread->counts : nowhere;
+}
+
 VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, uint32_t offset)
 {
 	struct vmscope_thread_ *thread = vmscope_block_();
@@ -949,6 +969,10 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 	{ vmscope_leave_(level, kind); }                                                          \
 	__attribute__((noinline)) void vmscope_on_sample_(void *context, unsigned skip)           \
 	{ vmscope_offer_stack_(context, skip); }                                                  \
+	__attribute__((noinline)) uint64_t *vmscope_on_counters_(void)                            \
+	{ return vmscope_counters_(); }                                                           \
+	__attribute__((noinline)) void vmscope_on_fold_(void)                                     \
+	{ if (vmscope_own_.thread) vmscope_fold_(vmscope_own_.thread); }                          \
 	__attribute__((noinline)) void vmscope_on_resume_(void *context)                          \
 	{ vmscope_resume_(context); }                                                             \
 	__attribute__((noinline))                                                                 \
