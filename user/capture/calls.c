@@ -127,6 +127,20 @@ static void report_paths(struct calls *calls, struct recording *rec, double ns_p
 	}
 }
 
+static void report_outside(struct probes *probes, struct recording *rec, double ns_per_unit)
+{
+	const struct thread_state *thread;
+	double seconds = 0;
+
+	for (uint32_t slot = 0; (thread = probes_element(probes, "threads", slot)); slot++)
+		seconds += (double)thread->outside * ns_per_unit / 1e9;
+	if (seconds >= 0.001)
+		recording_warn(rec,
+			       "%.3f s went by outside the guest's frames, or in frames entered "
+			       "before tracing began, and is in no row",
+			       seconds);
+}
+
 void calls_drain(struct calls *calls, struct probes *probes, struct recording *rec,
 		 double ns_per_unit, uint64_t until)
 {
@@ -149,6 +163,8 @@ void calls_drain(struct calls *calls, struct probes *probes, struct recording *r
 	stats = xmemdup(map, count * sizeof(*stats));
 	for (uint32_t slot = 0; slot < calls->settings->thread_slots; slot++)
 		add_open_frames(calls, probes, slot, stats, count, until);
+	if (until)
+		report_outside(probes, rec, ns_per_unit);
 	probes_consume(probes);
 	while (calls->reported.count < count)
 		vec_push(&calls->reported, (struct function_stats){ 0 });

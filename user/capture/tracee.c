@@ -94,6 +94,9 @@ static void choose_settings(struct tracee *tracee)
 	const struct request *request = &tracee->request;
 	bool frames = follows_frames(request), sdk = tracee->plan.source == SOURCE_SDK;
 	bool counts = frames ? request->paths : !(sdk && request->command == COMMAND_OPS);
+	/* A budget or a sampling rate limits how fast new entries can come. */
+	unsigned entries = DEFAULT_MAP_ENTRIES /
+			   (!frames && (options->overhead > 0 || tracee->plan.sampler) ? 4 : 1);
 	unsigned threads = options->max_threads
 				   ?: DEFAULT_THREADS + 2 * (unsigned)process_status_number(
 								    tracee->proc, "Threads");
@@ -103,9 +106,9 @@ static void choose_settings(struct tracee *tracee)
 		.work_slots = get_nprocs_conf() + SPARE_WORK_SLOTS,
 		.thread_slots = frames || sdk ? threads : 1,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
-		.map_entries = counts ? options->map_entries ?: DEFAULT_MAP_ENTRIES : 8,
+		.map_entries = counts ? options->map_entries ?: entries : 8,
 		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
-		.governed = options->overhead > 0 || tracee->plan.sampler,
+		.governed = options->overhead > 0 || tracee->plan.sampler || sdk,
 		.by_function = request->by_function,
 		.pairs = request->pairs,
 		.paths = request->paths,
@@ -382,6 +385,7 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	if (!tracee->stopped) {
 		if (tracee->sdk)
 			sdk_square_up(tracee->sdk, pending, false);
+		window_pause(&tracee->window); /* the caller may block while it writes a report */
 		read_maps(tracee, 0);
 	}
 	tracee->has_rows |= rows_count(&pending->rows) > 0;

@@ -254,7 +254,8 @@ void window_collect(struct window *window, struct recording *rec)
 	uint64_t total;
 	double covered;
 
-	window_step(window);
+	if (window->live)
+		window_step(window);
 	total = governor->spent_ns - window->spent_before + governor->unseen_ns;
 	covered = (double)(governor->covered_ns - window->reported_covered_ns) / NS_PER_SECOND;
 	if (governor->has_closed && covered < rec->covered_seconds)

@@ -36,7 +36,8 @@ static const struct argp_option options[] = {
 	  "Threads at once (default: 256, plus twice those at attach)", 0 },
 	{ "max-functions", KEY_FUNCTIONS, "N", 0, "Distinct functions in calls (default 131072)",
 	  0 },
-	{ "map-size", KEY_MAP_SIZE, "N", 0, "Entries in the kernel's map of counts (default 65536)",
+	{ "map-size", KEY_MAP_SIZE, "N", 0,
+	  "Entries in the kernel's map of counts (default 65536; 16384 under a budget or sampling)",
 	  0 },
 	{ 0 },
 };
