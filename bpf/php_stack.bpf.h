@@ -86,8 +86,7 @@ static __always_inline struct walk *walk_of(struct work *w)
 	return (struct walk *)w->local;
 }
 
-#define function_field(walk, type, field) \
-	(*(type *)((walk)->function.bytes + vm.layout.field % (FUNCTION_WORDS * 8 - 7)))
+#define function_field(walk, type, field) (*(type *)((walk)->function.bytes + vm.layout.field))
 
 static __always_inline bool is_builtin(const struct walk *walk)
 {

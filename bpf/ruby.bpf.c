@@ -89,26 +89,37 @@ static __always_inline bool has_jit_registers(struct registers *regs, __u64 ec, 
 	       regs->r13 - cfp + vm.layout.frame_size <= 2 * vm.layout.frame_size;
 }
 
+/* The instruction that ends at the frame's pc, or -1. */
+static __always_inline int instruction_before(struct walk *walk, __u64 position)
+{
+	/* clang would close this loop without a jump, which Linux 6.1 refuses. */
+#pragma unroll MAX_INSTRUCTION_WORDS
+	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS; words++) {
+		int last = words <= position
+				   ? instruction_at(walk->bias, walk->frame.pc - words * 8)
+				   : -1;
+
+		if (last >= 0 && handler(last)->words == words)
+			return last;
+	}
+	return -1;
+}
+
 /* The label of the instruction that the frame just read is running, from its pc; or 0. */
 __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 {
 	struct walk *walk;
 	__u64 position;
+	int last;
 
 	if (!w)
 		return 0;
 	walk = walk_of(w);
 	position = pc_position(walk);
-	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS && words <= position; words++) {
-		int last = instruction_at(walk->bias, walk->frame.pc - words * 8);
-
-		if (last < 0 || handler(last)->words != words)
-			continue;
-		if (!vm.layout.late_pc || is_caller || handler(last)->calls_out ||
-		    position == walk->body.words)
-			return op_label(last);
-		break;
-	}
+	last = instruction_before(walk, position);
+	if (last >= 0 && (!vm.layout.late_pc || is_caller || handler(last)->calls_out ||
+			  position == walk->body.words))
+		return op_label(last);
 	return op_label(instruction_at(walk->bias, walk->frame.pc));
 }
 
