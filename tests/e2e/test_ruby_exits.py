@@ -50,7 +50,8 @@ def test_a_known_loop_with_only_the_jit_on(procs, jit, flags):
 
 @every_jit
 @both_placements
-@pytest.mark.parametrize("workload", ["mixed 8000", "threads 8000", "throws 4000", "rdoc 1"])
+@pytest.mark.parametrize(
+    "workload", ["mixed 8000", "cold 300", "threads 8000", "throws 4000", "rdoc 1"])
 def test_totals_equal_the_jits_own(procs, jit, flags, workload):
     report, counted = trace(procs, ruby(jit, "exits.rb", stats=True), workload, *flags)
     assert sum(row["count"] for row in report["exits"]) == counted

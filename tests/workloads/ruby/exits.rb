@@ -62,6 +62,20 @@ class Work
     depth == 0 ? storm(count, amount) : nested(count, amount, depth - 1)
   end
 
+  # Each caller runs once, so the interpreter enters `add`, by every instruction that can.
+  def cold(count, amount)
+    block = proc { |n| n + 1 }
+    100.times { block.call(1) }
+    count.times do
+      Class.new(Cart) { class_eval <<~RUBY }.new.all(amount, &block)
+        def add(...) = super(...)
+        def relay(...) = CART.add(...)
+        def buy(n) = super(n)
+        def all(n) = [add(n), relay(n), buy(n), CART.add(n) {}, yield(n)]
+      RUBY
+    end
+  end
+
   def calm(count, _) = storm(count, 1)
 
   def throws(count, _)
