@@ -94,6 +94,28 @@ def test_series_are_capped_and_never_fall(procs, toy):
     assert len(now) == 11 and now["outer"] == 5 and now["other"] >= 292 * 2 + 900
 
 
+def test_counters_go_on_when_a_session_is_renewed(procs):
+    """New names without end fill a session's symbols, and it is replaced."""
+    target = procs.target([vm("named")])
+    service = Service(procs, [target], "--exact", "--metrics", "exits")
+    total = 0
+    while values(service.scrape(), "exact", "command"):
+        assert total < 1_000_000
+        target.go("1000")
+        total += 1000
+    target.go("7")
+    text = service.scrape()
+    assert values(text, "exits_total", "reason") == {"type": total + 7}
+    assert not values(text, "lost_events_total", "cause")
+
+
+def test_children_count_under_their_parent(procs, toy):
+    toy.go("prefork 2")
+    service = Service(procs, [toy], "--exact", "--children", "--metrics", "ops")
+    toy.go("jobs 6 10")
+    assert values(service.scrape(), "opcodes_total", "opcode", pid=toy.pid) == expected("ops", 60)
+
+
 def test_losses_are_counted(procs, toy):
     service = Service(procs, [toy], "--exact", "--metrics", "calls")
     toy.go("threads 300 10")

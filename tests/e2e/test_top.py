@@ -41,8 +41,8 @@ def test_rows_have_rates_bars_and_a_history(toy, tmp_path):
     with Terminal(tmp_path, toy.pid, *QUICK) as top:
         top.wait("nothing seen yet")
         toy.send("run 100000000000")
-        top.wait(r"^PUSH +[1-9][\d,]+ +50\.0% +[\d,]+ █{5} +[▁-▇ ]*[▁-▇]{3}$",
-                 r"^ADD +[1-9][\d,]+ +25\.0% +[\d,]+ ██▌ ")
+        top.wait(r"^PUSH +[1-9][\d,]+ +50\.0% +[\d,]+ █{10} +[▁-▇ ]*[▁-▇]{3}$",
+                 r"^ADD +[1-9][\d,]+ +25\.0% +[\d,]+ █{5} ")
 
 
 def test_sorts_and_filters(top):

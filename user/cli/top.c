@@ -139,7 +139,7 @@ static int open_view(struct top *top, enum command command, bool detailed, struc
 	struct request *request;
 
 	/* Its PID may belong to another process by now. */
-	if (top->ended)
+	if (top->screen.board.total.target.ended)
 		return fail(err, -ESRCH, "the target has ended");
 	view = xcalloc(1, sizeof(*view));
 	view->options = top->options;

@@ -112,6 +112,12 @@ size_t screen_page(void)
 	return LINES > Y_BODY + 1 ? LINES - Y_BODY - 1 : 1;
 }
 
+/* Without the C.UTF-8 locale, ncurses cannot write the block characters. */
+static bool has_blocks(void)
+{
+	return MB_CUR_MAX > 1;
+}
+
 /* Everything is drawn through this, so no name can reach the terminal as a control sequence. */
 static void put(int y, int x, int width, attr_t style, const char *text)
 {
@@ -121,8 +127,12 @@ static void put(int y, int x, int width, attr_t style, const char *text)
 		width = COLS - x;
 	attrset(style);
 	if (width > 0 && move(y, x) == OK) {
+		bool is_cut = text_width(printable) > (size_t)width;
+
 		hline(' ' | style, width);
-		addnstr(printable, (int)text_fit(printable, width));
+		addnstr(printable, (int)text_fit(printable, width - is_cut));
+		if (is_cut)
+			addstr(has_blocks() ? "…" : "~");
 	}
 	free(printable);
 }
@@ -195,12 +205,6 @@ static void draw_tabs(const struct screen *screen)
 	put(Y_TABS, x, COLS, A_DIM, text);
 }
 
-/* Without the C.UTF-8 locale, ncurses cannot write the block characters. */
-static bool has_blocks(void)
-{
-	return MB_CUR_MAX > 1;
-}
-
 static void say_bar(char *text, double share)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" };
@@ -225,9 +229,15 @@ static void say_history(char *text, const struct board *board, const struct row_
 	}
 }
 
-/* `whole` is the sum of the latest interval. */
+/* What the bars measure. */
+static double bar_value(const struct screen *screen, struct row_value value)
+{
+	return (double)(screen->order == ORDER_SELF ? value.self_ns : value.count);
+}
+
+/* `whole` is the sum of the latest interval, and `longest` its largest bar_value(). */
 static void say_cell(char *text, enum column column, const struct screen *screen,
-		     const struct board_line *line, struct row_value whole)
+		     const struct board_line *line, struct row_value whole, double longest)
 {
 	const struct row_key *key = &line->row->key;
 	double share = share_of((double)line->latest.count, (double)whole.count);
@@ -236,7 +246,7 @@ static void say_cell(char *text, enum column column, const struct screen *screen
 
 	switch (column) {
 	case COLUMN_BAR:
-		say_bar(text, screen->order == ORDER_SELF ? self : share);
+		say_bar(text, share_of(bar_value(screen, line->latest), longest));
 		return;
 	case COLUMN_HISTORY:
 		say_history(text, &screen->board, key);
@@ -283,7 +293,10 @@ static void draw_lines(struct screen *screen)
 	int starts[COLUMN_COUNT], name_width = lay_out(screen, starts);
 	size_t page = screen_page();
 	char text[4 * BOARD_HISTORY];
+	double longest = 0;
 
+	vec_each(line, &screen->lines)
+		longest = fmax(longest, bar_value(screen, line->latest));
 	if (screen->first_line > screen->cursor)
 		screen->first_line = screen->cursor;
 	if (screen->first_line + page <= screen->cursor)
@@ -305,7 +318,7 @@ static void draw_lines(struct screen *screen)
 		for (int i = 0; i < COLUMN_COUNT; i++) {
 			if (!starts[i])
 				continue;
-			say_cell(text, i, screen, line, whole);
+			say_cell(text, i, screen, line, whole, longest);
 			put(y, starts[i], columns[i].width, COLOR_PAIR(columns[i].pair), text);
 		}
 	}
