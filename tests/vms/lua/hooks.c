@@ -145,6 +145,17 @@ static unsigned stack(void *context, struct vmscope_frame *frames, unsigned max)
 	return depth;
 }
 
+/* snprintf() would stop at a NUL. */
+static int print_string(const char *bytes, size_t length, char *text, size_t size)
+{
+	length = length < size - 1 ? length : size - 1;
+	text[0] = '"';
+	memcpy(text + 1, bytes, length);
+	if (length + 1 < size)
+		text[length + 1] = '"';
+	return (int)length + 2;
+}
+
 static int print_value(const TValue *value, char *text, size_t size)
 {
 	switch (ttypetag(value)) {
@@ -162,7 +173,7 @@ static int print_value(const TValue *value, char *text, size_t size)
 	}
 	case LUA_VSHRSTR:
 	case LUA_VLNGSTR:
-		return snprintf(text, size, "\"%.*s\"", (int)size, svalue(value));
+		return print_string(svalue(value), vslen(value), text, size);
 	default:
 		if (ttisnil(value))
 			return snprintf(text, size, "nil");

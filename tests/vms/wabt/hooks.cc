@@ -36,8 +36,7 @@ struct Hooks {
 		for (const ExportDesc &item : module->desc().exports)
 			if (item.type.type->kind == ExternKind::Func && item.index == number)
 				return item.type.name;
-		return number < all.size() ? "func[" + std::to_string(number) + "]"
-					   : "[initializer]";
+		return "func[" + std::to_string(number) + "]";
 	}
 
 	static void describe(void *context, const void *code, vmscope_name *name)

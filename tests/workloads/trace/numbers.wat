@@ -1,0 +1,23 @@
+(module
+  (import "host" "print" (func $print (param i32)))
+  (type $unary (func (param i32) (result i32)))
+  (table funcref (elem $fib))
+  (func $fib (param $n i32) (result i32)
+    (if (result i32) (i32.lt_u (local.get $n) (i32.const 2))
+      (then (local.get $n))
+      (else (i32.add (call $fib (i32.sub (local.get $n) (i32.const 1)))
+                     (call $fib (i32.sub (local.get $n) (i32.const 2)))))))
+  (func $halve (param $x f64) (result f64)
+    (f64.mul (local.get $x) (f64.const 0.5)))
+  (func $tail (result f64)
+    (return_call $halve (f64.const 5)))
+  (func $fail
+    (unreachable))
+  (func $trapping (export "traps")
+    (call $fail))
+  (func $main (export "run") (local $i i32)
+    (loop $again
+      (local.set $i (i32.add (local.get $i) (i32.const 1)))
+      (br_if $again (i32.lt_u (local.get $i) (i32.const 100))))
+    (drop (call $tail))
+    (call $print (call_indirect (type $unary) (i32.const 15) (i32.const 0)))))

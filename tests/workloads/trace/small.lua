@@ -1,0 +1,9 @@
+local function fib(n)
+  if n < 2 then return n end
+  return fib(n - 1) + fib(n - 2)
+end
+local function show()
+  local text = tostring(fib(2))
+  return text
+end
+show()
