@@ -2,7 +2,6 @@
  * only in a few options. */
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -199,27 +198,16 @@ static void collect(struct job *job, struct loop *loop, struct recording *rec)
 	rec->recent.count = kept;
 }
 
-static struct render_options options_for(bool to_stdout, bool interval)
-{
-	struct render_options options = { .interval = interval };
-	struct winsize size;
-
-	if (to_stdout && !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size)) {
-		options.columns = size.ws_col;
-		options.color = !getenv("NO_COLOR") || !*getenv("NO_COLOR");
-	}
-	return options;
-}
-
 /* False once nobody reads stdout any more. */
 static bool write_interval(struct job *job, const struct recording *rec)
 {
-	struct render_options options = options_for(true, true);
+	struct render_options options = render_options_for(NULL);
 	const struct format *format = job->format;
 	struct error ignored;
 
 	if (!format->series || (job->path && !job->format_name))
 		format = format_choose("text", NULL, rec->command, &ignored);
+	options.interval = true;
 	format->write(stdout, rec, &options);
 	return !fflush(stdout);
 }
@@ -264,7 +252,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 	code = session_check(loop->session, err);
 	if (code)
 		return code;
-	options = options_for(!job->path, false);
+	options = render_options_for(job->path);
 	if (!step || job->path || text)
 		job->format->write(outfile_stream(job->out), total, &options);
 	if (!text || job->path)
