@@ -2,7 +2,7 @@
 import time
 
 from harness import WORKLOADS, totals, vm
-from measure import ROUNDS, Row
+from measure import ROUNDS, Row, cpu_seconds
 
 SPAN_MS = 8000  # with perf links, even one window costs some tenths of a second
 LINKS = {"uprobe_multi": {}, "perf links": {"VMSCOPE_LINKS": "perf"}}
@@ -13,16 +13,23 @@ def shares(report):
     return {name: 100 * count / sum(counts.values()) for name, count in counts.items()}
 
 
+def progress(target, span_ms, meanwhile=lambda: None):
+    """Rounds a second, by the clock and by its own CPU time; and what `meanwhile` returned."""
+    start = cpu_seconds(target.pid)
+    target.send(str(span_ms))
+    result = meanwhile()
+    rate = float(target.line())
+    return (rate, rate * span_ms / 1000 / (cpu_seconds(target.pid) - start)), result
+
+
 def governed(procs, target, env):
-    """The share of its speed that the target keeps, from before the first probe on; the report."""
-    before = float(target.go(str(SPAN_MS // 4)))
-    target.send(str(SPAN_MS))
-    tracer = procs.attach("ops", target, env=env)
-    during = float(target.line())
+    """The shares of both speeds that it keeps, from before the first probe on; and the report."""
+    before, _ = progress(target, SPAN_MS // 4)
+    during, tracer = progress(target, SPAN_MS, lambda: procs.attach("ops", target, env=env))
     report = tracer.report()
-    time.sleep(0.3)  # a perf link's trap lingers
-    after = float(target.go(str(SPAN_MS // 4)))
-    return 100 * during / ((before + after) / 2), report
+    time.sleep(0.5)  # a perf link's trap lingers
+    after, _ = progress(target, SPAN_MS // 4)
+    return *(200 * d / (b + a) for b, d, a in zip(before, during, after)), report
 
 
 def rows(procs):
@@ -32,11 +39,12 @@ def rows(procs):
     truth = shares(tracer.report())
     top = sorted(truth, key=truth.get)[-10:]
     for links, env in LINKS.items():
-        speeds, reports = zip(*(governed(procs, target, env) for _ in range(ROUNDS)))
+        speeds, cpu_speeds, reports = zip(*(governed(procs, target, env) for _ in range(ROUNDS)))
         errors = [max(abs(shares(report).get(name, 0) - truth[name]) for name in top)
                   for report in reports]
         yield Row(f"Tcl ops, default budget, {links}: speed kept", speeds, "%", least=93)
-        yield Row(f"Tcl ops, default budget, {links}: worst top-ten share, off by", errors, "pt",
+        yield Row(f"Tcl ops, default budget, {links}: the same per CPU second", cpu_speeds, "%")
+        yield Row(f"Tcl ops, default budget, {links}: top-ten shares off by", errors, "pt",
                   most=2)
-        yield Row(f"Tcl ops, default budget, {links}: overhead that it reports",
+        yield Row(f"Tcl ops, default budget, {links}: reported overhead",
                   [100 * report["overhead"] for report in reports], "%")
