@@ -1,0 +1,135 @@
+"""The verifier accepts every program, with the configs and settings that real plans give it.
+
+Those are constants to the verifier, which skips the code that they rule out. So each option that
+changes a program has a plan of its own here.
+"""
+import collections
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from deopt_vms import java_command, node_command
+from e2e.test_ruby_exits import stripped
+from harness import BUILD, ROOT, Processes, conda, vm
+from rubies import ruby
+from sources import SCRIPTS
+
+MADE = BUILD / "kernel"
+PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M"]
+RUBY_WAIT = ["--disable-gems", "-e", "$stdout.syswrite(%(ready\\n)); $stdin.gets"]
+PHP_WAIT = ["-n", "-r", 'echo "ready\\n"; fgets(STDIN);']
+
+
+def stripped_ruby():
+    env = stripped("3.4-yjit", Path(tempfile.mkdtemp()))
+    return ["env", *map("=".join, env.items()),
+            *ruby("3.4-yjit", "", "--yjit-trace-exits")[:-1], *RUBY_WAIT]
+
+
+TARGETS = {
+    "toy": lambda: [vm("toy")],
+    "sdk-lua": lambda: [vm("lua"), SCRIPTS / "step.lua"],
+    "lua": lambda: ["lua5.4", SCRIPTS / "step.lua"],
+    "tcl": lambda: [vm("tclsh"), SCRIPTS / "step.tcl"],
+    "usdt-toy": lambda: [MADE / "usdt-toy"],
+    "python-3.11": lambda: ["/usr/bin/python3.11", "-S", SCRIPTS / "step.py"],
+    **{f"python-{v}": lambda v=v: [conda(f"python-{v}", "python3"), "-S", SCRIPTS / "step.py"]
+       for v in ("3.12", "3.13", "3.14", "3.15")},
+    **{f"ruby-{build}": lambda build=build: [*ruby(build, "")[:-1], *RUBY_WAIT]
+       for build in ("3.1", "3.4-yjit", "4.0-yjit", "4.0-zjit")},
+    "ruby-stripped": stripped_ruby,
+    "php-8.2": lambda: ["php8.2", *PHP_WAIT],
+    "php-8.5": lambda: [conda("php-8.5", "php"), *PHP_JIT, *PHP_WAIT],
+    "node-20": lambda: node_command("20"),
+    "node-26": lambda: node_command("26"),
+    "java": lambda: java_command(MADE / "classes"),
+}
+CALL_PROBES = ("--probe=enter=toy:call-begin,name=arg0:arg1,file=arg2,line=arg3,level=arg4 "
+               "--probe=leave=toy:call__end,level=arg0 --probe=enable=toy:step")
+# The BPF object, the target, and the command line.
+PLANS = [
+    ("sdk_calls", "toy", "calls"),
+    ("sdk_calls", "toy", "calls --exact --paths --children --depth 2000"),
+    ("sdk_trace", "toy", "trace --ops"),
+    ("sdk_ops", "toy", "ops --pairs --children"),
+    ("sdk_ops", "toy", "ops --exact --by function"),
+    ("sdk_exits", "toy", "exits --children"),
+    ("sdk_stacks", "sdk-lua", "stacks --children"),
+    ("dispatch", "lua", "ops --exact --pairs"),
+    ("usdt", "tcl", "calls --paths"),
+    ("usdt", "tcl", "trace --ops"),
+    ("usdt", "tcl", "ops --pairs"),
+    ("usdt", "usdt-toy", "ops --by function --probe=op=toy:step,name=arg1"),
+    ("usdt", "usdt-toy", "calls --exact " + CALL_PROBES),
+    ("usdt", "usdt-toy", "exits --probe=side-exit=toy:bail,reason=arg0,opcode=arg1,name=arg2"),
+    ("cpython", "python-3.11", "stacks"),
+    ("cpython", "python-3.11", "ops"),
+    ("cpython_calls", "python-3.11", "calls"),
+    ("cpython", "python-3.12", "stacks --depth 2000"),
+    ("cpython", "python-3.13", "ops --by function"),
+    ("cpython_calls", "python-3.13", "calls --exact --paths"),
+    ("cpython", "python-3.14", "stacks --native"),
+    ("cpython_calls", "python-3.14", "trace"),
+    ("cpython", "python-3.15", "ops --by function"),
+    ("cpython_calls", "python-3.15", "calls"),
+    ("ruby", "ruby-3.1", "stacks"),
+    ("ruby", "ruby-3.1", "ops"),
+    ("usdt", "ruby-3.1", "calls"),
+    ("ruby", "ruby-3.4-yjit", "exits"),
+    ("ruby", "ruby-4.0-yjit", "stacks --native"),
+    ("ruby", "ruby-4.0-yjit", "ops --by function"),
+    ("ruby", "ruby-4.0-zjit", "exits --exact"),
+    ("ruby", "ruby-stripped", "exits"),
+    ("php", "php-8.2", "stacks"),
+    ("php", "php-8.2", "ops"),
+    ("php", "php-8.5", "stacks --native"),
+    ("php", "php-8.5", "ops --by function"),
+    ("php", "php-8.5", "exits"),
+    ("v8", "node-20", "exits"),
+    ("native", "node-20", "stacks"),
+    ("v8", "node-26", "exits --exact"),
+    ("hotspot", "java", "exits"),
+]
+accepted = collections.defaultdict(set)
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    """Starts each target once: that is slow under emulation."""
+    targets = {}
+    with Processes(tmp_path_factory.mktemp("targets")) as procs:
+        yield lambda name: targets.get(name) or targets.setdefault(
+            name, procs.target(TARGETS[name]()))
+
+
+def loaded_programs(pid):
+    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()
+                    if "bpf-prog" in str(Path(f"/proc/{pid}/fd", path.name).resolve()))
+    ids = set(map(int, re.findall(r"^prog_id:\s+(\d+)", infos, re.M)))
+    programs = json.loads(subprocess.check_output(["/usr/sbin/bpftool", "-j", "prog"]))
+    return {program["name"] for program in programs if program["id"] in ids}
+
+
+def programs_of(name):
+    skeleton = (BUILD / "gen" / f"{name}.skel.h").read_text()
+    return set(re.findall(r'progs\[\d+\]\.name = "(\w+)"', skeleton))
+
+
+@pytest.mark.parametrize("name, target, line", PLANS,
+                         ids=[f"{target} {line[:30]}" for _, target, line in PLANS])
+def test_a_plan_loads_and_attaches(procs, started, name, target, line):
+    command, *flags = line.split()
+    tracer = procs.attach(command, started(target), *flags, env={"VMSCOPE_DEBUG": "1"})
+    programs = loaded_programs(tracer.pid)
+    assert {"calibrate"} < programs <= programs_of(name)
+    accepted[name] |= programs
+
+
+def test_the_plans_above_loaded_every_program():
+    names = [path.name.removesuffix(".bpf.c") for path in (ROOT / "bpf").glob("*.bpf.c")]
+    missing = {name: programs_of(name) - accepted[name] for name in names}
+    assert not any(missing.values()), missing
