@@ -99,9 +99,9 @@ static __always_inline __u64 thread_pointer(void)
 /* What gettid() gives the thread itself, whatever PID namespace it is in. */
 static __always_inline __u32 own_tid(void)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid);
 	__u64 innermost = (__u64)pid + bpf_core_field_offset(pid->numbers) +
-			  (__u64)pid->level * bpf_core_type_size(struct upid);
+			  (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
 
 	return BPF_CORE_READ((struct upid *)innermost, nr);
 }
