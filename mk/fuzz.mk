@@ -15,7 +15,8 @@ fuzzers: $(FUZZ:%=$(B)/fuzz/bin/%)
 .SECONDEXPANSION:
 $(B)/fuzz/obj/%.o: %.c | $$(GENERATED)
 	@mkdir -p $(@D)
-	$(CLANG) $(USER_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(CLANG) $(filter-out $(WARNINGS),$(USER_FLAGS)) $(SANITIZE) -fsanitize=fuzzer-no-link \
+		-MMD -MP -c -o $@ $<
 
 # Objects, not an archive: nothing refers to an adapter by name.
 $(B)/fuzz/bin/%: $(B)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS) $(B)/gen/images.o $$(EXTRA_OBJECTS)

@@ -102,4 +102,5 @@ def imitation(adapter):
 def elf():
     yield link(*(WORKLOADS / "toy").glob("*.c"))
     yield link("-shared", "-fPIC", WORKLOADS / "usdt" / "toy.c")
-    yield from map(imitation, ["cpython", "ruby", "php", "v8", "hotspot", "lua"])
+    yield link(WORKLOADS / "dispatch" / "toy.S")
+    yield from map(imitation, ["cpython", "ruby", "php", "v8", "hotspot"])
