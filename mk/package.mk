@@ -18,7 +18,7 @@ install: $(B)/vmscope $(B)/vmscope.1
 	install -Dm644 include/vmscope.h '$(DESTDIR)$(INCLUDEDIR)/vmscope.h'
 	install -Dm644 $(B)/vmscope.1 '$(DESTDIR)$(DATADIR)/man/man1/vmscope.1'
 	install -Dm644 packaging/completion.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/vmscope'
-	install -Dm644 packaging/alerts.yml '$(DESTDIR)$(DATADIR)/vmscope/alerts.yml'
+	install -Dm644 -t '$(DESTDIR)$(DATADIR)/vmscope' packaging/alerts.yml include/vmscope.rs
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/vmscope' docs/*.md
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/doc/vmscope/images' docs/images/*
 	install -Dm644 LICENSE '$(DESTDIR)$(DATADIR)/doc/vmscope/copyright'

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ENVIRONMENT, ROOT, WORKLOADS, vm, vmscope
+from harness import BUILD, ENVIRONMENT, ROOT, WORKLOADS, totals, vm, vmscope
 from toy import assert_exactly
 
 OUTSIDE_MAKE = {name: value for name, value in ENVIRONMENT.items()
@@ -136,6 +136,19 @@ def test_bash_completes(prefix):
     assert complete("top", "--view", "e") == {"exits"}
     assert str(os.getpid()) in complete("top", "-p", "")
     assert "bash" in complete("ops", "--", "bas")
+
+
+def test_the_units_capabilities_reach_another_users_process(procs):
+    unit = (ROOT / "packaging/vmscope@.service.in").read_text()
+    kept = re.search(r"^CapabilityBoundingSet=(.*)", unit, re.M)[1].lower().split()
+    bounds = ",".join(["-all", *(name.replace("cap_", "+") for name in kept)])
+    target = procs.target(["/usr/bin/python3.11", "-uc",
+                           "def f(): pass\nprint('ready')\ninput()\nf(); f()\nprint()\ninput()"],
+                          user=65534, group=65534, cwd="/")
+    tracer = procs.attach("calls", target, "--exact",
+                          prefix=["setpriv", "--no-new-privs", f"--bounding-set={bounds}"])
+    target.go()
+    assert totals(tracer.report()["calls"])["f"] == 2
 
 
 def test_systemd_accepts_the_unit(prefix, tmp_path):

@@ -52,9 +52,19 @@ double board_rate(const struct board *board, const struct row_key *key, size_t a
 	return share_of((double)count_of(&interval->sums, key), interval->seconds);
 }
 
+char *board_frame(const struct frame *frame)
+{
+	const char *slash = frame->file ? strrchr(frame->file, '/') : NULL;
+	struct frame brief = *frame;
+
+	if (slash && slash[1])
+		brief.file = slash + 1;
+	return say_frame(&brief);
+}
+
 char *board_name(const struct board *board, const struct row_key *key)
 {
-	char *raw = key->function			    ? say_frame(key->function)
+	char *raw = key->function			    ? board_frame(key->function)
 		    : board->total.command == COMMAND_EXITS ? say_exit(key)
 							    : xstrdup(key->op ?: "[unknown]");
 	char *name = text_printable(raw);

@@ -334,7 +334,7 @@ static int draw_stack(int y, const struct row *row, uint64_t whole)
 		 say_share(share_of((double)row->value.count, (double)whole)).text);
 	do {
 		if (y >= Y_BODY) {
-			char *frame = stack ? say_frame(stack->frame) : xstrdup("[unknown]");
+			char *frame = stack ? board_frame(stack->frame) : xstrdup("[unknown]");
 			bool is_cut = row->key.truncated && !(stack && stack->caller);
 
 			put_line(y, stack == row->key.stack ? A_BOLD : A_NORMAL,
