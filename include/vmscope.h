@@ -292,7 +292,7 @@ VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
 
 #define vmscope_op(op) vmscope_op_at(op, 0, 0, 0)
 
-#define VMSCOPE_IF_(raised, call) (VMSCOPE_RARE_(raised) ? call : (void)0)
+#define VMSCOPE_IF_(raised, call) (VMSCOPE_RARE_(raised) ? (call) : (void)0)
 
 #define vmscope_enter(context, code, level, argc)                                                 \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames),                                                          \

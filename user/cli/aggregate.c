@@ -163,7 +163,7 @@ static int choose_format(struct job *job, struct error *err)
 	if (!job->path && job->interval > 0 && !job->format->series)
 		return fail_hint(err, -EINVAL, "add -o FILE; the intervals then show as text",
 				 "-i cannot write several %s reports to stdout", job->format->name);
-	if (!job->path && job->format->binary && isatty(STDOUT_FILENO))
+	if (job->format->binary && outfile_is_terminal(job->path))
 		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal",
 				 job->format->name);
 	request->paths |= request->command == COMMAND_CALLS && job->format->paths;

@@ -260,10 +260,11 @@ static const struct {
 	const char *name;
 	void (*run)(long, long);
 } commands[] = {
-	{ "run", run }, { "threads", threads }, { "brief", brief_threads }, { "pool", pool },
-	{ "wake", wake }, { "many", many }, { "churn", churn }, { "names", odd_names },
-	{ "deep", deep }, { "fibers", fibers }, { "prefork", prefork }, { "jobs", jobs },
-	{ "spawn", spawn }, { "end", end }, { "exec", reexec },
+	{ "run", run },	      { "threads", threads }, { "brief", brief_threads },
+	{ "pool", pool },     { "wake", wake },	      { "many", many },
+	{ "churn", churn },   { "names", odd_names }, { "deep", deep },
+	{ "fibers", fibers }, { "prefork", prefork }, { "jobs", jobs },
+	{ "spawn", spawn },   { "end", end },	      { "exec", reexec },
 #ifndef VMSCOPE_DISABLE
 	{ "lie", lie },
 #endif
@@ -276,7 +277,8 @@ static void obey(char *line)
 	long a = strtol(rest, &rest, 10), b = strtol(rest, NULL, 10);
 
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)
-		if (strlen(commands[i].name) == length && !strncmp(commands[i].name, line, length)) {
+		if (strlen(commands[i].name) == length &&
+		    !strncmp(commands[i].name, line, length)) {
 			commands[i].run(a, b);
 			puts("done");
 		}

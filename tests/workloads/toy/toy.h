@@ -1,11 +1,18 @@
-/* A toy VM with every hook of the SDK, whose counts are plain arithmetic. It is valid C and C++, and
- * its hooks are spread over two files. */
+/* A toy VM with every hook of the SDK, whose counts are plain arithmetic. It is valid C and C++,
+ * and its hooks are spread over two files. */
 #pragma once
 
 #include "vmscope.h"
 
-enum { OP_PUSH, OP_ADD, OP_CALL };
-enum { REASON_TYPE, REASON_OVERFLOW };
+enum {
+	OP_PUSH,
+	OP_ADD,
+	OP_CALL
+};
+enum {
+	REASON_TYPE,
+	REASON_OVERFLOW
+};
 
 struct code {
 	char name[1024];
