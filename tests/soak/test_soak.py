@@ -20,14 +20,17 @@ CPU_SHARE = 0.1  # of one core, for each VM
 LEAST_ROUNDS = 8
 GROWTH_KB = 1024
 CHURN = WORKLOADS / "churn"
-RATE = ["--rate", 4999]
+STACKS = ["stacks", "--rate", 4999]
+PYTHON = ["/usr/bin/python3", CHURN / "churn.py", NAMES]
 
 # The tracer's command and flags, the VM, and the line that makes it go through the names once.
 CASES = {
     "lua-calls": (["calls", "--exact"], [vm("lua"), CHURN / "churn.lua", NAMES], "go"),
     "toy-exits": (["exits", "--exact", "-i", 1], [vm("toy")], f"churn {NAMES} {NAMES}"),
-    "python-stacks": (["stacks", *RATE], ["/usr/bin/python3", CHURN / "churn.py", NAMES], "go"),
-    "ruby-stacks": (["stacks", *RATE], ["/usr/bin/ruby", CHURN / "churn.rb", NAMES], "go"),
+    "python-stacks": (STACKS, PYTHON, "go"),
+    # A small map makes the tracer empty it, and forget old code, again and again.
+    "python-small-map": ([*STACKS, "--map-size", 1024], PYTHON, "go"),
+    "ruby-stacks": (STACKS, ["/usr/bin/ruby", CHURN / "churn.rb", NAMES], "go"),
 }
 
 
@@ -95,8 +98,9 @@ def runs(tmp_path_factory):
             run.reports = list(map(json.loads,
                                    text.splitlines() if "-i" in CASES[name][0] else [text]))
             print(f"\n{name}: {run.rounds * NAMES} functions made in {run.cpu_seconds():.1f} s of "
-                  f"CPU, {sum(row['count'] for row in run.rows())} events; by quarter, peak kB "
-                  f"{list(map(max, quarters(run.memory)))} and descriptors "
+                  f"CPU, {sum(row['count'] for row in run.rows())} events in "
+                  f"{len(run.rows())} rows, {sum(part['lost'] for part in run.reports)} lost; by "
+                  f"quarter, peak kB {list(map(max, quarters(run.memory)))} and descriptors "
                   f"{list(map(min, quarters(run.descriptors)))}")
         return runs
 
@@ -125,7 +129,7 @@ def test_every_exit_has_its_own_name(runs):
     assert all(report["exact"] for report in run.reports)
 
 
-@pytest.mark.parametrize("name", ["python-stacks", "ruby-stacks"])
+@pytest.mark.parametrize("name", ["python-stacks", "python-small-map", "ruby-stacks"])
 def test_every_sampled_function_is_the_one_that_its_caller_calls(runs, name):
     calls = [(frame, caller, row["count"]) for row in runs[name].rows()
              for frame, caller in zip(row["stack"], row["stack"][1:]) if "via" in caller["name"]]
