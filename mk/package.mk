@@ -16,6 +16,7 @@ $(B)/vmscope.1: scripts/make-man $(B)/vmscope
 install: $(B)/vmscope $(B)/vmscope.1
 	install -D $(B)/vmscope '$(DESTDIR)$(BINDIR)/vmscope'
 	install -Dm644 include/vmscope.h '$(DESTDIR)$(INCLUDEDIR)/vmscope.h'
+	install -Dm644 include/vmscope.rs '$(DESTDIR)$(INCLUDEDIR)/vmscope.rs'
 	install -Dm644 $(B)/vmscope.1 '$(DESTDIR)$(DATADIR)/man/man1/vmscope.1'
 	install -Dm644 packaging/completion.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/vmscope'
 	install -Dm644 -t '$(DESTDIR)$(DATADIR)/vmscope' packaging/alerts.yml include/vmscope.rs
@@ -29,6 +30,7 @@ install: $(B)/vmscope $(B)/vmscope.1
 
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/vmscope' '$(DESTDIR)$(INCLUDEDIR)/vmscope.h' \
+		'$(DESTDIR)$(INCLUDEDIR)/vmscope.rs' \
 		'$(DESTDIR)$(UNITDIR)/vmscope@.service'
 	rm -rf $(foreach path,man/man1/vmscope.1 bash-completion/completions/vmscope vmscope \
 		doc/vmscope pkgconfig/vmscope.pc,'$(DESTDIR)$(DATADIR)/$(path)')

@@ -181,7 +181,7 @@ static void put_summary(FILE *out, const struct recording *rec)
 	put_real(out, "coverage", timed ? rec->covered_seconds / rec->seconds : 0, timed);
 	put_real(out, "overhead", timed ? rec->probe_seconds / rec->seconds : 0,
 		 timed && rec->probe_seconds >= 0);
-	put_number(out, "events", rows_total(&rec->rows).count, true);
+	put_number(out, "events", rows_total(&rec->rows).count, rec->command != COMMAND_TRACE);
 	put_number(out, "rate", rec->rate, rec->rate);
 	put_number(out, "tracer_peak_bytes", rec->tracer_peak_bytes, rec->tracer_peak_bytes);
 	if (rec->command == COMMAND_OPS) {

@@ -70,7 +70,7 @@ struct Hooks {
 		Thread &thread = *static_cast<Thread *>(context);
 		const Frame &frame = thread.frames_.back();
 		size_t params = Func::Ptr(thread.store_, frame.func)->type().params.size();
-		size_t slot = frame.values - params + index;
+		size_t slot = frame.arguments_end - params + index;
 
 		if (slot >= thread.values_.size())
 			return -1;
