@@ -124,7 +124,7 @@ static bool append(struct trace_writer *writer, const struct step *step,
 		return false;
 	copy = (struct step *)(writer->filling->bytes + writer->filling->size);
 	*copy = *step;
-	if (step->value_count)
+	if (values && step->value_count)
 		memcpy(copy + 1, values, step->value_count * sizeof(*values));
 	writer->filling->size += size_of(step);
 	return true;
