@@ -50,7 +50,7 @@ struct vmscope_vm {
 	size_t op_count;
 	const char *const *reason_names;
 	size_t reason_count;
-	/* Names a code object. Called once for each, until vmscope_code_freed(). */
+	/* Names a code object, when it is first seen and now and then again. */
 	void (*describe)(void *context, const void *code, struct vmscope_name *name);
 	/* Writes up to `max` frames of the running coroutine, innermost first; returns how many. */
 	unsigned (*stack)(void *context, struct vmscope_frame *frames, unsigned max);
@@ -435,7 +435,7 @@ VMSCOPE_STATIC_ struct vmscope_thread_ *vmscope_new_block_(struct vmscope_proces
 	if (!thread)
 		return NULL;
 	/* BPF cannot read a page that was never touched, so this must not become a calloc(). */
-	__asm__ __volatile__("" : "+r"(thread));
+	__asm__ __volatile__("" : : "r"(thread) : "memory");
 	memset(thread, 0, sizeof(*thread));
 	thread->next = state->threads;
 	thread->process = state;

@@ -119,15 +119,15 @@ def rows(procs):
     found, report = under_vmscope(procs, plain, "ops")
     assert report["exact"]
     yield from summary("SDK exact opcodes", found, 1.10)
-    yield Row("SDK ops: tracer's memory with its maps", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
+    yield Row("SDK ops: tracer's memory", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
     yield from summary("  Lua's count hook", slowdowns(plain, hooked, 2, "ops", ROUNDS))
     yield from summary("  bpftrace, a probe for each opcode", under_bpftrace(procs, plain, "ops"))
 
     found, report = under_vmscope(procs, plain, "calls", "--exact")
     assert report["exact"]
     yield from summary("SDK exact calls with times", found, 3)
-    yield Row("SDK calls: tracer's memory with its maps", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
-    yield from summary("  Lua's call hook, without times", slowdowns(plain, hooked, 2, "calls", ROUNDS))
+    yield Row("SDK calls: tracer's memory", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
+    yield from summary("  Lua's call hook, no times", slowdowns(plain, hooked, 2, "calls", ROUNDS))
     yield from summary("  bpftrace, a probe for each call and return",
                        under_bpftrace(procs, plain, "calls"))
 

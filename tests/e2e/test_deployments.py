@@ -170,7 +170,8 @@ def test_a_missing_capability_is_named(procs, public, missing):
 
 def test_a_launched_command_gets_no_descriptor_and_runs_as_sudos_user(public):
     code = "io.write(io.open('/proc/self/status'):read('a')) os.execute('ls /proc/$PPID/fd >&2')"
-    done = vmscope("ops", "-o", public / "out.json", "--", shutil.copy(vm("lua"), public), "-e", code,
+    lua = shutil.copy(vm("lua"), public)
+    done = vmscope("ops", "-o", public / "out.json", "--", lua, "-e", code,
                    env={**ENVIRONMENT, "SUDO_UID": "65534", "SUDO_GID": "65534"}, cwd=public)
     status = dict(line.split(":\t", 1) for line in done.stdout.splitlines())
     assert status["Uid"].split() == status["Gid"].split() == ["65534"] * 4

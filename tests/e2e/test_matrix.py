@@ -12,7 +12,8 @@ LUA = "local function work(x) return x + x end for i = 1, N do work(i < N and i 
 PYTHON = "def work(x): return x + x\nfor i in range(N): work(i)"
 RUBY = ("TracePoint.new(:call, :return) {}.enable if RUBY_VERSION < '3.2';"
         "def work(x) = x + x; N.times { |i| work(i < N - 9 ? i : 2**62 - 1) }")
-PHP = "<?php function work($x) { return $x + $x; } for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);"
+PHP = ("<?php function work($x) { return $x + $x; }"
+       "for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);")
 TCL = "proc work {x} { expr {$x + $x} }; for {set i 0} {$i < N} {incr i} { work $i }"
 NODE = "function work(x) { return x + x } for (let i = 1; i <= N; i++) work(i < N ? i : 'a')"
 PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
@@ -61,7 +62,7 @@ def test_cell(request, tmp_path, name, command, source):
         argv.append(tmp_path / "work")
     output = tmp_path / "out"
     done = vmscope(command, "--source", source, *["--rate", 5000] * sampled, "-o", output,
-                   *(["--function", "Work.work"] if (name, command) == ("Java 17", "trace") else []),
+                   *["--function", "Work.work"] * ((name, command) == ("Java 17", "trace")),
                    "--format", "text" if command == "trace" else "json", "--", *argv, cwd=tmp_path,
                    env={"PATH": "/usr/bin:/bin", "USE_ZEND_DTRACE": str(int(source == "usdt"))})
     assert done.returncode == 0 and f"source {source}" in done.stderr, done.stderr
@@ -72,4 +73,5 @@ def test_cell(request, tmp_path, name, command, source):
     if command == "calls":
         assert [row["count"] for row in rows if row["name"].endswith("work")] == [rounds]
     else:
-        assert sum(row["count"] for row in rows) >= (rounds if command == "ops" and not sampled else 1)
+        least = rounds if command == "ops" and not sampled else 1
+        assert sum(row["count"] for row in rows) >= least

@@ -146,6 +146,7 @@ def test_threads_past_the_limit_are_reported(procs):
 
 def test_fibers_on_swapcontext(procs):
     report, _ = procs.launch("calls", [vm("toy"), "fibers 1000"], "--paths")
-    paths = {tuple(frame["name"] for frame in row["stack"]): row["count"] for row in report["paths"]}
+    paths = {tuple(frame["name"] for frame in row["stack"]): row["count"]
+             for row in report["paths"]}
     assert paths == {("scheduler",): 1, ("fiber", "scheduler"): 1,
                      ("step", "fiber", "scheduler"): 1000}

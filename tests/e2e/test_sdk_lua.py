@@ -115,4 +115,4 @@ def test_a_busy_vm_is_governed_by_default_and_says_so(procs):
     target = procs.target([vm("lua"), "-e", code])
     report = json.loads(vmscope("calls", "-p", target.pid, "-d", 1, "--format", "json").stdout)
     assert not report["exact"] and report["coverage"] < 1 and totals(report["calls"])["f"] > 0
-    assert json.loads(vmscope("ops", "-p", target.pid, "-d", 0.3, "--format", "json").stdout)["exact"]
+    assert procs.attach("ops", target, "-d", 0.3).report(interrupt=False)["exact"]
