@@ -1,5 +1,5 @@
 """One short run for each adapter, borrowed from its own tests."""
-from e2e import test_hotspot, test_php, test_ruby, test_ruby_exits, test_v8
+from e2e import test_hotspot, test_php, test_ruby, test_ruby_exits, test_trace, test_v8
 from harness import BUILD, conda, totals
 
 
@@ -32,3 +32,7 @@ def test_v8_exits(procs):
 def test_hotspot_exits(procs):
     test_hotspot.test_a_launched_java_matches_its_log_from_the_start(
         procs, BUILD / "kernel" / "classes")
+
+
+def test_sdk_trace(tmp_path):
+    test_trace.test_errors_tail_calls_and_coroutines_keep_the_depth(tmp_path)
