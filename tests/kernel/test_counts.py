@@ -3,10 +3,10 @@ import json
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
+from fdinfo import values_of
 from harness import PATIENCE, totals, vm, vmscope
 from sources import SCRIPTS, STEP, every_source
 from toy import assert_exactly
@@ -14,11 +14,6 @@ from toy import assert_exactly
 HAS_UPROBE_MULTI = not os.uname().release.startswith("6.1.")
 batched = pytest.mark.parametrize("command", ["ops", "calls"])
 every_link = pytest.mark.parametrize("links", ["best", "perf"] if HAS_UPROBE_MULTI else ["best"])
-
-
-def kinds_of_links(pid):
-    infos = (path.read_text().split() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return {words[words.index("link_type:") + 1] for words in infos if "link_type:" in words}
 
 
 @batched
@@ -29,7 +24,7 @@ def test_threads_idle_started_and_ended(procs, command, links):
     toy.go("wake 4 1000")
     tracer = procs.attach(command, toy, "--exact", env={"VMSCOPE_LINKS": links})
     multi = HAS_UPROBE_MULTI and links == "best"
-    assert kinds_of_links(tracer.pid) == {"uprobe_multi" if multi else "perf"}
+    assert values_of(tracer.pid, "link_type") == {"uprobe_multi" if multi else "perf"}
     toy.go("wake 2 20001")
     toy.go("threads 4 20003")
     toy.go("run 7")

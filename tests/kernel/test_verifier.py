@@ -14,6 +14,7 @@ import pytest
 
 from deopt_vms import java_command, node_command
 from e2e.test_ruby_exits import stripped
+from fdinfo import values_of
 from harness import BUILD, ROOT, Processes, conda, vm
 from rubies import ruby
 from sources import SCRIPTS
@@ -107,9 +108,7 @@ def started(tmp_path_factory):
 
 
 def loaded_programs(pid):
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-                    if "bpf-prog" in str(Path(f"/proc/{pid}/fd", path.name).resolve()))
-    ids = set(map(int, re.findall(r"^prog_id:\s+(\d+)", infos, re.M)))
+    ids = set(map(int, values_of(pid, "prog_id")))
     programs = json.loads(subprocess.check_output(["/usr/sbin/bpftool", "-j", "prog"]))
     return {program["name"] for program in programs if program["id"] in ids}
 
