@@ -143,22 +143,45 @@ static __always_inline void wake_loader(void)
 	bpf_ringbuf_output(&ring, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
 }
 
+static __always_inline bool work_take(struct work *w)
+{
+	return w && __sync_val_compare_and_swap(&w->busy, 0, 1) == 0;
+}
+
+/* From the last slot down, so that the CPUs' own are taken last. */
+static long take_spare_work(__u32 i, __u32 *taken)
+{
+	__u32 slot = settings.work_slots - 1 - i;
+
+	if (!work_take(bpf_map_lookup_elem(&works, &slot)))
+		return 0;
+	*taken = slot;
+	return 1;
+}
+
+/* The slot that it took, or -1. */
+__noinline int find_spare_work(void)
+{
+	__u32 taken = -1;
+
+	bpf_loop(settings.work_slots, take_spare_work, &taken, 0);
+	return taken;
+}
+
 static __always_inline struct work *work_claim(void)
 {
-	__u32 first = bpf_get_smp_processor_id();
+	__u32 slot = bpf_get_smp_processor_id();
+	struct work *w = bpf_map_lookup_elem(&works, &slot);
 
-	for (__u32 i = 0; i < 8; i++) {
-		__u32 slot = first + i;
-		struct work *w = bpf_map_lookup_elem(&works, &slot);
-
-		if (w && __sync_val_compare_and_swap(&w->busy, 0, 1) == 0) {
-			if (settings.governed)
-				w->started_ns = bpf_ktime_get_ns();
-			return w;
-		}
+	if (__builtin_expect(!work_take(w), 0)) {
+		slot = find_spare_work();
+		w = bpf_map_lookup_elem(&works, &slot);
 	}
-	lose(LOSS_BUSY, 1);
-	return NULL;
+	if (!w)
+		lose(LOSS_BUSY, 1);
+	else if (settings.governed)
+		w->started_ns = bpf_ktime_get_ns();
+	return w;
 }
 
 static __always_inline void work_drop(struct work *w)

@@ -17,7 +17,9 @@
 #define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
 #define RING_BYTES (2 << 20)
 #define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
-#define SPARE_WORK_SLOTS 8	    /* work_claim() tries this many, from its CPU's on */
+#define SPARE_WORK_SLOTS 8
+#define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
+#define MAX_PREEMPTED_HITS 256
 #define MAX_CODE_BYTES (4 << 20)
 
 static const char *const loss_names[LOSS_KINDS] = {
@@ -88,7 +90,18 @@ static bool follows_frames(const struct request *request)
 	return request->command == COMMAND_CALLS || request->command == COMMAND_TRACE;
 }
 
-static void choose_settings(struct tracee *tracee)
+/* A hit that is preempted keeps its scratch memory, so each thread may need some. */
+static unsigned spare_work_slots(const struct tracee *tracee, const struct kernel *kernel)
+{
+	unsigned hits = PREEMPTED_HITS + (unsigned)process_status_number(tracee->proc, "Threads");
+
+	if (!kernel->preempts || !tracee->plan.sites.count)
+		return SPARE_WORK_SLOTS;
+	hits = tracee->options->max_threads ?: hits;
+	return SPARE_WORK_SLOTS + (hits < MAX_PREEMPTED_HITS ? hits : MAX_PREEMPTED_HITS);
+}
+
+static void choose_settings(struct tracee *tracee, const struct kernel *kernel)
 {
 	const struct capture_options *options = tracee->options;
 	const struct request *request = &tracee->request;
@@ -103,7 +116,7 @@ static void choose_settings(struct tracee *tracee)
 
 	tracee->settings = (struct settings){
 		.depth = request->depth,
-		.work_slots = get_nprocs_conf() + SPARE_WORK_SLOTS,
+		.work_slots = get_nprocs_conf() + spare_work_slots(tracee, kernel),
 		.thread_slots = frames || sdk ? threads : 1,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
 		.map_entries = counts ? options->map_entries ?: entries : 8,
@@ -132,7 +145,7 @@ static int start(struct tracee *tracee, enum arrival arrival, const struct kerne
 				 tracee->target.label);
 	vec_each(module, &tracee->target.modules)
 		binary_trim(module->binary);
-	choose_settings(tracee);
+	choose_settings(tracee, kernel);
 	if (plan->native || tracee->request.native) {
 		tracee->names.symbolizer =
 			symbolizer_open(tracee->proc, tracee->request.jit_file, err);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -74,11 +75,36 @@ static void need(struct kernel *kernel, int capability, const char *name)
 			 "%s%s", used ? ", " : "", name);
 }
 
+static bool first_line_has(const char *path, const char *one, const char *other)
+{
+	FILE *file = fopen(path, "re");
+	char line[4096];
+	bool has;
+
+	if (!file)
+		return false;
+	has = fgets(line, sizeof(line), file) && (strstr(line, one) || strstr(line, other));
+	fclose(file);
+	return has;
+}
+
+/* A PREEMPT_DYNAMIC kernel is taken to preempt, unless it shows that it does not. */
+static bool may_preempt(void)
+{
+	struct utsname name;
+
+	uname(&name);
+	if (!strstr(name.version, "PREEMPT_DYNAMIC"))
+		return strstr(name.version, "PREEMPT");
+	return !first_line_has("/sys/kernel/debug/sched/preempt", "(none)", "(voluntary)") &&
+	       !first_line_has("/proc/cmdline", "preempt=none", "preempt=voluntary");
+}
+
 void kernel_inspect(struct kernel *kernel)
 {
 	const char *links = getenv("VMSCOPE_LINKS");
 
-	*kernel = (struct kernel){ .btf = !access(BTF_PATH, R_OK) };
+	*kernel = (struct kernel){ .btf = !access(BTF_PATH, R_OK), .preempts = may_preempt() };
 	need(kernel, CAP_BPF, "CAP_BPF");
 	need(kernel, CAP_PERFMON, "CAP_PERFMON");
 	if (kernel->missing_rights[0])

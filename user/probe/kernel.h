@@ -12,6 +12,7 @@
 struct kernel {
 	bool btf;
 	bool uprobe_multi;	  /* present, with a PID filter that covers every thread */
+	bool preempts;		  /* it may switch threads in the middle of a probe's program */
 	char missing_rights[128]; /* such as "CAP_BPF, CAP_PERFMON"; empty if none is missing */
 };
 
