@@ -56,6 +56,7 @@ PLANS = [
     ("sdk_calls", "toy", "calls"),
     ("sdk_calls", "toy", "calls --exact --paths --children --depth 2000"),
     ("sdk_trace", "toy", "trace --ops"),
+    ("sdk_ops", "toy", "ops"),
     ("sdk_ops", "toy", "ops --pairs --children"),
     ("sdk_ops", "toy", "ops --exact --by function"),
     ("sdk_exits", "toy", "exits --children"),
@@ -131,4 +132,4 @@ def test_a_plan_loads_and_attaches(procs, started, name, target, line):
 def test_the_plans_above_loaded_every_program():
     names = [path.name.removesuffix(".bpf.c") for path in (ROOT / "bpf").glob("*.bpf.c")]
     missing = {name: programs_of(name) - accepted[name] for name in names}
-    assert not any(missing.values()), missing
+    assert {name: left for name, left in missing.items() if left} == {}
