@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, VMSCOPE, totals, vm, vmscope
+from harness import ENVIRONMENT, ROOT, VMSCOPE, WORKLOADS, totals, vm, vmscope
 from inspect_target import children_of, eventually, has_traps, raised_semaphores
 from sources import SCRIPTS, every_source
 from toy import assert_exactly
@@ -62,6 +62,34 @@ def test_an_executable_replaced_after_start(procs, tmp_path, source):
     os.unlink(program)
     shutil.copy("/bin/true", program)
     trace_one_step(procs, source, target)
+
+
+@batched
+def test_the_vms_library_replaced_after_start(procs, tmp_path, command):
+    toy, library = WORKLOADS / "toy", tmp_path / "libtoy.so"
+    gcc = ["gcc", f"-I{ROOT}/include", "-o"]
+    subprocess.run([*gcc, library, "-fPIC", "-shared", toy / "vm.c", toy / "commands.c"],
+                   check=True)
+    subprocess.run([*gcc, tmp_path / "toy", toy / "main.c", library], check=True)
+    target = procs.target([tmp_path / "toy"])
+    library.unlink()
+    library.write_text("something else")
+    tracer = procs.attach(command, target, "--exact")
+    target.go("run 70001")
+    assert_exactly(tracer.report(), 70001)
+
+
+def test_200_threads_and_thousands_of_short_ones_with_a_trap_for_each_call(procs):
+    code = """if True:
+        import threading
+        def work(barrier): barrier.wait()
+        for count in [200] + [4] * 500:
+            barrier = threading.Barrier(count)
+            threads = [threading.Thread(target=work, args=[barrier]) for _ in range(count)]
+            for thread in threads: thread.start()
+            for thread in threads: thread.join()"""
+    report, _ = procs.launch("calls", ["/usr/bin/python3.11", "-c", code])
+    assert totals(report["calls"])["work"] == 2200 and report["exact"]
 
 
 @every_source

@@ -367,8 +367,10 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 
 	vec_each(warning, &plan->warnings)
 		warn(*warning, rec);
-	if (tracee->names.symbolizer && tracee->has_rows && rec->command != COMMAND_EXITS)
-		symbolizer_each_warning(tracee->names.symbolizer, warn, rec);
+	if (tracee->names.symbolizer &&
+	    tracee->has_rows) /* an exit is whole without a native name */
+		symbolizer_each_warning(tracee->names.symbolizer, rec->command != COMMAND_EXITS,
+					warn, rec);
 	if ((tracee->late || plan->outdated) && !plan->sampler) {
 		rec->exact = false;
 		warn("a VM started before its probes were in place, so its first events are "

@@ -252,7 +252,7 @@ static char *explain_misses(const struct symbolizer *symbolizer)
 		symbolizer->advice ?: "make the VM write one, or give one with --jitdump");
 }
 
-void symbolizer_each_warning(const struct symbolizer *symbolizer,
+void symbolizer_each_warning(const struct symbolizer *symbolizer, bool misses,
 			     void (*visit)(const char *sentence, void *), void *context)
 {
 	char *sentence;
@@ -267,7 +267,7 @@ void symbolizer_each_warning(const struct symbolizer *symbolizer,
 		visit(sentence, context);
 		free(sentence);
 	}
-	if (symbolizer->missed) {
+	if (misses && symbolizer->missed) {
 		sentence = explain_misses(symbolizer);
 		visit(sentence, context);
 		free(sentence);

@@ -29,7 +29,7 @@ void symbolizer_refresh(struct symbolizer *symbolizer);
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t time_ns,
 		       struct native_symbol *found);
 
-/* Visits the sentences that a report should carry: a file that was refused or is damaged, or that
- * there is no JIT file. */
-void symbolizer_each_warning(const struct symbolizer *symbolizer,
+/* Visits the sentences that a report should carry: a file that was refused or is damaged and, with
+ * `misses`, why some addresses had no name. */
+void symbolizer_each_warning(const struct symbolizer *symbolizer, bool misses,
 			     void (*visit)(const char *sentence, void *), void *context);
