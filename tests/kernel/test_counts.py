@@ -35,13 +35,13 @@ def test_threads_idle_started_and_ended(procs, command, links):
 def test_many_more_threads_than_cpus_while_the_loader_reads(procs, command):
     toy = procs.target([vm("toy")])
     tracer = procs.attach(command, toy, "--exact", "-i", 0.2)
-    toy.go("threads 48 20001")
+    toy.go("threads 200 12001")
     toy.go("brief 52 11")
     toy.send("end 0")
     intervals = [json.loads(line) for line in tracer.text(interrupt=False).splitlines()]
     assert [interval["losses"] for interval in intervals if interval["lost"]] == []
     rows = [row for interval in intervals for row in interval[command]]
-    assert_exactly({**intervals[-1], command: rows}, 48 * 20001 + 52 * 11)
+    assert_exactly({**intervals[-1], command: rows}, 200 * 12001 + 52 * 11)
 
 
 @every_source
