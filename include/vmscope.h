@@ -223,8 +223,8 @@ struct vmscope_local_ {
 
 #define VMSCOPE_HIDDEN_ __attribute__((visibility("hidden")))
 #define VMSCOPE_INLINE_ static inline __attribute__((always_inline, unused))
-#define VMSCOPE_STATIC_ static __attribute__((unused))
-#define VMSCOPE_APART_ static __attribute__((noinline, unused))
+#define VMSCOPE_STATIC_ static inline __attribute__((unused))
+#define VMSCOPE_APART_ static inline __attribute__((noinline, unused))
 #define VMSCOPE_RARE_(condition) __builtin_expect(!!(condition), 0)
 
 union vmscope_semaphores_ {
@@ -320,6 +320,10 @@ VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
 		    vmscope_on_free_((const void *)(code)))
 
 /* ---- The rest is compiled into the file that has VMSCOPE_DEFINE ---- */
+
+/* Without `inline`, gcc -O0 would emit these in every file; with `noinline` beside it, it warns. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
 
 #define VMSCOPE_STRING_(text) #text
 #define VMSCOPE_NUMBER_(macro) VMSCOPE_STRING_(macro)
@@ -451,8 +455,6 @@ VMSCOPE_APART_ struct vmscope_thread_ *vmscope_claim_block_(void)
 	struct vmscope_thread_ *thread;
 
 	pthread_mutex_lock(&vmscope_lock_);
-	if (state->waiting == VMSCOPE_WILL_WAIT_)
-		vmscope_await_tracer_();
 	if (!state->has_key)
 		state->has_key = !pthread_key_create(&state->key, vmscope_thread_ends_);
 	for (thread = state->threads; thread; thread = thread->next)
@@ -892,13 +894,17 @@ VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, u
 
 /* -- The life of the process -- */
 
+/* Whenever any probe is detached, the kernel lowers the semaphores of children that have no tracer
+ * yet. So the parent looks at `follow`, and the child waits before it runs any hook. */
 VMSCOPE_STATIC_ void vmscope_before_fork_(void)
 {
 	pthread_mutex_lock(&vmscope_lock_);
+	vmscope_state_.waiting = VMSCOPE_ON_(follow) ? VMSCOPE_WILL_WAIT_ : VMSCOPE_FREE_;
 }
 
 VMSCOPE_STATIC_ void vmscope_after_fork_(void)
 {
+	vmscope_state_.waiting = VMSCOPE_FREE_;
 	pthread_mutex_unlock(&vmscope_lock_);
 }
 
@@ -912,7 +918,8 @@ VMSCOPE_STATIC_ void vmscope_in_child_(void)
 		pthread_setspecific(vmscope_state_.key, NULL);
 	vmscope_own_.counts = NULL;
 	vmscope_own_.thread = NULL;
-	vmscope_state_.waiting = VMSCOPE_ON_(follow) ? VMSCOPE_WILL_WAIT_ : VMSCOPE_FREE_;
+	if (vmscope_state_.waiting == VMSCOPE_WILL_WAIT_)
+		vmscope_await_tracer_();
 	pthread_mutex_unlock(&vmscope_lock_);
 }
 
@@ -947,6 +954,8 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 	VMSCOPE_FIRE_(follow, &vmscope_state_);
 	VMSCOPE_FIRE_(adopt, &vmscope_state_);
 }
+
+#pragma GCC diagnostic pop
 
 /* The note holds the ABI's version, and the offsets from itself to the VM and to the state. */
 /* clang-format off */

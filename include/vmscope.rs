@@ -538,9 +538,6 @@ mod sdk {
     #[cold]
     fn claim_block() -> *mut Block {
         let block = with_registry(|registry| {
-            if PROCESS.waiting.load(Relaxed) == WILL_WAIT {
-                await_tracer();
-            }
             registry.idle.pop().unwrap_or_else(|| {
                 let block = Block::create(registry.blocks.len());
                 registry.blocks.push(block);
@@ -755,11 +752,25 @@ mod sdk {
         PROCESS.waiting.store(FREE, Release);
     }
 
+    /// Whenever any probe is detached, the kernel lowers the semaphores of children that have no
+    /// tracer yet. So the parent looks at `follow`, and the child waits before it runs any hook.
+    extern "C" fn before_fork() {
+        lock();
+        PROCESS.waiting.store(if on(FOLLOW) { WILL_WAIT } else { FREE }, Release);
+    }
+
+    extern "C" fn in_parent() {
+        PROCESS.waiting.store(FREE, Release);
+        unlock();
+    }
+
     extern "C" fn in_child() {
         unlock();
         with_registry(|registry| registry.idle.clone_from(&registry.blocks));
         OWN.with(|own| own.set(ptr::null_mut()));
-        PROCESS.waiting.store(if on(FOLLOW) { WILL_WAIT } else { FREE }, Release);
+        if PROCESS.waiting.load(Relaxed) == WILL_WAIT {
+            await_tracer();
+        }
     }
 
     /// The note holds the ABI's version, and the offsets from itself to the VM and to the process.
@@ -775,7 +786,7 @@ mod sdk {
                 ".popsection",
                 options(att_syntax, nostack, preserves_flags),
             );
-            pthread_atfork(lock, unlock, in_child);
+            pthread_atfork(before_fork, in_parent, in_child);
         }
         PROCESS.instance.store(clock(), Release);
         if std::env::var("VMSCOPE_AWAIT") == Ok(std::process::id().to_string()) {

@@ -65,7 +65,7 @@ def test_self_times_add_up_to_total_times(flow):
     assert beneath == pytest.approx(rows["all"]["total_ns"], abs=len(flow["paths"]))
     outside = ("all", "print", "io.read")
     assert sum(row["self_ns"] for row in flow["calls"]) == pytest.approx(
-        sum(rows[name]["total_ns"] for name in outside), abs=len(rows))
+        sum(rows[name]["total_ns"] for name in outside if name in rows), abs=len(rows))
     assert rows["fib"]["total_ns"] == pytest.approx(rows["fib"]["self_ns"], abs=1)
 
 

@@ -197,13 +197,12 @@ bool sdk_greet(struct sdk *sdk)
 
 	if (!read_process(sdk, &process))
 		return false;
-	/* A forked child that has run no guest code yet may be greeted ahead of time. */
-	if (process.waiting != SDK_WAITING && process.waiting != SDK_WILL_WAIT)
+	if (process.waiting != SDK_WAITING)
 		links_close(&sdk->greeting);
 	else if (!sdk->greeting.count)
 		links_add_sites(&sdk->greeting, sdk->probes, plan->vm.module->binary,
 				&layout->adopt, 1, sdk->names->proc->pid, &ignored);
-	return process.waiting == SDK_WAITING || !process.instance;
+	return process.waiting != SDK_FREE || !process.instance;
 }
 
 static void warn_of_lost_batches(const struct sdk *sdk, struct recording *rec)

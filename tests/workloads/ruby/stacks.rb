@@ -117,7 +117,7 @@ class Work
     spent
   end
 
-  def looping = busy(0.3) { spin(10_000) }
+  def looping = busy(0.3) { spin(300_000) }
 
   def calls(depth) = depth.zero? ? 1_000_000.times { both } : calls(depth - 1)
 
@@ -129,8 +129,8 @@ class Work
   end
 
   NOISE = Random.new(1).bytes(200_000)
-  BIG = 7**40_000
-  TEXT = "x" * 200_000
+  BIG = 7**160_000
+  TEXT = "x" * 2_000_000
   GATE = Queue.new
   EARLY = Thread.new { GATE.pop && new.early }
 end
