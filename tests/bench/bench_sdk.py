@@ -53,7 +53,7 @@ def under_bpftrace(procs, plain, command):
     target = procs.target([private, SCRIPT])
     program = BPFTRACE[command].replace("VM", str(private)) + 'i:ms:300 { printf("live\\n"); }'
     with subprocess.Popen(["bpftrace", "-B", "line", "-p", str(target.pid), "-e", program],
-                          stdout=subprocess.PIPE, bufsize=0) as tracer:
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0) as tracer:
         while "live" not in (line := read_line(tracer.stdout)):
             assert line
         found = slowdowns(plain, target, times=1, rounds=2)

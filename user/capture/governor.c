@@ -6,12 +6,13 @@
 #include "base/clock.h"
 
 /* A trap also costs the target its caches and branch history, which calibration misses. */
-#define MARGIN 0.8
+#define MARGIN 0.62
 /* Credit to start with, so that one early burst of rare events does not end an exact count. */
 #define ADVANCE_NS (4 * NS_PER_MS)
 /* Unused credit is kept for this long: a burst may take the budget of so much time. */
 #define MEMORY_NS NS_PER_SECOND
-#define WINDOW_NS (2 * NS_PER_MS)
+/* Each attach and detach stalls the target for a moment too, so windows are not very short. */
+#define WINDOW_NS (4 * NS_PER_MS)
 /* Perf links are taken down one after another, each in some 60 ms, with the other traps still live.
  * Beside that cost a short window would save little, and see little. */
 #define LINGERING_WINDOW_NS (20 * NS_PER_MS)

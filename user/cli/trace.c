@@ -127,11 +127,22 @@ static void log_summary(const struct recording *rec, uint64_t events)
 		 say_count(recording_lost(rec)).text);
 }
 
-/* With the probes gone, a second Ctrl-C may end the wait for a stalled reader. */
-static void allow_interrupt(void)
+static void let_pass(int signal_number __attribute__((unused)))
 {
+}
+
+/* With the probes gone, a second Ctrl-C may end the wait for a stalled reader. If the target ended
+ * by itself, the first may be just arriving, and must not cost the trace. */
+static void allow_interrupt(const struct loop *loop)
+{
+	const struct sigaction once = { .sa_handler = let_pass,
+					.sa_flags = SA_RESETHAND | SA_RESTART };
 	sigset_t none;
 
+	if (!loop->interrupted) {
+		sigaction(SIGINT, &once, NULL);
+		sigaction(SIGTERM, &once, NULL);
+	}
 	sigemptyset(&none);
 	pthread_sigmask(SIG_SETMASK, &none, NULL);
 }
@@ -150,7 +161,7 @@ static int follow(struct job *job, struct loop *loop, struct error *err)
 	if (code)
 		return code;
 	session_collect(loop->session, &rec);
-	allow_interrupt();
+	allow_interrupt(loop);
 	trace_writer_be_patient(job->writer);
 	if (!job->recorder.on_exit || rec.target.exit_code > 128)
 		recorder_play(&job->recorder);

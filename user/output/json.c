@@ -199,10 +199,9 @@ static void put_summary(FILE *out, const struct recording *rec)
 void write_json(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	static row_writer *const row_writers[COMMAND_COUNT] = {
-		[COMMAND_OPS] = put_op_row,
-		[COMMAND_CALLS] = put_call_row,
-		[COMMAND_EXITS] = put_stack_row,
-		[COMMAND_STACKS] = put_stack_row,
+		[COMMAND_OPS] = put_op_row,	 [COMMAND_CALLS] = put_call_row,
+		[COMMAND_EXITS] = put_stack_row, [COMMAND_STACKS] = put_stack_row,
+		[COMMAND_TRACE] = put_stack_row, /* it has a summary, and no rows */
 	};
 	const char *newline = options->interval ? "" : "\n";
 
