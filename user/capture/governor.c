@@ -7,6 +7,7 @@
 
 /* A trap also costs the target its caches and branch history, which calibration misses. */
 #define MARGIN 0.62
+#define LINGERING_MARGIN 0.8 /* there, most of the cost is already charged by the clock */
 /* Credit to start with, so that one early burst of rare events does not end an exact count. */
 #define ADVANCE_NS (4 * NS_PER_MS)
 /* Unused credit is kept for this long: a burst may take the budget of so much time. */
@@ -29,7 +30,7 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 		    uint64_t spent_ns)
 {
 	*governor = (struct governor){
-		.budget = budget * MARGIN,
+		.budget = budget * (lingering ? LINGERING_MARGIN : MARGIN),
 		.usable = 1,
 		.lingering = lingering,
 		.open = true,
