@@ -2,10 +2,11 @@
 untraced twin take turns at a few milliseconds of the same work, many times over."""
 import time
 
-from harness import conda
+from harness import WORKLOADS, conda, vm
 from measure import ROUNDS, Row
 
 TURNS = 60
+SPAN_MS = 3000
 SCRIPTS = {
     "python 3.14": (lambda: [conda("python-3.14", "python3.14"), "-u"], """import sys
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -34,14 +35,31 @@ def slowdown(procs, argv, command, *flags):
                 start = time.perf_counter()
                 target.go()
                 took[target] += time.perf_counter() - start
-        assert tracer.report()[command]
+        assert bool(tracer.report()[command]) == (command != "exits")
         product *= took[traced] / took[plain]
     for twin in twins:
         twin.finish()
     return product ** 0.5
 
 
+def speed_kept(procs):
+    """The governor spends by the clock, so here the twins run side by side, not in turns."""
+    twins = [procs.target([vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"]) for _ in range(2)]
+    product = 1
+    for traced, plain in (twins, twins[::-1]):
+        tracer = procs.attach("ops", traced)
+        for target in twins:
+            target.send(str(SPAN_MS))
+        product *= float(traced.line()) / float(plain.line())
+        assert tracer.report()["ops"]
+    for twin in twins:
+        twin.finish()
+    return 100 * product ** 0.5
+
+
 def rows(procs):
+    yield Row("Tcl ops, default budget: speed kept, paired",
+              [speed_kept(procs) for _ in range(ROUNDS)], "%", least=93)
     for name, (program, code) in SCRIPTS.items():
         script = procs.folder / name.split()[0]
         script.write_text(code)
@@ -49,3 +67,7 @@ def rows(procs):
             yield Row(f"{name}: stacks at {rate} Hz, paired",
                       [slowdown(procs, [*program(), script], "stacks", "--rate", rate)
                        for _ in range(ROUNDS)], most=most)
+    argv = [conda("ruby-4.0", "ruby"), "--yjit", procs.folder / "ruby"]
+    yield Row("ruby 4.0 YJIT: exits, with none to count, paired",
+              [slowdown(procs, argv, "exits", "--reason", "none") for _ in range(ROUNDS)],
+              most=1.01)
