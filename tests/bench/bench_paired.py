@@ -1,5 +1,6 @@
 """Small slowdowns, on a machine whose speed drifts by more than they are: a traced VM and an
 untraced twin take turns at a few milliseconds of the same work, many times over."""
+import os
 import time
 
 from harness import WORKLOADS, conda, vm
@@ -43,8 +44,10 @@ def slowdown(procs, argv, command, *flags):
 
 
 def speed_kept(procs):
-    """The governor spends by the clock, so here the twins run side by side, not in turns."""
+    """The governor spends by the clock, so here the twins share one CPU and run at once."""
     twins = [procs.target([vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"]) for _ in range(2)]
+    for twin in twins:
+        os.sched_setaffinity(twin.pid, {min(os.sched_getaffinity(0))})
     product = 1
     for traced, plain in (twins, twins[::-1]):
         tracer = procs.attach("ops", traced)
