@@ -1,4 +1,4 @@
-# `make fuzz` runs every tests/fuzz/fuzz_NAME.c at once under libFuzzer, ASan and UBSan.
+# `make fuzz` runs every tests/fuzz/fuzz_NAME.c for ten minutes under libFuzzer, ASan and UBSan.
 # `make fuzz FUZZ='elf names' FUZZ_SECONDS=60` runs fewer, for less time.
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600

@@ -1,4 +1,4 @@
-"""run.py SECONDS NAME...: runs the fuzzers at once, and says what each one got and found.
+"""run.py SECONDS NAME...: runs each fuzzer on a CPU of its own, and says what it found.
 
 Under build/fuzz, corpus/NAME keeps the inputs for the next run and NAME.log has the output. An
 input that fails is saved as NAME-KIND-HASH; give it to bin/NAME to see the failure again.
@@ -7,12 +7,13 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import seeds
 from harness import BUILD
 
 FOLDER = BUILD / "fuzz"
-HANG_SECONDS = 60  # by the clock, on a machine that all the fuzzers share
+HANG_SECONDS = 60
 
 
 def start(name, seconds):
@@ -40,5 +41,7 @@ def finish(name, fuzzer):
 
 
 if __name__ == "__main__":
-    fuzzers = {name: start(name, int(sys.argv[1])) for name in sys.argv[2:]}
-    sys.exit(any([finish(name, fuzzer) for name, fuzzer in fuzzers.items()]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        statuses = list(pool.map(lambda name: finish(name, start(name, int(sys.argv[1]))),
+                                 sys.argv[2:]))
+    sys.exit(any(statuses))
