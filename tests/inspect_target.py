@@ -1,5 +1,7 @@
 """Looks, from outside the product, for what a tracer may have left in a process or the kernel."""
+import functools
 import json
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -36,18 +38,23 @@ def has_traps(pid):
     return False
 
 
+@functools.cache
+def semaphores_of(path):
+    """Their addresses; and whether the file is loaded at any address."""
+    notes = subprocess.run(["readelf", "-nhW", path], capture_output=True, text=True).stdout
+    return {int(address, 16) for address in re.findall(r"Semaphore: (\w+)", notes)} - {0}, bool(
+        re.search(r"Type: +DYN", notes))
+
+
 def raised_semaphores(pid):
-    """The number of USDT semaphores of the executable that are not zero."""
-    program = Path(f"/proc/{pid}/exe")
-    notes = subprocess.run(["readelf", "-nW", program], capture_output=True, text=True).stdout
-    addresses = {int(line.split("Semaphore: ")[1].split()[0], 16)
-                 for line in notes.splitlines() if "Semaphore: " in line} - {0}
-    position_independent = program.read_bytes()[16] == 3
-    bias = position_independent * min(start for _, start, _, _, _, path in file_mappings(pid)
-                                      if path == str(program.resolve()))
+    """The number of USDT semaphores, in the executable and its libraries, that are not zero."""
+    raised = 0
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return sum(memory.seek(bias + address) and memory.read(2) != b"\0\0"
-                   for address in addresses)
+        for _, start, _, _, offset, path in file_mappings(pid):
+            addresses, movable = semaphores_of(path) if offset == 0 else ((), False)
+            raised += sum(memory.seek(start * movable + address) and memory.read(2) != b"\0\0"
+                          for address in addresses)
+    return raised
 
 
 def bpf_objects_of(pid):

@@ -8,10 +8,16 @@ from typing import Callable
 
 import pytest
 
-from harness import WORKLOADS, totals, vm
+from harness import WORKLOADS, vm
 
 STEP = 3000
 SCRIPTS = WORKLOADS / "sources"
+
+
+def count_row(report, name, pid=None):
+    """The count of an opcode or a function, or of the stacks that hold a function."""
+    return sum(row["count"] for row in report[report["command"]] if pid in (None, row.get("pid"))
+               and any(part["name"] == name for part in row.get("stack", [row])))
 
 
 @dataclass
@@ -27,11 +33,7 @@ class Source:
         return [program or self.program(), str(SCRIPTS / self.script), *arguments]
 
     def count(self, report):
-        rows = report[self.command]
-        if self.command == "stacks":
-            return sum(row["count"] for row in rows
-                       if any(frame["name"] == self.row for frame in row["stack"]))
-        return totals(rows).get(self.row, 0)
+        return count_row(report, self.row)
 
     def assert_counted(self, report, steps=1):
         assert report["source"] == self.name

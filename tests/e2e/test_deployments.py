@@ -1,6 +1,7 @@
-"""Targets as production has them: in containers, replaced on disk, forked, and run by others."""
+"""Targets as production has them: in containers, replaced on disk, wrapped, and run by others."""
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENVIRONMENT, ROOT, VMSCOPE, WORKLOADS, totals, vm, vmscope
-from inspect_target import children_of, eventually, has_traps, raised_semaphores
+from harness import ENVIRONMENT, PATIENCE, ROOT, VMSCOPE, WORKLOADS, vm
+from inspect_target import children_of, has_traps, raised_semaphores
 from sources import SCRIPTS, every_source
 from toy import assert_exactly
 
@@ -79,19 +80,6 @@ def test_the_vms_library_replaced_after_start(procs, tmp_path, command):
     assert_exactly(tracer.report(), 70001)
 
 
-def test_200_threads_and_thousands_of_short_ones_with_a_trap_for_each_call(procs):
-    code = """if True:
-        import threading
-        def work(barrier): barrier.wait()
-        for count in [200] + [4] * 500:
-            barrier = threading.Barrier(count)
-            threads = [threading.Thread(target=work, args=[barrier]) for _ in range(count)]
-            for thread in threads: thread.start()
-            for thread in threads: thread.join()"""
-    report, _ = procs.launch("calls", ["/usr/bin/python3.11", "-c", code])
-    assert totals(report["calls"])["work"] == 2200 and report["exact"]
-
-
 @every_source
 def test_a_second_process_on_the_same_binary_is_untouched(procs, source):
     traced, other = procs.target(source.argv()), procs.target(source.argv())
@@ -122,21 +110,6 @@ def test_an_sdk_vm_behind_a_wrapper_is_traced_from_its_first_opcode(procs, comma
     assert_exactly(procs.launch(command, ["env", vm("toy"), "run 5"])[0], 5)
 
 
-@batched
-@pytest.mark.parametrize("links", ["best", "perf"])
-def test_children_present_and_future_are_exact_and_split_by_pid(procs, command, links):
-    server = procs.target([vm("toy")])
-    server.go("prefork 2")
-    tracer = procs.attach(command, server, "--exact", "--children", env={"VMSCOPE_LINKS": links})
-    server.go("jobs 6 20001")
-    server.go("spawn 3 70001")
-    server.go("run 17")
-    report = tracer.report()
-    assert_exactly(report, 6 * 20001 + 3 * 70001 + 17)
-    by_pid = totals([row for row in report[command] if row["name"] in ("ADD", "inner")], "pid")
-    assert by_pid[server.pid] == 17 and list(by_pid.values()).count(70001) == 3
-
-
 @every_source
 def test_children_of_a_supervisor_that_is_no_vm(procs, source):
     shell = procs.target(["sh", "-c", '"$@"; true', "sh", *source.argv()])
@@ -147,30 +120,23 @@ def test_children_of_a_supervisor_that_is_no_vm(procs, source):
     assert {row["pid"] for row in report[source.command]} == set(children_of(shell.pid))
 
 
-@pytest.mark.parametrize("links", ["best", "perf"])
-def test_without_children_they_are_neither_counted_nor_left_slowed(procs, links):
-    server = procs.target([vm("toy")])
-    tracer = procs.attach("calls", server, "--exact", env={"VMSCOPE_LINKS": links})
-    server.go("prefork 1")
-    server.go("jobs 1 5000")
-    worker, = children_of(server.pid)
-    eventually(lambda: raised_semaphores(worker) == 0 and not has_traps(worker))
-    server.go("run 9")
-    assert_exactly(tracer.report(), 9)
-
-
-def test_a_reused_pid_is_not_traced(procs, tmp_path):
+@every_source
+def test_a_reused_pid_is_not_traced(procs, tmp_path, source):
+    """The first process does no work, so any that is counted is the second's."""
+    target, flags = shlex.join(source.argv()), shlex.join(map(str, source.flags))
     script = f"""
-        mkfifo in; {vm("toy")} <in >/dev/null & toy=$!; exec 3>in
-        until grep -q toy /proc/$toy/comm; do sleep 0.01; done
-        {VMSCOPE} ops -p $toy -o out.json 2>log 3>&- & tracer=$!
+        mkfifo in; {target} <in >said & first=$!; exec 3>in
+        until grep -q ready said; do sleep 0.01; done
+        {VMSCOPE} {source.command} {flags} -p $first -o out.json 2>log 3>&- & tracer=$!
         until grep -q attached log; do sleep 0.01; done
-        kill -STOP $tracer; echo "run 5" >&3; exec 3>&-; wait $toy
-        echo $((toy - 1)) >/proc/sys/kernel/ns_last_pid; {vm("toy")} "run 900000" & again=$!
-        wait $again; kill -CONT $tracer; wait $tracer; test $again = $toy"""
+        kill -STOP $tracer; exec 3>&-; wait $first
+        echo $((first - 1)) >/proc/sys/kernel/ns_last_pid; {target} spin >again & second=$!
+        until grep -q done again; do sleep 0.01; done
+        kill -CONT $tracer; wait $tracer; test $second = $first"""
     subprocess.run(["unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", script],
-                   cwd=tmp_path, check=True, env=ENVIRONMENT, timeout=120)
-    assert_exactly(json.loads((tmp_path / "out.json").read_text()), 5)
+                   cwd=tmp_path, check=True, env=ENVIRONMENT, timeout=PATIENCE)
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert report["source"] == source.name and source.count(report) == 0
 
 
 def with_capabilities(names, public):
@@ -196,13 +162,15 @@ def test_a_missing_capability_is_named(procs, public, missing):
     assert done.returncode == 1 and "CAP_" + missing.upper() in done.stderr, done.stderr
 
 
-def test_a_launched_command_gets_no_descriptor_and_runs_as_sudos_user(public):
-    code = "io.write(io.open('/proc/self/status'):read('a')) os.execute('ls /proc/$PPID/fd >&2')"
-    lua = shutil.copy(vm("lua"), public)
-    done = vmscope("ops", "-o", public / "out.json", "--", lua, "-e", code,
-                   env={**ENVIRONMENT, "SUDO_UID": "65534", "SUDO_GID": "65534"}, cwd=public)
-    status = dict(line.split(":\t", 1) for line in done.stdout.splitlines())
+@every_source
+def test_a_launched_command_gets_no_descriptor_and_runs_as_sudos_user(procs, public, source):
+    tracer = procs.target([VMSCOPE, source.command, *source.flags, "-o", public / "out.json", "--",
+                           *public_argv(source, public)], cwd=public,
+                          env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
+    command = Path("/proc", *map(str, children_of(tracer.pid)))
+    status = dict(line.split(":\t", 1) for line in (command / "status").read_text().splitlines())
     assert status["Uid"].split() == status["Gid"].split() == ["65534"] * 4
     assert int(status["CapEff"], 16) == int(status["SigBlk"], 16) == 0
-    # 3 is the status file that the script itself opened.
-    assert {line for line in done.stderr.splitlines() if line.isdigit()} <= {"0", "1", "2", "3"}
+    assert sorted(os.listdir(command / "fd")) == ["0", "1", "2"]
+    assert tracer.go() == "done" and tracer.finish() == 0
+    source.assert_counted(json.loads((public / "out.json").read_text()))

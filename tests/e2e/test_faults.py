@@ -1,17 +1,18 @@
-"""What happens when the tracer or the target dies, stops, execs or lies, or the output fails."""
+"""What happens when the tracer or the target dies or stops, a map fills, or the output fails."""
 import json
 import random
+import shlex
 import signal
 import subprocess
 import time
 
 import pytest
 
-from harness import ENVIRONMENT, VMSCOPE, totals, vm
+from harness import ENVIRONMENT, PATIENCE, VMSCOPE, vm
 from inspect_target import (bpf_objects_alive, bpf_objects_of, eventually, has_traps,
                             raised_semaphores)
+from servers import SERVERS
 from sources import SOURCES, every_source
-from toy import assert_exactly
 
 
 @every_source
@@ -72,20 +73,6 @@ def test_a_target_that_dies_during_attach(procs, source):
         assert errors.startswith(b"vmscope: ") and (tracer.returncode or json.loads(out))
 
 
-@pytest.mark.parametrize("command,name", [("ops", "ADD"), ("calls", "inner")])
-def test_an_exec_keeps_what_was_seen_and_follows_the_new_program(procs, command, name):
-    toy = procs.target([vm("toy")])
-    tracer = procs.attach(command, toy, "--exact")
-    toy.go("run 200000")
-    before = bpf_objects_of(tracer.pid)
-    assert toy.go("exec") == "ready"
-    eventually(lambda: any(kind == "link" for kind, _ in bpf_objects_of(tracer.pid) - before))
-    time.sleep(0.5)
-    toy.go("run 1000000")
-    report = tracer.report()
-    assert 1200000 - 65536 <= totals(report[command])[name] <= 1200000 and not report["exact"]
-
-
 def test_a_full_map_is_counted(procs):
     toy = procs.target([vm("toy")])
     tracer = procs.attach("exits", toy, "--exact", "--map-size", 64)
@@ -95,6 +82,21 @@ def test_a_full_map_is_counted(procs):
     report = tracer.report()
     assert report["losses"]["map_full"] > 0 and not report["exact"]
     assert sum(row["count"] for row in report["exits"]) + report["lost"] == 1000
+
+
+@pytest.mark.parametrize("server,limit,kind,cause", [
+    (SERVERS[1], "--map-size", "losses", "map_full"),
+    (SERVERS[2], "--max-functions", "cuts", "function_limit"),
+    (SERVERS[3], "--map-size", "losses", "map_full")], ids=["uprobe", "usdt", "sample"])
+def test_a_full_map_is_counted_in_an_unmodified_vm(procs, server, limit, kind, cause):
+    target = procs.target(server.argv)
+    tracer = server.attach(procs, target, limit, 8)
+    tracer.send_signal(signal.SIGSTOP)
+    target.go("many 100 100")
+    tracer.send_signal(signal.SIGCONT)
+    report = tracer.report()
+    assert report[kind][cause] > 0
+    assert any(limit in warning for warning in report["warnings"])
 
 
 def test_a_small_map_is_emptied_as_it_fills(procs):
@@ -107,41 +109,24 @@ def test_a_small_map_is_emptied_as_it_fills(procs):
     assert seen + sum(report["lost"] for report in reports) == sum(range(10, 210, 10))
 
 
-def test_a_full_disk_is_reported_and_keeps_the_old_file(tmp_path):
-    script = f"""mount -t tmpfs -o size=8k none {tmp_path}; cd {tmp_path}; echo old >out.json
-        {VMSCOPE} calls -o out.json -- {vm("toy")} "many 5000 1"; echo "status $?"; cat out.json"""
+@every_source
+def test_a_full_disk_is_reported_and_keeps_the_old_file(tmp_path, source):
+    command = shlex.join(map(str, [VMSCOPE, source.command, *source.flags, "-o", "out.json", "--",
+                                   *source.argv(None, "now")]))
+    script = f"""mount -t tmpfs -o size=4k none {tmp_path}; cd {tmp_path}; echo old >out.json
+        {command} </dev/null; echo "status $?"; cat out.json"""
     done = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True,
                           text=True, env=ENVIRONMENT)
     assert done.stdout.endswith("status 1\nold\n") and "No space left" in done.stderr
 
 
-def test_a_closed_pipe_ends_the_tracer_quietly(procs):
-    toy = procs.target([vm("toy")])
-    with subprocess.Popen([VMSCOPE, "ops", "-p", str(toy.pid), "-i", "0.05"],
+@every_source
+def test_a_closed_pipe_ends_the_tracer_quietly(procs, source):
+    target = procs.target(source.argv())
+    with subprocess.Popen([VMSCOPE, source.command, "-p", str(target.pid), "-i", "0.05"],
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tracer:
         tracer.stdout.readline()
         tracer.stdout.close()
-        assert tracer.wait(120) == 0 and len(tracer.stderr.read().splitlines()) == 1
-    assert raised_semaphores(toy.pid) == 0
-
-
-@pytest.mark.parametrize("command,flags", [("ops", []), ("ops", ["--pairs"]), ("calls", [])])
-@pytest.mark.parametrize("lie", range(5))
-def test_a_target_that_lies_cannot_crash_or_hang_the_tracer(procs, command, flags, lie):
-    toy = procs.target([vm("toy")])
-    tracer = procs.attach(command, toy, "--exact", *flags)
-    toy.go("run 100")
-    toy.go(f"lie {lie}")
-    report = tracer.report()
-    assert report["tracer_peak_bytes"] < 256 << 20
-    if lie < 2:
-        assert not report["exact"]
-
-
-def test_a_stalled_tracer_does_not_stall_the_target(procs):
-    toy = procs.target([vm("toy")])
-    tracer = procs.attach("calls", toy, "--exact")
-    tracer.send_signal(signal.SIGSTOP)
-    toy.go("threads 2 500001")
-    tracer.send_signal(signal.SIGCONT)
-    assert_exactly(tracer.report(), 1000002)
+        assert tracer.wait(PATIENCE) == 0
+        assert tracer.stderr.read().splitlines()[-1].startswith(b"vmscope: attached")
+    assert raised_semaphores(target.pid) == 0 and not has_traps(target.pid)

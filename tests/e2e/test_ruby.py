@@ -154,7 +154,7 @@ def test_a_loop_is_sampled_as_its_own_opcodes(procs, build):
 
 @pytest.mark.parametrize("build", JITS)
 def test_compiled_code_is_not_passed_off_as_opcodes(procs, build):
-    rows, _ = sample(procs, build, "looping", command="ops")
+    rows, _ = sample(procs, build, "compiled", command="ops")
     assert totals(rows)["(compiled)"] > 0.8 * count(rows)
 
 

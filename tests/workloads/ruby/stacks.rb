@@ -119,6 +119,9 @@ class Work
 
   def looping = busy(0.3) { spin(300_000) }
 
+  # A method is compiled at its 30th call, never in the middle of a loop: the first calls are short.
+  def compiled = 100.times { spin(10) } && looping
+
   def calls(depth) = depth.zero? ? 1_000_000.times { both } : calls(depth - 1)
 
   # A fixed amount of work, for the benchmark.
