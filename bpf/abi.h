@@ -190,6 +190,7 @@ struct shadow_frame {
 #define SHADOW_LISTED (1 << 21) /* it holds its function's place in `open` */
 #define SHADOW_BARRIER \
 	(1 << 22) /* no frame, but the start of a coroutine; `level` is the old base */
+#define SHADOW_NO_PATH (1 << 23) /* the map was full, so `path` is its caller's */
 #define OPEN_SLOTS 1024
 
 struct thread_state {

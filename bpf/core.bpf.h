@@ -32,7 +32,7 @@ struct work {
 	struct piece_record piece;
 	union {
 		struct stack_record stack;
-		__u64 batch[sizeof(struct stack_record) / 8];
+		__u64 batch[sizeof(struct stack_record) / 8 + 8];
 	};
 };
 

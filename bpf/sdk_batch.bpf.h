@@ -8,11 +8,11 @@
 /* Lies in work.batch. */
 struct batch {
 	__u32 slot, count;
+	__u64 next;	       /* the event to take next */
 	__u64 missed;	       /* events of this window that came before these, and were not seen */
 	__u64 opened_at, span; /* events outside these times are not the window's */
 	struct events_head head; /* for `trace`, which sends it with the events */
 	struct event events[BATCH_EVENTS];
-	struct cached_stats cache[CACHE_SLOTS];
 };
 
 _Static_assert(sizeof(struct batch) <= sizeof(((struct work *)0)->batch), "a batch must fit");

@@ -1,127 +1,154 @@
 /* Calls of SDK targets: runs the shadow stack over each batch of events. */
-#include "bpf/sdk_batch.bpf.h"
+#include "bpf/sdk_cache.bpf.h"
 
-/* A return costs as much as an event where the kernel guards against return speculation, so each
- * callback takes several. More would slow the verifier, and with it the start. */
-#define EVENTS_AT_ONCE 8
+/* Where the kernel guards against return speculation, a return costs as much as several events. So
+ * each callback takes many. More would slow the verifier, and with it the start. */
+#define QUICK_AT_ONCE 32
 
-/* Everything but an enter or a leave. */
-__noinline int other_event(__u32 slot, __u64 time, __u32 level, __u32 what)
+/* The barrier stands for the resumer until the coroutine's first frame comes. */
+static __always_inline void resume(struct shadow *s)
 {
+	struct thread_state *thread = s->thread;
+	struct shadow_frame *top = frame_at(s->frames, thread->depth - 1);
+	struct shadow_frame *barrier = frame_at(s->frames, thread->depth);
+
+	if (!barrier) {
+		thread->excess++;
+		return;
+	}
+	*barrier = (struct shadow_frame){
+		.start = thread->clock,
+		.path = top ? top->path : 0,
+		.level = thread->base,
+		.function = SHADOW_BARRIER | (top ? top->function & SHADOW_FUNCTION : 0),
+	};
+	thread->base = ++thread->depth;
+}
+
+/* Takes any event. */
+__noinline int step(__u32 slot, __u64 time, __u32 level, __u32 what)
+{
+	__u32 kind = EVENT_KIND(what);
 	struct shadow s = { 0 };
-	struct shadow_frame *frame;
 
 	if (!shadow_open(&s, slot))
 		return 0;
-	if (EVENT_KIND(what) == EVENT_CLOCK)
+	if (kind == EVENT_CLOCK)
 		s.thread->last_time = time;
 	shadow_advance(&s, time);
-	frame = frame_at(s.frames, s.thread->depth);
-	switch (EVENT_KIND(what)) {
-	case EVENT_REENTER:
-		shadow_push(&s, EVENT_FUNCTION(what), level, 0);
-		break;
-	case EVENT_RESUME:
-		if (frame) {
-			struct shadow_frame *top = frame_at(s.frames, s.thread->depth - 1);
-
-			/* It stands for its resumer until the coroutine's first frame comes. */
-			frame->function =
-				SHADOW_BARRIER | (top ? top->function & SHADOW_FUNCTION : 0);
-			frame->path = top ? top->path : 0;
-			frame->start = s.thread->clock;
-			frame->level = s.thread->base;
-			s.thread->base = ++s.thread->depth;
-		} else {
-			s.thread->excess++;
-		}
-		break;
-	case EVENT_YIELD:
-		if (s.thread->excess)
-			s.thread->excess--;
-		else
-			shadow_unwind(slot, s.thread->base ? s.thread->base - 1 : 0);
-		break;
-	case EVENT_THREAD:
+	/* The levels of a coroutine that began past the depth limit say nothing of this stack. */
+	if (kind <= EVENT_LEAVE && !s.thread->excess && frame_from_level(&s, level))
+		shadow_leave(slot, level);
+	if (kind == EVENT_ENTER || kind == EVENT_REENTER)
+		shadow_push(&s, EVENT_FUNCTION(what), level, kind == EVENT_ENTER);
+	else if (kind == EVENT_RESUME)
+		resume(&s);
+	else if (kind == EVENT_YIELD && s.thread->excess)
+		s.thread->excess--;
+	else if (kind == EVENT_YIELD)
+		shadow_unwind(slot, s.thread->base ? s.thread->base - 1 : 0);
+	else if (kind == EVENT_THREAD)
 		shadow_restart(&s, time);
-		break;
-	default:
-		break;
-	}
 	return 0;
 }
 
 struct run {
-	struct thread_state *thread;
-	struct shadow_frame *frames;
+	struct shadow shadow;
 	struct batch *batch;
 };
 
-static __always_inline void step(struct shadow *s, const struct event *event)
+static __always_inline const struct event *next_event(const struct batch *batch)
 {
-	struct shadow_frame *top;
-
-	if (__builtin_expect(EVENT_KIND(event->what) > EVENT_LEAVE, 0)) {
-		if (EVENT_KIND(event->what) < EVENT_SIDE_EXIT)
-			other_event(s->slot, event->time, event->level, event->what);
-		return;
-	}
-	shadow_advance(s, event->time);
-	/* The levels of a coroutine that began past the depth limit say nothing about this stack.
-	 */
-	top = s->thread->excess ? NULL : frame_from_level(s, event->level);
-	if (top) {
-		bool more = top->level != event->level;
-
-		shadow_pop(s, top);
-		if (__builtin_expect(more, 0))
-			shadow_leave(s->slot, event->level);
-	}
-	if (EVENT_KIND(event->what) == EVENT_ENTER)
-		shadow_push(s, EVENT_FUNCTION(event->what), event->level, 1);
+	return &batch->events[ONCE(batch->next) % BATCH_EVENTS];
 }
 
-static long run_events(__u32 chunk, struct run *run)
+/* What step() does, for the usual event: one that leaves one frame at most, and meets no limit.
+ * False for any other. It may then be half done, and step() does the rest. */
+static __always_inline bool quick_step(const struct run *run, const struct event *event)
 {
-	struct batch *batch = run->batch;
-	struct shadow s = { run->thread, run->frames, batch->cache, batch->slot, true };
+	struct thread_state *thread = run->shadow.thread;
+	struct shadow_frame *frame = frame_at(run->shadow.frames, thread->depth - 1);
+	__u64 passed = event->time - thread->last_time, key;
+	__u32 function, *open;
 
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < EVENTS_AT_ONCE; i++) {
-		__u32 index = chunk * EVENTS_AT_ONCE + i;
-		const struct event *event = &batch->events[index % BATCH_EVENTS];
+	if (EVENT_KIND(event->what) > EVENT_LEAVE || (__s64)passed < 0 ||
+	    (frame && frame->function & (SHADOW_BARRIER | SHADOW_NO_PATH)))
+		return false;
+	thread->last_time = event->time;
+	thread->clock += passed;
+	if (frame) {
+		struct function_stats *stats =
+			cached(run->batch,
+			       settings.paths ? frame->path : frame->function & SHADOW_FUNCTION);
 
-		if (index >= batch->count)
-			return 1;
-		if (event->time - batch->opened_at <= batch->span)
-			step(&s, event);
+		stats->self += passed;
+		if (frame->level == event->level) {
+			if (frame->function & SHADOW_OUTERMOST)
+				stats->total += thread->clock - frame->start;
+			if (frame->function & SHADOW_LISTED)
+				thread->open[frame->function % OPEN_SLOTS] = 0;
+			thread->depth--;
+		} else if ((__s32)(frame->level - event->level) > 0) {
+			return false;
+		}
+	} else {
+		thread->outside += passed;
 	}
-	return 0;
+	if (EVENT_KIND(event->what) == EVENT_LEAVE)
+		return true;
+	key = function = EVENT_FUNCTION(event->what);
+	if (function - 1 >= settings.function_slots - 1)
+		return false;
+	if (settings.paths) {
+		frame = frame_at(run->shadow.frames, thread->depth - 1);
+		key = path_key(frame ? frame->path : 0, function);
+		if (cache_slot(run->batch, key)->key != key &&
+		    (__u64)path_enter(frame ? frame->path : 0, function, 0) != key)
+			return false;
+	}
+	open = &thread->open[function % OPEN_SLOTS];
+	frame = frame_at(run->shadow.frames, thread->depth);
+	if (!frame || (*open && *open != function + 1))
+		return false;
+	*frame = (struct shadow_frame){ thread->clock, key, event->level,
+					function | (*open ? 0 : SHADOW_OUTERMOST | SHADOW_LISTED) };
+	*open = function + 1;
+	thread->depth++;
+	cached(run->batch, key)->count++;
+	return true;
 }
 
-#define FLUSHES_AT_ONCE 16
-
-static long flush_cache(__u32 chunk, struct run *run)
+static long run_events(__u32 turn, const struct run *context)
 {
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < FLUSHES_AT_ONCE; i++) {
-		struct cached_stats *slot =
-			&run->batch->cache[(chunk * FLUSHES_AT_ONCE + i) % CACHE_SLOTS];
+	struct run run = *context;
+	struct batch *batch = run.batch;
+	const struct event *event;
 
-		if (slot->stats.count | slot->stats.self | slot->stats.total)
-			cache_flush(slot);
+	/* The thread's last time is never before the window, so only its end needs a test. */
+	if (!run.shadow.thread->excess && batch->opened_at + batch->span == ~0ULL) {
+#pragma clang loop unroll(disable)
+		for (__u32 i = 1; batch->next < batch->count && quick_step(&run, next_event(batch));
+		     i++) {
+			batch->next++;
+			if (i == QUICK_AT_ONCE)
+				return 0;
+		}
 	}
+	if (batch->next >= batch->count)
+		return 1;
+	event = next_event(batch);
+	if (EVENT_KIND(event->what) < EVENT_SIDE_EXIT &&
+	    event->time - batch->opened_at <= batch->span)
+		step(batch->slot, event->time, event->level, event->what);
+	batch->next++;
 	return 0;
 }
 
 static __always_inline void use_batch(struct work *w, struct batch *batch)
 {
-	struct shadow s;
-	struct run run;
+	struct run run = { .batch = batch };
 
-	if (!shadow_open(&s, batch->slot))
-		return;
-	run = (struct run){ s.thread, s.frames, batch };
-	bpf_loop(BATCH_EVENTS / EVENTS_AT_ONCE, run_events, &run, 0);
-	bpf_loop(CACHE_SLOTS / FLUSHES_AT_ONCE, flush_cache, &run, 0);
+	batch->next = 0;
+	if (shadow_open(&run.shadow, batch->slot))
+		bpf_loop(BATCH_EVENTS, run_events, &run, 0);
 }

@@ -11,7 +11,7 @@ struct run {
 
 static long follow_events(__u32 chunk, struct run *run)
 {
-	struct shadow s = { run->shadow.thread, run->shadow.frames, .slot = run->shadow.slot };
+	struct shadow s = run->shadow;
 	struct batch *batch = run->batch;
 
 #pragma clang loop unroll(disable)

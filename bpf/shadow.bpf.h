@@ -20,12 +20,13 @@ struct {
 	__uint(value_size, 8); /* settings.depth frames */
 } shadows SEC(".maps");
 
+/* One value, so that a function's entry is found without a call. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* settings.function_slots */
-	__type(key, __u32);
-	__type(value, struct function_stats);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, 8); /* settings.function_slots of struct function_stats */
 } functions SEC(".maps");
 
 struct {
@@ -35,20 +36,11 @@ struct {
 	__type(value, struct path_stats);
 } paths SEC(".maps");
 
-#define CACHE_SLOTS 512
-
-/* A batch adds up here first, so that it needs atomics once a function, not once an event. */
-struct cached_stats {
-	__u64 function;
-	struct function_stats stats;
-};
-
 struct shadow {
 	struct thread_state *thread;
 	struct shadow_frame *frames;
-	struct cached_stats *cache;
+	struct function_stats *functions;
 	__u32 slot;
-	bool cached; /* a constant, so that the compiler drops the other way */
 };
 
 static __always_inline bool shadow_open(struct shadow *s, __u32 slot)
@@ -56,7 +48,8 @@ static __always_inline bool shadow_open(struct shadow *s, __u32 slot)
 	s->slot = slot;
 	s->thread = bpf_map_lookup_elem(&threads, &slot);
 	s->frames = bpf_map_lookup_elem(&shadows, &slot);
-	return s->thread && s->frames;
+	s->functions = bpf_map_lookup_elem(&functions, &(__u32){ 0 });
+	return s->thread && s->frames && s->functions;
 }
 
 /* NULL if `index` is past the limit, as 0 - 1 is. */
@@ -71,50 +64,36 @@ static __always_inline struct shadow_frame *frame_at(struct shadow_frame *frames
 	return &frames[at];
 }
 
-__noinline int stats_add(__u32 function, __u64 count, __u64 self, __u64 total)
-{
-	struct function_stats *stats = bpf_map_lookup_elem(&functions, &function);
-
-	if (stats && count)
-		__sync_fetch_and_add(&stats->count, count);
-	if (stats && self)
-		__sync_fetch_and_add(&stats->self, self);
-	if (stats && total)
-		__sync_fetch_and_add(&stats->total, total);
-	return 0;
-}
-
-static __always_inline void cache_flush(struct cached_stats *slot)
-{
-	if (slot->stats.count | slot->stats.self | slot->stats.total)
-		stats_add(slot->function, slot->stats.count, slot->stats.self, slot->stats.total);
-	slot->stats = (struct function_stats){ 0 };
-}
-
-static __always_inline void credit(struct shadow *s, __u32 function, __u64 count, __u64 self,
+static __always_inline void credit(const struct shadow *s, __u32 function, __u64 count, __u64 self,
 				   __u64 total)
 {
-	struct cached_stats *slot;
+	__u64 at = function;
 
-	if (!s->cached) {
-		stats_add(function, count, self, total);
+	barrier_var(at);
+	if (at >= settings.function_slots)
 		return;
-	}
-	slot = &s->cache[function % CACHE_SLOTS];
-	if (__builtin_expect(slot->function != function, 0)) {
-		cache_flush(slot);
-		slot->function = function;
-	}
-	slot->stats.count += count;
-	slot->stats.self += self;
-	slot->stats.total += total;
+	barrier_var(at);
+	if (count)
+		__sync_fetch_and_add(&s->functions[at].count, count);
+	if (self)
+		__sync_fetch_and_add(&s->functions[at].self, self);
+	if (total)
+		__sync_fetch_and_add(&s->functions[at].total, total);
+}
+
+/* The callees of one path have neighbouring keys, so they do not meet in a cache. */
+static __always_inline __u64 path_key(__u64 parent, __u32 function)
+{
+	__u64 hash = (parent + 0x2545f491) * 0xbf58476d1ce4e5b9ULL;
+
+	return (hash ^ hash >> 31) + function;
 }
 
 /* Returns the path's key. Where the map is full, the caller's path stands in. */
 __noinline long path_enter(__u64 parent, __u32 function, __u64 count)
 {
 	struct path_stats fresh = { .parent = parent, .function = function }, *stats;
-	__u64 key = mix(parent + 1, function) | 1;
+	__u64 key = path_key(parent, function);
 
 	stats = bpf_map_lookup_elem(&paths, &key);
 	if (!stats) {
@@ -207,7 +186,7 @@ __noinline int shadow_find(__u32 slot, __u32 function)
 
 static long unwind_step(__u32 i, struct walk *walk)
 {
-	struct shadow s = { .thread = walk->shadow.thread, .frames = walk->shadow.frames };
+	struct shadow s = walk->shadow;
 	struct shadow_frame *top = frame_at(s.frames, s.thread->depth - 1);
 
 	if (!top || s.thread->depth <= walk->argument)
@@ -228,7 +207,7 @@ __noinline int shadow_unwind(__u32 slot, __u32 depth)
 
 static long leave_step(__u32 i, struct walk *walk)
 {
-	struct shadow s = { .thread = walk->shadow.thread, .frames = walk->shadow.frames };
+	struct shadow s = walk->shadow;
 	struct shadow_frame *top = frame_from_level(&s, walk->argument);
 
 	if (top)
@@ -275,8 +254,10 @@ static __always_inline bool shadow_push(struct shadow *s, __u32 function, __u32 
 	}
 	if (settings.paths) {
 		struct shadow_frame *caller = frame_at(s->frames, thread->depth - 1);
+		__u64 parent = caller ? caller->path : 0;
 
-		frame->path = path_enter(caller ? caller->path : 0, function, count);
+		frame->path = path_enter(parent, function, count);
+		flags |= frame->path == parent ? SHADOW_NO_PATH : 0;
 	}
 	frame->start = thread->clock;
 	frame->level = level;

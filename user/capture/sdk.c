@@ -1,7 +1,8 @@
 #include "capture/sdk.h"
 
-#include <sched.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "capture/sdk_ops.h"
@@ -9,7 +10,8 @@
 #include "vm/sdk.h"
 
 #define MAX_BLOCKS 65536 /* a lying target could link its blocks in a circle */
-#define FEED_TRIES 1000
+#define RUN_TRIES 1000
+#define RUN_PAUSE_US 100
 #define NAME_CHUNK 65536
 
 struct sdk {
@@ -112,9 +114,25 @@ static void read_names(struct sdk *sdk)
 		sdk->shared->names_sent = sdk->names_seen;
 }
 
+/* A program returns 1 while a hit is using what it needs. */
+static void run_program(struct sdk *sdk, const char *program, uint64_t argument,
+			struct recording *rec)
+{
+	int result;
+
+	for (int i = 0; (result = probes_run(sdk->probes, program, argument)) > 0 && i < RUN_TRIES;
+	     i++)
+		usleep(RUN_PAUSE_US);
+	if (!result)
+		return;
+	rec->exact = false;
+	recording_warn(rec, "the last events of a thread may be missing: %s",
+		       strerror(result < 0 ? -result : EBUSY));
+}
+
 /* The block's thread may be running. If it has wrapped its buffer meanwhile, its own probe has
  * taken those events, and the copy is torn. */
-static void feed_block(struct sdk *sdk, uint64_t address)
+static void feed_block(struct sdk *sdk, uint64_t address, struct recording *rec)
 {
 	uint64_t before = sdk->block.head.written, after;
 
@@ -123,12 +141,12 @@ static void feed_block(struct sdk *sdk, uint64_t address)
 			 sizeof(after)) ||
 	    (after - 1) / BATCH_EVENTS != (before - 1) / BATCH_EVENTS)
 		return;
-	for (int i = 0; i < FEED_TRIES && probes_feed(sdk->probes, &sdk->block) > 0; i++)
-		sched_yield();
+	run_program(sdk, "feed", (uintptr_t)&sdk->block, rec);
 }
 
-/* False if the blocks could not all be read, as when the VM has ended. */
-static bool read_blocks(struct sdk *sdk, bool opening)
+/* False if the blocks could not all be read, as when the VM has ended. `rec` is NULL at the start.
+ */
+static bool read_blocks(struct sdk *sdk, struct recording *rec)
 {
 	enum command command = sdk->request->command;
 	struct sdk_process process;
@@ -137,7 +155,7 @@ static bool read_blocks(struct sdk *sdk, bool opening)
 
 	if (!read_process(sdk, &process))
 		return false;
-	if (opening)
+	if (!rec)
 		sdk->shared->instance = process.instance;
 	/* New blocks go first in the list, so their indexes fall. */
 	for (address = process.threads; address; address = sdk->block.head.next) {
@@ -147,8 +165,8 @@ static bool read_blocks(struct sdk *sdk, bool opening)
 		above = sdk->block.head.index;
 		if (command == COMMAND_OPS && !sdk_ops_read_block(&sdk->ops, &sdk->block))
 			return false;
-		if (!opening && (command == COMMAND_CALLS || command == COMMAND_TRACE))
-			feed_block(sdk, address);
+		if (rec && (command == COMMAND_CALLS || command == COMMAND_TRACE))
+			feed_block(sdk, address, rec);
 	}
 	return true;
 }
@@ -163,7 +181,7 @@ struct sdk *sdk_open(struct names *names, struct probes *probes, const struct re
 	sdk->shared = (struct sdk_shared *)probes_element(probes, ".data.sdk", 0);
 	sdk->started = clock_pair_now();
 	sdk->ops = (struct sdk_ops){ .names = names, .request = request };
-	read_blocks(sdk, true);
+	read_blocks(sdk, NULL);
 	sdk_ops_report(&sdk->ops, NULL);
 	read_names(sdk);
 	return sdk;
@@ -229,7 +247,7 @@ bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
 {
 	enum command command = sdk->request->command;
 	bool batched = command != COMMAND_EXITS && command != COMMAND_STACKS;
-	bool whole = !batched || read_blocks(sdk, false);
+	bool whole = !batched || read_blocks(sdk, rec);
 
 	if (command == COMMAND_OPS && !whole)
 		sdk_ops_read_maps(&sdk->ops, sdk->probes);
@@ -240,6 +258,12 @@ bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
 	if (last && !whole)
 		warn_of_lost_batches(sdk, rec);
 	return whole;
+}
+
+void sdk_empty_caches(struct sdk *sdk, struct recording *rec)
+{
+	for (uint32_t slot = 0; probes_element(sdk->probes, "works", slot); slot++)
+		run_program(sdk, "empty_cache", slot, rec);
 }
 
 double sdk_ns_per_tick(const struct sdk *sdk)

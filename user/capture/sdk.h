@@ -24,4 +24,7 @@ bool sdk_greet(struct sdk *sdk);
  * False if the VM has ended with batches that were never seen. */
 bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last);
 
+/* For `calls`: moves what BPF has added up in its scratch slots into the maps. */
+void sdk_empty_caches(struct sdk *sdk, struct recording *rec);
+
 double sdk_ns_per_tick(const struct sdk *sdk);

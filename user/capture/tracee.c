@@ -294,6 +294,8 @@ static void read_maps(struct tracee *tracee, uint64_t until)
 
 	if (tracee->names.symbolizer)
 		symbolizer_refresh(tracee->names.symbolizer);
+	if (tracee->request.command == COMMAND_CALLS && tracee->sdk)
+		sdk_empty_caches(tracee->sdk, rec);
 	if (tracee->request.command == COMMAND_CALLS)
 		calls_drain(&tracee->calls, tracee->probes, rec,
 			    tracee->sdk ? sdk_ns_per_tick(tracee->sdk) : 1, until);

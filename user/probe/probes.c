@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 #include "probe/images.h"
 
 #define DRAIN_BATCH 1024
+#define VERIFIER_STATISTICS 4
 
 struct mapped {
 	const char *name;
@@ -21,6 +23,8 @@ struct mapped {
 struct probes {
 	struct kernel kernel;
 	struct bpf_object *object;
+	struct bpf_object *runnable; /* the same image and maps, for probes_run(); or NULL */
+	pthread_t loader;	     /* of `runnable`; 0 once it has been joined */
 	struct ring_buffer *ring;
 	record_handler *handler;
 	void *context;
@@ -30,10 +34,16 @@ struct probes {
 };
 
 /* libbpf's messages and the verifier's log are for developers. */
+static bool is_debugging(void)
+{
+	return getenv("VMSCOPE_DEBUG");
+}
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
-	return level != LIBBPF_DEBUG && getenv("VMSCOPE_DEBUG") ? vfprintf(stderr, format, args)
-								: 0;
+	bool wanted = level != LIBBPF_DEBUG || strstr(format, "PROG LOAD LOG");
+
+	return wanted && is_debugging() ? vfprintf(stderr, format, args) : 0;
 }
 
 static struct bpf_object *open_image(const char *name)
@@ -55,17 +65,17 @@ static bool is_wanted(const struct plan *plan, const char *program)
 	vec_each(site, &plan->sites)
 		if (!strcmp(site->program, program))
 			return true;
-	return !strcmp(program, "calibrate") || !strcmp(program, "feed") ||
-	       (plan->sampler && !strcmp(plan->sampler, program));
+	return !strcmp(program, "calibrate") || (plan->sampler && !strcmp(plan->sampler, program));
 }
 
 static void choose_programs(struct probes *probes, const struct plan *plan)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, probes->object)
-	{
+	bpf_object__for_each_program(program, probes->object) {
 		bpf_program__set_autoload(program, is_wanted(plan, bpf_program__name(program)));
+		if (is_debugging())
+			bpf_program__set_log_level(program, VERIFIER_STATISTICS);
 		if (probes->kernel.uprobe_multi &&
 		    bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
 			bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
@@ -86,7 +96,6 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 		{ "threads", settings->thread_slots },
 		{ "shadows", settings->thread_slots },
 		{ "op_counts", settings->thread_slots },
-		{ "functions", settings->function_slots },
 		{ "numbers", settings->function_slots },
 	};
 	struct bpf_map *map;
@@ -97,6 +106,9 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 			bpf_map__set_max_entries(map, sizes[i].entries);
 	if ((map = bpf_object__find_map_by_name(object, "shadows")))
 		bpf_map__set_value_size(map, settings->depth * sizeof(struct shadow_frame));
+	if ((map = bpf_object__find_map_by_name(object, "functions")))
+		bpf_map__set_value_size(map,
+					settings->function_slots * sizeof(struct function_stats));
 	if ((map = bpf_object__find_map_by_name(object, ".rodata.vm")) && plan->config_size)
 		code = bpf_map__set_initial_value(map, plan->config, plan->config_size);
 	map = bpf_object__find_map_by_name(object, ".rodata.core");
@@ -114,6 +126,48 @@ static int on_record(void *context, void *record, size_t size)
 	return probes->budget ? 0 : -EAGAIN;
 }
 
+static void *load_object(void *object)
+{
+	bpf_object__load(object);
+	return NULL;
+}
+
+static bool is_runnable(const struct bpf_program *program)
+{
+	return bpf_program__type(program) == BPF_PROG_TYPE_RAW_TRACEPOINT;
+}
+
+static int start_loading_runnable(struct probes *probes, const char *image)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	bool any = false;
+	int code = 0;
+
+	bpf_object__for_each_program(program, probes->object)
+		any |= is_runnable(program);
+	if (!any)
+		return 0;
+	probes->runnable = open_image(image);
+	if (!probes->runnable)
+		return -errno;
+	bpf_object__for_each_program(program, probes->runnable)
+		bpf_program__set_autoload(program, is_runnable(program));
+	bpf_object__for_each_map(map, probes->runnable)
+		code = code
+			       ?: bpf_map__reuse_fd(
+					  map, bpf_object__find_map_fd_by_name(probes->object,
+									       bpf_map__name(map)));
+	return code ?: -pthread_create(&probes->loader, NULL, load_object, probes->runnable);
+}
+
+static void await_runnable(struct probes *probes)
+{
+	if (probes->loader)
+		pthread_join(probes->loader, NULL);
+	probes->loader = 0;
+}
+
 static int load(struct probes *probes, const struct plan *plan, const struct settings *settings)
 {
 	int code;
@@ -128,7 +182,8 @@ static int load(struct probes *probes, const struct plan *plan, const struct set
 		return code;
 	probes->shared = (struct shared *)probes_element(probes, ".data.shared", 0);
 	probes->ring = ring_buffer__new(probes_ring_fd(probes), on_record, probes, NULL);
-	return probes->shared && probes->ring ? 0 : -ENOMEM;
+	return probes->shared && probes->ring ? start_loading_runnable(probes, plan->object)
+					      : -ENOMEM;
 }
 
 struct probes *probes_load(const struct plan *plan, const struct settings *settings,
@@ -161,6 +216,8 @@ void probes_free(struct probes *probes)
 		munmap(mapped->memory, mapped->stride * mapped->count);
 	vec_free(&probes->mapped);
 	ring_buffer__free(probes->ring);
+	await_runnable(probes);
+	bpf_object__close(probes->runnable);
 	bpf_object__close(probes->object);
 	free(probes);
 }
@@ -186,18 +243,25 @@ void probes_consume(struct probes *probes)
 	ring_buffer__consume(probes->ring);
 }
 
-int probes_program(const struct probes *probes, const char *name)
+static int program_in(const struct bpf_object *object, const char *name)
 {
-	const struct bpf_program *program = bpf_object__find_program_by_name(probes->object, name);
+	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
 
 	return program ? bpf_program__fd(program) : -ENOENT;
 }
 
-int probes_feed(struct probes *probes, const void *argument)
+int probes_program(const struct probes *probes, const char *name)
+{
+	return program_in(probes->object, name);
+}
+
+int probes_run(struct probes *probes, const char *program, uint64_t argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
 
-	return bpf_prog_test_run_opts(probes_program(probes, "feed"), &run) ?: (int)run.retval;
+	await_runnable(probes);
+	return bpf_prog_test_run_opts(program_in(probes->runnable, program), &run)
+		       ?: (int)run.retval;
 }
 
 static const struct mapped *map_array(struct probes *probes, const char *name)
@@ -296,8 +360,7 @@ uint64_t probes_kernel_bytes(const struct probes *probes)
 	const struct bpf_map *map;
 	uint64_t bytes = 0;
 
-	bpf_object__for_each_map(map, probes->object)
-	{
+	bpf_object__for_each_map(map, probes->object) {
 		bool resident = bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF;
 
 		vec_each(mapped, &probes->mapped)

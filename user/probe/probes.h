@@ -10,7 +10,8 @@ struct probes;
 /* Called for each record of the ring; `size` is at least 4. */
 typedef void record_handler(void *context, const void *record, size_t size);
 
-/* Loads the programs that the plan names, `calibrate`, and `feed` where the object has one. */
+/* Loads the programs that the plan names, and `calibrate`. Those that probes_run() takes are loaded
+ * meanwhile on another thread, so that attaching need not wait for them. */
 struct probes *probes_load(const struct plan *plan, const struct settings *settings,
 			   const struct kernel *kernel, record_handler *handler, void *context,
 			   struct error *err);
@@ -26,8 +27,9 @@ void probes_consume(struct probes *probes);
 /* A loaded program's descriptor, or a negative errno. */
 int probes_program(const struct probes *probes, const char *name);
 
-/* Runs the `feed` program on this thread with one argument, and returns its result. */
-int probes_feed(struct probes *probes, const void *argument);
+/* Runs a raw_tp program on this thread with one argument. Returns its result, or a negative errno.
+ */
+int probes_run(struct probes *probes, const char *program, uint64_t argument);
 
 /* An element of an array map that was declared BPF_F_MMAPABLE; NULL if there is none such. */
 const void *probes_element(struct probes *probes, const char *map, size_t index);
