@@ -80,6 +80,9 @@ struct vmscope_vm {
  * vmscope_attached()                           nonzero while any hook may be wanted
  * vmscope_only_counting()                      nonzero while opcodes need only be counted; then
  * vmscope_count(vmscope_counters(), op)        does so, with the counters fetched ahead of the loop
+ * vmscope_only_sampling()                      nonzero while only `stacks` needs opcodes; then
+ * vmscope_count_down(variable, context)        serves it, with a uint32_t that the loop sets from
+ * vmscope_countdown()                          each time that it is entered
  */
 
 #if defined(VMSCOPE_DISABLE) || !defined(__x86_64__) || !defined(__linux__)
@@ -99,6 +102,9 @@ struct vmscope_vm {
 #define vmscope_only_counting() 0
 #define vmscope_counters() ((uint64_t *)0)
 #define vmscope_count(counters, op) (VMSCOPE_USE_(counters), (void)(op))
+#define vmscope_only_sampling() 0
+#define vmscope_countdown() 0U
+#define vmscope_count_down(variable, context) (VMSCOPE_USE_(variable), VMSCOPE_USE_(context))
 #define vmscope_leave(level) VMSCOPE_USE_(level)
 #define vmscope_enter(context, code, level, argc) \
 	(VMSCOPE_USE_(context), VMSCOPE_USE_(code), vmscope_leave(level), VMSCOPE_USE_(argc))
@@ -199,7 +205,6 @@ struct vmscope_thread_ {
 	struct vmscope_event_ events[VMSCOPE_BATCH_];
 	/* Not part of the ABI. */
 	uint32_t *cell_index, cell_slots, until_fold, previous_op, in_use;
-	uint64_t sample_at;
 };
 
 struct vmscope_process_ {
@@ -216,7 +221,11 @@ struct vmscope_process_ {
 struct vmscope_local_ {
 	uint64_t *counts;
 	struct vmscope_thread_ *thread;
-	int32_t until_sample;
+	int32_t until_poll;    /* opcodes */
+	int32_t at_builtin;    /* the same at the start of the builtin that is running */
+	uint32_t owed, chance; /* owed: a sample fell due among opcodes */
+	uint64_t sample_at,
+		due_ns; /* by the CPU's counter, no later than by the thread's CPU time */
 };
 
 /* ---- The hooks' inline parts ---- */
@@ -243,7 +252,8 @@ VMSCOPE_HIDDEN_ void vmscope_on_op_(unsigned op, void *context, const void *code
 VMSCOPE_HIDDEN_ void vmscope_on_enter_(void *context, const void *code, uint32_t level,
 				       unsigned argc, unsigned builtin);
 VMSCOPE_HIDDEN_ void vmscope_on_leave_(uint32_t level, unsigned kind);
-VMSCOPE_HIDDEN_ void vmscope_on_sample_(void *context, unsigned skip);
+VMSCOPE_HIDDEN_ uint32_t vmscope_on_poll_(void *context);
+VMSCOPE_HIDDEN_ void vmscope_on_builtin_(void *context, int leaving);
 VMSCOPE_HIDDEN_ uint64_t *vmscope_on_counters_(void);
 VMSCOPE_HIDDEN_ void vmscope_on_fold_(void);
 VMSCOPE_HIDDEN_ void vmscope_on_resume_(void *context);
@@ -252,6 +262,8 @@ VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned o
 VMSCOPE_HIDDEN_ void vmscope_on_free_(const void *code);
 
 #define VMSCOPE_ON_(probe) (vmscope_raised_.each[VMSCOPE_SEM_##probe])
+#define VMSCOPE_SAMPLING_ ((uint64_t)1 << 16 * VMSCOPE_SEM_sample)
+#define VMSCOPE_IF_(raised, call) (VMSCOPE_RARE_(raised) ? (call) : (void)0)
 
 /* True if the opcode needs nothing more. */
 VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
@@ -266,7 +278,7 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 		counts[op] = count;
 		return 1;
 	}
-	return !raised || (raised == (uint64_t)1 << 48 && --vmscope_own_.until_sample > 0);
+	return !raised || (raised == VMSCOPE_SAMPLING_ && --vmscope_own_.until_poll > 0);
 }
 
 #define vmscope_attached() VMSCOPE_ON_(finish)
@@ -280,6 +292,19 @@ VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
 		vmscope_on_fold_();
 }
 
+#define vmscope_only_sampling() (vmscope_raised_.opcode == VMSCOPE_SAMPLING_)
+
+/* Random, so that a loop which is entered for a few opcodes at a time gets its share of polls. */
+VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)
+{
+	vmscope_own_.at_builtin = -1;
+	vmscope_own_.chance = vmscope_own_.chance * 1664525U + 1013904223U;
+	return 1 + (vmscope_own_.chance >> 16) * 768 / 65536;
+}
+
+#define vmscope_count_down(variable, context) \
+	VMSCOPE_IF_(!--(variable), (void)((variable) = vmscope_on_poll_((void *)(context))))
+
 #define vmscope_op_at(op, context, code, offset)                                                 \
 	do {                                                                                     \
 		unsigned vmscope_opcode_ = (unsigned)(op);                                       \
@@ -292,20 +317,19 @@ VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
 
 #define vmscope_op(op) vmscope_op_at(op, 0, 0, 0)
 
-#define VMSCOPE_IF_(raised, call) (VMSCOPE_RARE_(raised) ? (call) : (void)0)
-
 #define vmscope_enter(context, code, level, argc)                                                 \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames),                                                          \
 		    vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), \
 				      (unsigned)(argc), 0))
 #define vmscope_leave(level) \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_leave_((uint32_t)(level), VMSCOPE_LEAVE_))
-#define vmscope_builtin_enter(context, code, level, argc)                                         \
-	VMSCOPE_IF_(VMSCOPE_ON_(frames) | VMSCOPE_ON_(sample),                                    \
-		    vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), \
-				      (unsigned)(argc), 1))
-#define vmscope_builtin_leave(context, level)                                        \
-	(VMSCOPE_IF_(VMSCOPE_ON_(sample), vmscope_on_sample_((void *)(context), 0)), \
+#define vmscope_builtin_enter(context, code, level, argc)                                          \
+	(VMSCOPE_IF_(VMSCOPE_ON_(sample), vmscope_on_builtin_((void *)(context), 0)),              \
+	 VMSCOPE_IF_(VMSCOPE_ON_(frames),                                                          \
+		     vmscope_on_enter_((void *)(context), (const void *)(code), (uint32_t)(level), \
+				       (unsigned)(argc), 1)))
+#define vmscope_builtin_leave(context, level)                                         \
+	(VMSCOPE_IF_(VMSCOPE_ON_(sample), vmscope_on_builtin_((void *)(context), 1)), \
 	 vmscope_leave(level))
 #define vmscope_resume(context) \
 	VMSCOPE_IF_(VMSCOPE_ON_(frames), vmscope_on_resume_((void *)(context)))
@@ -348,14 +372,19 @@ VMSCOPE_INLINE_ uint64_t vmscope_clock_(void)
 	return __builtin_ia32_rdtsc();
 }
 
-VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number)
+VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number, long first, void *second)
 {
-	__asm__ __volatile__("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+	__asm__ __volatile__("syscall"
+			     : "+a"(number)
+			     : "D"(first), "S"(second)
+			     : "rcx", "r11", "memory");
 	return (uint32_t)number;
 }
 
 #define VMSCOPE_GETPID_ 39
 #define VMSCOPE_GETTID_ 186
+#define VMSCOPE_CLOCK_GETTIME_ 228
+#define VMSCOPE_THREAD_CPU_CLOCK_ 3
 
 VMSCOPE_APART_ void vmscope_fire_frames_(struct vmscope_thread_ *thread)
 {
@@ -465,7 +494,7 @@ VMSCOPE_APART_ struct vmscope_thread_ *vmscope_claim_block_(void)
 	pthread_mutex_unlock(&vmscope_lock_);
 	if (!thread)
 		return NULL;
-	thread->tid = vmscope_syscall_(VMSCOPE_GETTID_);
+	thread->tid = vmscope_syscall_(VMSCOPE_GETTID_, 0, NULL);
 	thread->previous_op = VMSCOPE_NONE;
 	if (state->has_key)
 		pthread_setspecific(state->key, thread);
@@ -676,21 +705,6 @@ VMSCOPE_STATIC_ void vmscope_capture_(struct vmscope_thread_ *thread, void *cont
 	thread->depth = depth > skip ? depth - skip : 0;
 }
 
-/* BPF cannot walk an unknown VM's frames. So the VM offers its stack about once a millisecond, and
- * BPF gives it the CPU-clock ticks that have come since the last offer. */
-VMSCOPE_INLINE_ void vmscope_offer_stack_(void *context, unsigned skip)
-{
-	struct vmscope_thread_ *thread = vmscope_block_();
-	uint64_t now = vmscope_clock_(), chance;
-
-	if (!thread || now < thread->sample_at)
-		return;
-	chance = vmscope_scatter_(now);
-	vmscope_capture_(thread, context, skip);
-	VMSCOPE_FIRE_(sample, thread);
-	thread->sample_at = vmscope_clock_() + (1 << 20) + (chance >> 43);
-}
-
 VMSCOPE_APART_ void vmscope_enter_slowly_(void *context, const void *code, uint32_t level,
 					  uint32_t what, unsigned builtin)
 {
@@ -711,18 +725,9 @@ VMSCOPE_INLINE_ void vmscope_enter_(void *context, const void *code, uint32_t le
 				    unsigned builtin)
 {
 	uint32_t what = VMSCOPE_ENTER_ | (argc < 255 ? argc : 254) << 4;
-	struct vmscope_thread_ *thread;
-	int32_t number;
+	struct vmscope_thread_ *thread = vmscope_own_.thread;
+	int32_t number = vmscope_known_(code);
 
-	if (builtin && VMSCOPE_RARE_(VMSCOPE_ON_(sample))) {
-		vmscope_on_sample_(context, 1); /* the time until now was the caller's */
-		if (vmscope_known_(code) < 0)
-			vmscope_describe_(context, code, builtin);
-		if (!VMSCOPE_ON_(frames))
-			return;
-	}
-	thread = vmscope_own_.thread;
-	number = vmscope_known_(code);
 	if (VMSCOPE_RARE_(!thread || number < 0))
 		vmscope_enter_slowly_(context, code, level, what, builtin);
 	else
@@ -767,6 +772,74 @@ VMSCOPE_INLINE_ void vmscope_exit_(void *context, unsigned reason, unsigned op, 
 		vmscope_capture_(thread, context, 0);
 		VMSCOPE_FIRE_(exits, thread);
 	}
+}
+
+/* -- Samples. BPF cannot walk an unknown VM's frames. So the VM offers its stack about once in a
+ * millisecond of its CPU time, and BPF gives it the ticks that have come since the last offer. --
+ */
+
+/* 0 if no sample has fallen due; else how long ago one did, in nanoseconds. The CPU's counter is
+ * cheaper to read, and since it counts over once a nanosecond it says when it is too early to ask.
+ */
+VMSCOPE_APART_ uint64_t vmscope_overdue_(void)
+{
+	enum {
+		LEAST_NS = 400000,
+		SPREAD_NS = 1 << 20,
+		LEAST_TICKS = 4096
+	};
+	uint64_t time[2] = { 0, 0 }, used, late = 0;
+
+	vmscope_syscall_(VMSCOPE_CLOCK_GETTIME_, VMSCOPE_THREAD_CPU_CLOCK_, time);
+	used = time[0] * 1000000000 + time[1];
+	if (vmscope_own_.due_ns - used > LEAST_NS + SPREAD_NS) { /* a fork resets the time, too */
+		late = used - vmscope_own_.due_ns;
+		vmscope_own_.due_ns = used + LEAST_NS + (vmscope_scatter_(used) >> 40) % SPREAD_NS;
+	}
+	vmscope_own_.sample_at = vmscope_clock_() + (vmscope_own_.due_ns - used) + LEAST_TICKS;
+	return late;
+}
+
+VMSCOPE_APART_ void vmscope_offer_stack_(void *context, unsigned skip)
+{
+	struct vmscope_thread_ *thread = vmscope_block_();
+
+	if (!thread)
+		return;
+	vmscope_capture_(thread, context, skip);
+	VMSCOPE_FIRE_(sample, thread);
+}
+
+/* Gives the opcodes until the next poll. */
+VMSCOPE_INLINE_ uint32_t vmscope_poll_(void *context)
+{
+	uint64_t now = vmscope_clock_();
+
+	if (vmscope_own_.owed || (now >= vmscope_own_.sample_at && vmscope_overdue_()))
+		vmscope_offer_stack_(context, 0);
+	vmscope_own_.owed = 0;
+	vmscope_own_.at_builtin = -1;
+	return 512 + (uint32_t)(vmscope_scatter_(now) >> 55);
+}
+
+/* A sample that fell due among opcodes is left to the next poll: taken here, it would favour the
+ * code that calls builtins. One that is long overdue cannot have, or a poll would have seen it. */
+VMSCOPE_INLINE_ void vmscope_builtin_(void *context, int leaving)
+{
+	enum {
+		LONGER_THAN_A_COUNTDOWN_NS = 50000
+	};
+	int ran_opcodes = vmscope_own_.at_builtin != vmscope_own_.until_poll;
+	uint64_t late;
+
+	vmscope_own_.at_builtin = leaving ? -1 : vmscope_own_.until_poll;
+	if (vmscope_clock_() < vmscope_own_.sample_at || !(late = vmscope_overdue_()))
+		return;
+	if (!ran_opcodes || late > LONGER_THAN_A_COUNTDOWN_NS)
+		vmscope_offer_stack_(context,
+				     !leaving); /* before its start, the time was its caller's */
+	else
+		vmscope_own_.owed = 1;
 }
 
 /* -- Opcodes in detail -- */
@@ -884,12 +957,8 @@ VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, u
 		vmscope_count_cell_(thread, code ? vmscope_function_(context, code) : 0, op);
 	if (VMSCOPE_ON_(steps))
 		vmscope_step_(thread, op, context, code != NULL, offset);
-	if (VMSCOPE_ON_(sample) && --vmscope_own_.until_sample <= 0) {
-		vmscope_own_.until_sample =
-			512 + (int32_t)(vmscope_scatter_(vmscope_clock_()) >> 55);
-		if (code)
-			vmscope_on_sample_(context, 0);
-	}
+	if (VMSCOPE_ON_(sample) && --vmscope_own_.until_poll <= 0)
+		vmscope_own_.until_poll = code ? (int32_t)vmscope_poll_(context) : 1;
 }
 
 /* -- The life of the process -- */
@@ -929,7 +998,7 @@ VMSCOPE_INLINE_ void vmscope_start_(void)
 
 	vmscope_state_.instance = vmscope_clock_();
 	pthread_atfork(vmscope_before_fork_, vmscope_after_fork_, vmscope_in_child_);
-	if (awaited && strtoul(awaited, NULL, 10) == vmscope_syscall_(VMSCOPE_GETPID_))
+	if (awaited && strtoul(awaited, NULL, 10) == vmscope_syscall_(VMSCOPE_GETPID_, 0, NULL))
 		vmscope_await_tracer_();
 }
 
@@ -976,8 +1045,10 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 	{ vmscope_enter_(context, code, level, argc, builtin); }                                  \
 	__attribute__((noinline)) void vmscope_on_leave_(uint32_t level, unsigned kind)           \
 	{ vmscope_leave_(level, kind); }                                                          \
-	__attribute__((noinline)) void vmscope_on_sample_(void *context, unsigned skip)           \
-	{ vmscope_offer_stack_(context, skip); }                                                  \
+	__attribute__((noinline)) uint32_t vmscope_on_poll_(void *context)                        \
+	{ return vmscope_poll_(context); }                                                        \
+	__attribute__((noinline)) void vmscope_on_builtin_(void *context, int leaving)            \
+	{ vmscope_builtin_(context, leaving); }                                                   \
 	__attribute__((noinline)) uint64_t *vmscope_on_counters_(void)                            \
 	{ return vmscope_counters_(); }                                                           \
 	__attribute__((noinline)) void vmscope_on_fold_(void)                                     \

@@ -116,13 +116,13 @@ pub fn leave(level: u32) {
 /// For a builtin, which runs no opcode. It must be on `Vm::stack` during both of these hooks.
 #[inline(always)]
 pub fn builtin_enter(vm: &dyn Vm, code: usize, level: u32, argc: usize) {
-    when!(SAMPLE => sdk::offer_stack(vm, 1)); // the time until now was the caller's
+    when!(SAMPLE => sdk::builtin_edge(vm, false));
     enter(vm, code, level, argc);
 }
 
 #[inline(always)]
 pub fn builtin_leave(vm: &dyn Vm, level: u32) {
-    when!(SAMPLE => sdk::offer_stack(vm, 0));
+    when!(SAMPLE => sdk::builtin_edge(vm, true));
     leave(level);
 }
 
@@ -228,8 +228,16 @@ mod sdk {
         cell_index: HashMap<u64, usize>,
         previous_op: u32,
         until_fold: u64,
-        until_sample: u64,
-        sample_at: u64,
+        sampling: Sampling,
+    }
+
+    #[derive(Default)]
+    struct Sampling {
+        until_poll: u64,
+        in_builtin: bool, // and no opcode has run since it began
+        owed: bool,       // a sample fell due among opcodes
+        due_ns: u64,      // by the thread's CPU time
+        due_at: u64,      // by the CPU's counter, and no later
     }
 
     #[derive(Clone, Copy)]
@@ -271,6 +279,8 @@ mod sdk {
     }
     type Handler = extern "C" fn();
     const GETTID: i64 = 186;
+    const CLOCK_GETTIME: i64 = 228;
+    const THREAD_CPU_CLOCK: i64 = 3;
 
     #[allow(clippy::declare_interior_mutable_const)]
     const ZERO: AtomicU64 = AtomicU64::new(0);
@@ -397,8 +407,7 @@ mod sdk {
                 cell_index: HashMap::new(),
                 previous_op: 0,
                 until_fold: 0,
-                until_sample: 0,
-                sample_at: 0,
+                sampling: Sampling::default(),
             }));
             PROCESS.threads.store(block, Release);
             block
@@ -547,6 +556,7 @@ mod sdk {
         let fresh = unsafe { &mut *block };
         fresh.tid = unsafe { syscall(GETTID) } as u32;
         fresh.previous_op = NONE.into();
+        fresh.sampling = Sampling::default();
         fresh.put(clock(), 0, THREAD);
         OWN.with(|own| own.set(block));
         // This fails in a thread that is already ending, whose block then stays its own.
@@ -677,23 +687,56 @@ mod sdk {
             block.step(op, place);
         }
         if let (true, Some((vm, ..))) = (on(SAMPLE), place) {
-            block.until_sample = block.until_sample.saturating_sub(1);
-            if block.until_sample == 0 {
-                block.until_sample = 512 + (scatter(clock()) >> 55);
-                offer_stack(vm, 0);
+            let sampling = &mut block.sampling;
+            sampling.in_builtin = false;
+            sampling.until_poll = sampling.until_poll.saturating_sub(1);
+            if sampling.until_poll == 0 {
+                sampling.until_poll = 512 + (scatter(clock()) >> 55);
+                if std::mem::take(&mut sampling.owed) || sampling.overdue().is_some() {
+                    offer_stack(block, vm, 0);
+                }
             }
         }
     }
 
-    /// BPF cannot walk an unknown VM's frames. So the VM offers its stack about once a millisecond,
-    /// and BPF gives it the CPU-clock ticks that have come since the last offer.
+    /// BPF cannot walk an unknown VM's frames. So the VM offers its stack about once in a
+    /// millisecond of its CPU time, and BPF gives it the ticks that have come since the last offer.
     #[inline(never)]
-    pub fn offer_stack(vm: &dyn Vm, skip: usize) {
-        let (block, now) = (own_block(), clock());
-        if now >= block.sample_at {
-            block.capture(vm, skip);
-            fire!("sample", 3, block as *const Block);
-            block.sample_at = clock() + (1 << 20) + (scatter(now) >> 43);
+    fn offer_stack(block: &mut Block, vm: &dyn Vm, skip: usize) {
+        block.capture(vm, skip);
+        fire!("sample", 3, block as *const Block);
+    }
+
+    impl Sampling {
+        /// How many nanoseconds ago a sample fell due. The CPU's counter is cheaper to read, and
+        /// since it counts over once a nanosecond it says when it is too early to ask.
+        fn overdue(&mut self) -> Option<u64> {
+            if clock() < self.due_at {
+                return None;
+            }
+            let mut time = [0u64; 2];
+            unsafe { syscall(CLOCK_GETTIME, THREAD_CPU_CLOCK, time.as_mut_ptr()) };
+            let used = time[0] * 1_000_000_000 + time[1];
+            let late = used.checked_sub(self.due_ns);
+            if late.is_some() {
+                self.due_ns = used + 400_000 + (scatter(used) >> 44);
+            }
+            self.due_at = clock() + (self.due_ns - used) + 4096;
+            late
+        }
+    }
+
+    /// A sample that fell due among opcodes is left to the next poll: taken here, it would favour
+    /// the code that calls builtins. One that is long overdue cannot have.
+    #[inline(never)]
+    pub fn builtin_edge(vm: &dyn Vm, leaving: bool) {
+        let block = own_block();
+        let was_in_builtin = std::mem::replace(&mut block.sampling.in_builtin, !leaving);
+        match block.sampling.overdue() {
+            // Before its start, the time was its caller's.
+            Some(late) if was_in_builtin || late > 50_000 => offer_stack(block, vm, !leaving as _),
+            Some(_) => block.sampling.owed = true,
+            None => {}
         }
     }
 

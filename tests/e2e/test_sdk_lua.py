@@ -1,5 +1,6 @@
 """The SDK in real VMs: Lua 5.4 and LuaJIT."""
 import json
+import time
 
 import pytest
 
@@ -108,6 +109,33 @@ def test_sampled_shares_follow_a_workload_that_times_itself(procs):
     shares = totals(report["stacks"], lambda row: row["stack"][0]["name"])
     assert report["unit"] == "samples" and not report["exact"]
     assert shares["spin"] / sum(shares.values()) == pytest.approx(float(done.stdout), abs=0.05)
+
+
+def innermost_share(report, name):
+    shares = totals(report["stacks"], lambda row: row["stack"][0]["name"])
+    return shares.get(name, 0) / sum(shares.values())
+
+
+@pytest.mark.parametrize("call", ["short() other()", "pcall(short)"])
+def test_a_builtin_is_not_given_the_time_of_the_code_before_it(procs, call):
+    """`short` runs 400 opcodes, and the rest about ten."""
+    code = f"""local function short() local x = 0 for i = 1, 100 do x = x + i % 7 * 3 end end
+        local function other() math.abs(1) end
+        while os.clock() < 0.6 do for _ = 1, 1000 do {call} end end"""
+    report, _ = procs.launch("stacks", [vm("lua"), "-e", code], "--rate", 2000)
+    assert innermost_share(report, "short") > 0.6
+
+
+def test_a_builtin_that_waits_is_not_given_the_time_between_the_waits(procs):
+    code = """local function handle() local x = 0 for i = 1, 30000 do x = x + i % 7 end end
+        io.stdout:setvbuf("line") print("ready")
+        while io.read() do handle() print("done") end"""
+    target = procs.target([vm("lua"), "-e", code])
+    tracer = procs.attach("stacks", target, "--rate", 4000)
+    for _ in range(1000):
+        target.go()
+        time.sleep(0.002)
+    assert innermost_share(tracer.report(), "handle") > 0.5
 
 
 def test_a_busy_vm_is_governed_by_default_and_says_so(procs):
