@@ -10,6 +10,9 @@
 
 /* Fixed before loading, so the verifier drops the code that they rule out. */
 struct settings {
+	struct {
+		__u64 device, inode;
+	} pid_namespace; /* the target's own */
 	__u32 depth;
 	__u32 work_slots, thread_slots, function_slots;
 	__u32 map_entries, ring_bytes;

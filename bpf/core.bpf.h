@@ -4,7 +4,6 @@
 
 #include "vmlinux/types.h"
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/abi.h"
@@ -90,7 +89,8 @@ static __always_inline __u64 peek_word(__u64 address)
 	return word;
 }
 
-/* The thread pointer, from which thread-local variables are found. */
+/* The thread pointer, from which thread-local variables are found. An object that reads any field
+ * of the kernel's makes libbpf parse the kernel's BTF, which adds some 15 ms to the start. */
 static __always_inline __u64 thread_pointer(void)
 {
 	return bpf_get_current_task_btf()->thread.fsbase;
@@ -99,11 +99,11 @@ static __always_inline __u64 thread_pointer(void)
 /* What gettid() gives the thread itself, whatever PID namespace it is in. */
 static __always_inline __u32 own_tid(void)
 {
-	struct pid *pid = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid);
-	__u64 innermost = (__u64)pid + bpf_core_field_offset(pid->numbers) +
-			  (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+	struct bpf_pidns_info ids;
 
-	return BPF_CORE_READ((struct upid *)innermost, nr);
+	bpf_get_ns_current_pid_tgid(settings.pid_namespace.device, settings.pid_namespace.inode,
+				    &ids, sizeof(ids));
+	return ids.pid;
 }
 
 /* bpf_get_attach_cookie(), declared so that clang calls it once a hit. Where the kernel guards

@@ -31,21 +31,24 @@ static __always_inline bool user_registers(struct pt_regs *regs)
 }
 
 /* Defines a sampler: SAMPLER(on_tick) { ... w ... }. In its body shared.bias is valid. */
-#define SAMPLER(name)                                                     \
-	static __always_inline void name##_tick(struct work *w);          \
-	SEC("perf_event") int name(struct bpf_perf_event_data *ctx)       \
-	{                                                                 \
-		struct work *w;                                           \
-		if (!ONCE(shared.window) || !is_own_clock(ctx))           \
-			return 0;                                         \
-		w = work_claim();                                         \
-		if (!w)                                                   \
-			return 0;                                         \
-		if (ONCE(shared.bound) && bpf_get_current_task_btf()->mm) \
-			name##_tick(w);                                   \
-		else                                                      \
-			cut(CUT_NO_GUEST_FRAME, 1);                       \
-		work_finish(w, shared.trap_ns);                           \
-		return 0;                                                 \
-	}                                                                 \
+#define SAMPLER(name) SAMPLER_WHILE(name, bpf_get_current_task_btf()->mm)
+
+/* A thread that is exiting has no memory, which matters only to a sampler that reads it. */
+#define SAMPLER_WHILE(name, condition)                              \
+	static __always_inline void name##_tick(struct work *w);    \
+	SEC("perf_event") int name(struct bpf_perf_event_data *ctx) \
+	{                                                           \
+		struct work *w;                                     \
+		if (!ONCE(shared.window) || !is_own_clock(ctx))     \
+			return 0;                                   \
+		w = work_claim();                                   \
+		if (!w)                                             \
+			return 0;                                   \
+		if (ONCE(shared.bound) && (condition))              \
+			name##_tick(w);                             \
+		else                                                \
+			cut(CUT_NO_GUEST_FRAME, 1);                 \
+		work_finish(w, shared.trap_ns);                     \
+		return 0;                                           \
+	}                                                           \
 	static __always_inline void name##_tick(struct work *w)

@@ -16,7 +16,7 @@ static __always_inline __u64 *own_ticks(__u64 flags)
 }
 
 /* A thread that has never offered a stack is not running guest code. */
-SAMPLER(on_tick)
+SAMPLER_WHILE(on_tick, true)
 {
 	__u64 *ticks = own_ticks(0);
 

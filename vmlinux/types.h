@@ -22,20 +22,9 @@ struct thread_struct {
 
 struct mm_struct;
 
-struct upid {
-	int nr;
-};
-
-struct pid {
-	unsigned int level;
-	struct upid numbers[1];
-};
-
 struct task_struct {
-	struct pid *thread_pid;
 	struct thread_struct thread;
 	struct mm_struct *mm;
-	__u64 self_exec_id;
 };
 
 #pragma clang attribute pop

@@ -1,8 +1,9 @@
 #include "capture/tracee.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -113,8 +114,13 @@ static void choose_settings(struct tracee *tracee, const struct kernel *kernel)
 	unsigned threads = options->max_threads
 				   ?: DEFAULT_THREADS + 2 * (unsigned)process_status_number(
 								    tracee->proc, "Threads");
+	struct stat namespace = { 0 };
 
+	fstatat(tracee->proc->directory, "ns/pid", &namespace, 0);
 	tracee->settings = (struct settings){
+		/* The kernel's own encoding of a device, not stat's. */
+		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev),
+				   namespace.st_ino },
 		.depth = request->depth,
 		.work_slots = get_nprocs_conf() + spare_work_slots(tracee, kernel),
 		.thread_slots = frames || sdk ? threads : 1,

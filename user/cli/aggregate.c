@@ -6,15 +6,14 @@
 
 #include "base/clock.h"
 #include "capture/recent.h"
-#include "cli/last_option.h"
 #include "cli/loop.h"
+#include "cli/output_options.h"
 #include "cli/target_options.h"
 #include "output/format.h"
 #include "output/outfile.h"
 
 enum {
-	KEY_FORMAT = 0x100,
-	KEY_BY,
+	KEY_BY = 0x100,
 	KEY_PAIRS,
 	KEY_PATHS,
 	KEY_REASON,
@@ -26,8 +25,9 @@ enum {
 struct job {
 	struct capture_options capture;
 	struct capture_log log;
-	double duration, interval;
-	const char *path, *format_name, *reason;
+	struct output_options output;
+	double interval;
+	const char *reason;
 	const struct format *format;
 	struct outfile *out;
 };
@@ -99,17 +99,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	struct request *request = &job->capture.request;
 
 	switch (key) {
-	case 'd':
-		job->duration = parse_real(state, "-d", text, 0.001, 1e9);
-		break;
 	case 'i':
 		job->interval = parse_real(state, "-i", text, 0.01, 1e9);
-		break;
-	case 'o':
-		job->path = strcmp(text, "-") != 0 ? text : NULL;
-		break;
-	case KEY_FORMAT:
-		job->format_name = text;
 		break;
 	case KEY_BY:
 		if (strcasecmp(text, "function") != 0)
@@ -137,7 +128,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		request->native = true;
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_output_option(key, text, state, &job->output);
 	}
 	return 0;
 }
@@ -157,13 +148,14 @@ static int choose_format(struct job *job, struct error *err)
 {
 	struct request *request = &job->capture.request;
 
-	job->format = format_choose(job->format_name, job->path, request->command, err);
+	job->format =
+		format_choose(job->output.format_name, job->output.path, request->command, err);
 	if (!job->format)
 		return -EINVAL;
-	if (!job->path && job->interval > 0 && !job->format->series)
+	if (!job->output.path && job->interval > 0 && !job->format->series)
 		return fail_hint(err, -EINVAL, "add -o FILE; the intervals then show as text",
 				 "-i cannot write several %s reports to stdout", job->format->name);
-	if (job->format->binary && outfile_is_terminal(job->path))
+	if (job->format->binary && outfile_is_terminal(job->output.path))
 		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal",
 				 job->format->name);
 	request->paths |= request->command == COMMAND_CALLS && job->format->paths;
@@ -205,23 +197,11 @@ static bool write_interval(struct job *job, const struct recording *rec)
 	const struct format *format = job->format;
 	struct error ignored;
 
-	if (!format->series || (job->path && !job->format_name))
+	if (!format->series || (job->output.path && !job->output.format_name))
 		format = format_choose("text", NULL, rec->command, &ignored);
 	options.interval = true;
 	format->write(stdout, rec, &options);
 	return !fflush(stdout);
-}
-
-/* Most formats have no place for these. */
-static void log_caveats(const struct recording *rec)
-{
-	vec_each(warning, &rec->warnings)
-		log_line("note: %s", *warning);
-	vec_each(loss, &rec->losses)
-		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count,
-			 loss->name);
-	if (rec->unit == UNIT_SAMPLES)
-		log_line("note: the counts are samples, which measure time");
 }
 
 /* With -i, stdout gets the intervals, which add up to the whole; a file gets the whole. Text ends
@@ -231,7 +211,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 {
 	uint64_t step = (uint64_t)(job->interval * NS_PER_SECOND), next = clock_ns();
 	struct render_options options;
-	bool going = true, text = !strcmp(job->format->name, "text");
+	bool going = true, text = format_is_text(job->format);
 	int code;
 
 	loop->shows_progress = true;
@@ -243,7 +223,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 		if (!going)
 			session_stop(loop->session);
 		collect(job, loop, &rec);
-		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->path)
+		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->output.path)
 			loop->interrupted = true;
 		session_accumulate(total, &rec);
 		recent_merge(total, &rec, job->log.most);
@@ -252,11 +232,11 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 	code = session_check(loop->session, err);
 	if (code)
 		return code;
-	options = render_options_for(job->path);
-	if (!step || job->path || text)
+	options = render_options_for(job->output.path);
+	if (!step || job->output.path || text)
 		job->format->write(outfile_stream(job->out), total, &options);
-	if (!text || job->path)
-		log_caveats(total);
+	if (!text || job->output.path)
+		format_log_caveats(total);
 	code = outfile_commit(job->out, err);
 	job->out = NULL;
 	return code == -EPIPE ? 0 : code;
@@ -286,8 +266,8 @@ static int run(enum command command, int argc, char **argv)
 	recording_init(&total, &symbols, command);
 	if (choose_format(&job, &err))
 		status = EXIT_USAGE;
-	else if (!(job.out = outfile_open(job.path, &err)) ||
-		 loop_start(&loop, &job.capture, job.duration, &symbols, &err) ||
+	else if (!(job.out = outfile_open(job.output.path, &err)) ||
+		 loop_start(&loop, &job.capture, job.output.duration, &symbols, &err) ||
 		 trace_and_report(&job, &loop, &total, &err))
 		status = EXIT_FAILED;
 	if (status)

@@ -30,8 +30,8 @@ static void announce(struct loop *loop)
 	loop->announced = true;
 	if (plan->silence)
 		log_line("%s", plan->silence);
-	log_line("attached to %s (%s%s%s), source %s%s", plan->vm.target->label, plan->vm.name,
-		 plan->vm.version[0] ? " " : "", plan->vm.version, source_names[plan->source],
+	log_line("attached to %s, source %s%s", vm_title(&plan->vm).text,
+		 source_names[plan->source],
 		 loop->duration > 0 || loop->options->argv ? "" : "; Ctrl-C ends it");
 }
 

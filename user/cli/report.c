@@ -126,7 +126,7 @@ static const struct format *choose_format(const struct report *report, struct er
 		return NULL;
 	if (report->bases.count && !format->diff)
 		error_set(err, "--diff is shown as text, svg or html, not as %s", format->name);
-	else if (report->id && format != format_choose(NULL, NULL, report->rec.command, err))
+	else if (report->id && !format_is_text(format))
 		error_set(err, "--id is shown as text, not as %s", format->name);
 	else if (format->binary && outfile_is_terminal(report->output))
 		error_set(err, "%s is not for a terminal: give -o FILE", format->name);
@@ -154,6 +154,8 @@ static enum exit_status make_report(struct report *report, struct error *err)
 	render.base = report->bases.count ? &report->base : NULL;
 	if (!report->id)
 		format->write(outfile_stream(file), &report->rec, &render);
+	if (!report->id && !format_is_text(format))
+		format_log_caveats(&report->rec);
 	status = outfile_commit(file, err);
 	return status && status != -EPIPE ? EXIT_FAILED : EXIT_OK;
 }

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/last_option.h"
 #include "cli/loop.h"
+#include "cli/output_options.h"
 #include "cli/target_options.h"
 #include "model/recorder.h"
 #include "output/outfile.h"
@@ -20,8 +20,7 @@
 #define COMMAND_GRACE_MS 1000
 
 enum {
-	KEY_FORMAT = 0x100,
-	KEY_OPS,
+	KEY_OPS = 0x100,
 	KEY_FUNCTION,
 	KEY_TID,
 	KEY_LAST,
@@ -32,8 +31,7 @@ struct job {
 	struct capture_options capture;
 	struct timeline timeline;
 	struct recorder recorder;
-	double duration;
-	const char *path, *format_name;
+	struct output_options output;
 	size_t last;
 	struct outfile *out;
 	struct trace_writer *writer;
@@ -64,15 +62,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &job->capture;
 		break;
-	case 'd':
-		job->duration = parse_real(state, "-d", text, 0.001, 1e9);
-		break;
-	case 'o':
-		job->path = strcmp(text, "-") != 0 ? text : NULL;
-		break;
-	case KEY_FORMAT:
-		job->format_name = text;
-		break;
 	case KEY_OPS:
 		job->capture.request.trace_ops = true;
 		break;
@@ -89,7 +78,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		job->capture.request.trace_exits = true;
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_output_option(key, text, state, &job->output);
 	}
 	return 0;
 }
@@ -113,7 +102,7 @@ static bool pipe_is_closed(const struct job *job)
 {
 	struct pollfd out = { STDOUT_FILENO, 0, 0 };
 
-	return !job->path && poll(&out, 1, 0) > 0 && out.revents & POLLERR;
+	return !job->output.path && poll(&out, 1, 0) > 0 && out.revents & POLLERR;
 }
 
 static void log_summary(const struct recording *rec, uint64_t events)
@@ -182,12 +171,12 @@ static int trace(struct job *job, const struct trace_format *format, struct loop
 {
 	int code;
 
-	job->out = outfile_open(job->path, err);
+	job->out = outfile_open(job->output.path, err);
 	if (!job->out)
 		return -EIO;
 	job->timeline.started_ns = clock_ns();
 	/* Steps come only once the loop runs, and a command is best forked with no other thread. */
-	code = loop_start(loop, &job->capture, job->duration, symbols, err);
+	code = loop_start(loop, &job->capture, job->output.duration, symbols, err);
 	job->writer = trace_writer_open(outfile_stream(job->out), format);
 	recorder_init(&job->recorder, trace_writer_sink(job->writer), job->last,
 		      job->capture.request.trace_exits);
@@ -231,7 +220,7 @@ static int run(int argc, char **argv)
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
 	settle_options(&job);
-	format = trace_format_choose(job.format_name, job.path, &err);
+	format = trace_format_choose(job.output.format_name, job.output.path, &err);
 	if (!format)
 		status = EXIT_USAGE;
 	else if (trace(&job, format, &loop, &symbols, &err))

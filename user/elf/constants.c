@@ -1,8 +1,12 @@
 #include "elf/constants.h"
 
+#include <ctype.h>
 #include <string.h>
 
-uint64_t constants_find(struct binary *bin, const char *text, uint64_t limit)
+#define MAX_CONSTANT_BYTES (64 << 20)
+#define MAX_MARKERS 256
+
+static uint64_t find_from(struct binary *bin, const char *text, uint64_t from, uint64_t limit)
 {
 	char chunk[64 << 10];
 	size_t length = strlen(text);
@@ -12,7 +16,8 @@ uint64_t constants_find(struct binary *bin, const char *text, uint64_t limit)
 		return 0;
 	if (section.size < limit)
 		limit = section.size;
-	for (uint64_t at = 0; at < limit; at += sizeof(chunk) - length) {
+	for (uint64_t at = from ? from - section.address : 0; at < limit;
+	     at += sizeof(chunk) - length) {
 		size_t size = limit - at < sizeof(chunk) ? limit - at : sizeof(chunk);
 		const char *found;
 
@@ -23,4 +28,30 @@ uint64_t constants_find(struct binary *bin, const char *text, uint64_t limit)
 			return section.address + at + (found - chunk);
 	}
 	return 0;
+}
+
+uint64_t constants_find(struct binary *bin, const char *text, uint64_t limit)
+{
+	return find_from(bin, text, 0, limit);
+}
+
+bool constants_find_version(struct binary *bin, const char *marker, char *version, size_t size)
+{
+	uint64_t at = 0;
+
+	for (int i = 0; i < MAX_MARKERS && (at = find_from(bin, marker, at, MAX_CONSTANT_BYTES));
+	     i++) {
+		size_t length = 0;
+
+		at += strlen(marker);
+		while (length + 1 < size && !binary_read(bin, at + length, version + length, 1) &&
+		       (isalnum((unsigned char)version[length]) || version[length] == '.' ||
+			version[length] == '_'))
+			length++;
+		version[length] = '\0';
+		if (isdigit((unsigned char)version[0]))
+			return true;
+	}
+	version[0] = '\0';
+	return false;
 }

@@ -4,6 +4,15 @@
 
 #define LONGEST_INSTRUCTION 15
 
+/* In the order of struct pt_regs. */
+static const x86_reg registers[][2] = {
+	{ X86_REG_R15, X86_REG_R15D }, { X86_REG_R14, X86_REG_R14D }, { X86_REG_R13, X86_REG_R13D },
+	{ X86_REG_R12, X86_REG_R12D }, { X86_REG_RBP, X86_REG_EBP },  { X86_REG_RBX, X86_REG_EBX },
+	{ X86_REG_R11, X86_REG_R11D }, { X86_REG_R10, X86_REG_R10D }, { X86_REG_R9, X86_REG_R9D },
+	{ X86_REG_R8, X86_REG_R8D },   { X86_REG_RAX, X86_REG_EAX },  { X86_REG_RCX, X86_REG_ECX },
+	{ X86_REG_RDX, X86_REG_EDX },  { X86_REG_RSI, X86_REG_ESI },  { X86_REG_RDI, X86_REG_EDI },
+};
+
 struct x86_decoder {
 	const struct binary *bin;
 	csh handle;
@@ -97,4 +106,12 @@ bool x86_is_emulated(const struct binary *bin, uint64_t address)
 	default:
 		return false;
 	}
+}
+
+int x86_saved_index(x86_reg reg)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
+		if (reg == registers[i][0] || reg == registers[i][1])
+			return (int)i;
+	return -1;
 }

@@ -121,3 +121,19 @@ struct render_options render_options_for(const char *path)
 		.color = !(no_color && *no_color) && terminal && strcmp(terminal, "dumb") != 0,
 	};
 }
+
+bool format_is_text(const struct format *format)
+{
+	return format == formats;
+}
+
+void format_log_caveats(const struct recording *rec)
+{
+	vec_each(warning, &rec->warnings)
+		log_line("note: %s", *warning);
+	vec_each(loss, &rec->losses)
+		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count,
+			 loss->name);
+	if (rec->unit == UNIT_SAMPLES)
+		log_line("note: the counts are samples, which measure time");
+}

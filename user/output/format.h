@@ -22,7 +22,8 @@ struct format {
 	bool paths;  /* for `calls`, it shows call paths: capture should record them */
 	bool binary; /* not for a terminal */
 	bool diff;   /* it shows the options' `base` */
-		     /* The caller checks the stream for write errors. */
+
+	/* The caller checks the stream for write errors. */
 	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
 };
 
@@ -31,5 +32,12 @@ struct format {
 const struct format *format_choose(const char *name, const char *path, enum command command,
 				   struct error *err);
 
+/* Whether it is the table for people, which has a place for everything. */
+bool format_is_text(const struct format *format);
+
 /* The width and colour that suit `path` (NULL or "-" for stdout). Honours NO_COLOR. */
 struct render_options render_options_for(const char *path);
+
+/* Says on stderr what most formats have no place for: warnings, losses, and that counts are
+ * samples. */
+void format_log_caveats(const struct recording *rec);

@@ -217,6 +217,20 @@ bool target_has_argument(const struct target *target, const char *prefix)
 	return found;
 }
 
+bool target_has_option(const struct target *target, const char *option,
+		       const char *const *variables)
+{
+	bool found = target_has_argument(target, option);
+
+	for (; *variables && !found; variables++) {
+		char *value = target_getenv(target, *variables);
+
+		found = value && strstr(value, option);
+		free(value);
+	}
+	return found;
+}
+
 int target_open_file(const struct target *target, const char *path, struct error *err)
 {
 	int fd;

@@ -42,6 +42,10 @@ char *target_getenv(const struct target *target, const char *name);
 /* Whether an argument of the target's command line starts with `prefix`. */
 bool target_has_argument(const struct target *target, const char *prefix);
 
+/* The same, or whether one of `variables`, a list that ends with NULL, holds the option. */
+bool target_has_option(const struct target *target, const char *option,
+		       const char *const *variables);
+
 /* Opens a file that the target names; see process_open_file(). */
 int target_open_file(const struct target *target, const char *path, struct error *err);
 

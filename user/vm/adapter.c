@@ -48,6 +48,15 @@ bool vm_detect(const struct target *target, const struct request *request, struc
 	return found;
 }
 
+struct vm_title vm_title(const struct vm *vm)
+{
+	struct vm_title title;
+
+	snprintf(title.text, sizeof(title.text), "%.180s (%s%s%s)", vm->target->label, vm->name,
+		 vm->version[0] ? " " : "", vm->version);
+	return title;
+}
+
 static bool suits(const struct offer *offer, const struct request *request)
 {
 	enum command command = request->command == COMMAND_TRACE ? COMMAND_CALLS : request->command;
@@ -95,8 +104,7 @@ static int refuse(const struct target *target, const struct request *request, co
 			"with --probe",
 			"%s has no vmscope probes and is no VM that vmscope knows", target->label);
 	return fail_hint(err, -ENOTSUP, "`vmscope info` lists what this target offers",
-			 "%s (%s%s%s) has no %s%ssource for `%s`", target->label, vm->name,
-			 vm->version[0] ? " " : "", vm->version,
+			 "%s has no %s%ssource for `%s`", vm_title(vm).text,
 			 request->source >= 0 ? source_names[request->source] : "",
 			 request->source >= 0 ? " " : "", command_names[request->command]);
 }
@@ -153,6 +161,7 @@ void plan_free(struct plan *plan)
 	vec_free(&plan->warnings);
 	vec_free(&plan->sites);
 	vec_free(&plan->runs);
+	free(plan->state);
 	free(plan->config);
 	free(plan->notice);
 	free(plan->silence);
@@ -164,6 +173,12 @@ void *plan_use(struct plan *plan, const char *object, size_t config_size)
 	plan->object = object;
 	plan->config_size = config_size;
 	return plan->config = xcalloc(1, config_size);
+}
+
+void plan_silence(struct plan *plan, const char *why)
+{
+	free(plan->silence);
+	plan->silence = why ? xstrdup(why) : NULL;
 }
 
 void plan_warn(struct plan *plan, const char *format, ...)

@@ -81,7 +81,7 @@ struct plan {
 	bool incomplete; /* some of the probes stay silent; a warning says why */
 	bool native;	 /* its tallies hold native addresses */
 
-	void *state; /* the adapter's own, for the functions below; any of them may be NULL */
+	void *state; /* the adapter's own, from malloc, for the functions below; any may be NULL */
 	/* Names a code object, through symbols_frame(). `proc` may have ended. Without this, part 0
 	 * is the name, part 1 the file, and part 2 the first line as a uint32_t. */
 	const struct frame *(*describe)(struct plan *plan, const struct raw_code *code,
@@ -91,6 +91,7 @@ struct plan {
 	/* Looks at the running VM, once its module is mapped and then ten times a second. It may
 	 * set or clear `silence`, and add warnings and names. */
 	void (*watch)(struct plan *plan, const struct process *proc);
+	/* Frees what `state` points to in turn. */
 	void (*release)(struct plan *plan);
 };
 
@@ -121,6 +122,13 @@ struct adapter {
 /* Fills in the first VM that any adapter recognises; false if there is none. */
 bool vm_detect(const struct target *target, const struct request *request, struct vm *vm);
 
+struct vm_title {
+	char text[320];
+};
+
+/* For messages: "PID 7 (php 8.2.7)". */
+struct vm_title vm_title(const struct vm *vm);
+
 /* The plan from the best source that can serve the request. -ENODEV means that no VM was
  * recognised. `trace` uses the offers for `calls`, and --exact leaves out sampled `ops`. */
 int plan_make(struct plan *plan, const struct target *target, const struct request *request,
@@ -132,6 +140,9 @@ bool plan_is_offered(const struct target *target, const struct request *request)
 
 /* Sets the BPF object and allocates its zeroed config. */
 void *plan_use(struct plan *plan, const char *object, size_t config_size);
+
+/* Sets or, with NULL, clears the plan's silence. */
+void plan_silence(struct plan *plan, const char *why);
 
 /* Adds a sentence for the report, unless it is there already. */
 void plan_warn(struct plan *plan, const char *format, ...) __attribute__((format(printf, 2, 3)));

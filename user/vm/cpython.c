@@ -90,8 +90,8 @@ static int plan_calls(struct plan *plan, const struct request *request, struct e
 
 	if (request->trace_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or count them with `ops --exact`",
-				 "%s (python %s): probes on calls do not see opcodes",
-				 plan->vm.target->label, plan->vm.version);
+				 "%s: probes on calls do not see opcodes",
+				 vm_title(&plan->vm).text);
 	warn_of_jit(plan, "calls and returns within compiled code are not seen");
 	return use_frames(plan, "cpython_calls", err) ?:
 		       cpython_read_opcodes(&plan->vm, &opcodes, err) ?:

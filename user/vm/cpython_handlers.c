@@ -84,8 +84,8 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 	    !flow_read(&flow, vm->module->binary, handlers, table.count,
 		       (struct extent){ table.address, sizeof(handlers) }))
 		return fail_hint(err, -ENOEXEC, "`vmscope stacks` needs no probes",
-				 "%s (python %s): cannot find where %s starts and leaves frames",
-				 vm->target->label, vm->version, module_name(vm->module));
+				 "%s: cannot find where %s starts and leaves frames",
+				 vm_title(vm).text, module_name(vm->module));
 	for (int i = 0; i < CPYTHON_OPCODES; i++)
 		for (size_t row = 0; row < ARRAY_SIZE(roles); row++)
 			if (!fnmatch(roles[row].pattern, opcodes->by_number[i].name, 0))

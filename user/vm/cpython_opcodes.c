@@ -205,7 +205,7 @@ int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, s
 		return 0;
 	return fail_hint(err, -ENOENT,
 			 "install the standard library's sources; `vmscope stacks` needs none",
-			 "%s (python %s): its opcode names are in lib/python3.%u/%s, which is in "
+			 "%s: its opcode names are in lib/python3.%u/%s, which is in "
 			 "no folder above %s",
-			 vm->target->label, vm->version, minor, s.file, vm->module->path);
+			 vm_title(vm).text, minor, s.file, vm->module->path);
 }

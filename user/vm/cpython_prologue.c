@@ -6,39 +6,22 @@
 #define MAX_LEAD_BYTES 256 /* before the new _PyCFrame is made current */
 #define NO_REGISTER (-1)
 
-/* In the order of struct pt_regs. */
-static const x86_reg registers[][2] = {
-	{ X86_REG_R15, X86_REG_R15D }, { X86_REG_R14, X86_REG_R14D }, { X86_REG_R13, X86_REG_R13D },
-	{ X86_REG_R12, X86_REG_R12D }, { X86_REG_RBP, X86_REG_EBP },  { X86_REG_RBX, X86_REG_EBX },
-	{ X86_REG_R11, X86_REG_R11D }, { X86_REG_R10, X86_REG_R10D }, { X86_REG_R9, X86_REG_R9D },
-	{ X86_REG_R8, X86_REG_R8D },   { X86_REG_RAX, X86_REG_EAX },  { X86_REG_RCX, X86_REG_ECX },
-	{ X86_REG_RDX, X86_REG_EDX },  { X86_REG_RSI, X86_REG_ESI },  { X86_REG_RDI, X86_REG_EDI },
-};
-
 struct tracker {
 	const struct cpython_layout *at;
 	int cframe, frame; /* the registers that hold the caller's */
 	bool loaded, linked, current;
 };
 
-static int register_index(x86_reg reg)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
-		if (reg == registers[i][0] || reg == registers[i][1])
-			return i;
-	return NO_REGISTER;
-}
-
 static bool is_field(const cs_x86_op *operand, unsigned offset)
 {
 	return operand->type == X86_OP_MEM && operand->size == sizeof(uint64_t) &&
-	       operand->mem.disp == offset && register_index(operand->mem.base) != NO_REGISTER;
+	       operand->mem.disp == offset && x86_saved_index(operand->mem.base) != NO_REGISTER;
 }
 
 static void track_load(struct tracker *t, int to, const cs_x86_op *from, bool is_move)
 {
 	bool loads_frame = is_move && is_field(from, t->at->current_frame) &&
-			   register_index(from->mem.base) == t->cframe;
+			   x86_saved_index(from->mem.base) == t->cframe;
 
 	if (to == t->cframe)
 		t->cframe = NO_REGISTER;
@@ -58,11 +41,11 @@ static void track(struct tracker *t, const cs_insn *insn)
 	bool is_move = insn->id == X86_INS_MOV;
 
 	if (to->type == X86_OP_REG && insn->id != X86_INS_CMP && insn->id != X86_INS_TEST)
-		track_load(t, register_index(to->reg), from, is_move);
+		track_load(t, x86_saved_index(to->reg), from, is_move);
 	else if (is_move && t->loaded && is_field(to, t->at->cframe))
 		t->current = true;
 	else if (is_move && from->type == X86_OP_REG && t->cframe != NO_REGISTER)
-		t->linked |= register_index(from->reg) == t->cframe;
+		t->linked |= x86_saved_index(from->reg) == t->cframe;
 }
 
 static void record(const struct tracker *t, struct cpython_prologue *prologue, uint64_t address)

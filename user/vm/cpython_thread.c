@@ -130,15 +130,15 @@ int cpython_find_slot(const struct vm *vm, struct cpython_config *config, struct
 	if (!decode_getter(&tracker) ||
 	    (!tracker.uses_tls && !is_in_runtime(vm, config->slot.address)))
 		return fail_hint(err, -ENOTSUP, "`vmscope ops --exact` does not need them",
-				 "%s (python %s): cannot tell from " GETTER
+				 "%s: cannot tell from " GETTER
 				 " where this build keeps its thread states",
-				 vm->target->label, vm->version);
+				 vm_title(vm).text);
 	vec_each(module, &vm->target->modules)
 		if (config->slot.kind != CPYTHON_SLOT_STATIC_TLS &&
 		    strstr(module_name(module), "ld-musl"))
 			return fail_hint(err, -ENOTSUP, "use a build for glibc",
-					 "%s (python %s) runs on musl, whose per-thread data "
+					 "%s runs on musl, whose per-thread data "
 					 "vmscope cannot read",
-					 vm->target->label, vm->version);
+					 vm_title(vm).text);
 	return 0;
 }

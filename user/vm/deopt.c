@@ -45,8 +45,8 @@ void deopt_find_symbols(struct binary *bin, const char *const *names, struct sym
 int deopt_refuse_stripped(const struct plan *plan, const char *symbol, struct error *err)
 {
 	return fail_hint(err, -ENOTSUP, "use a build of this VM that is not stripped",
-			 "%s (%s %s) cannot be probed: %s has no symbol %s", plan->vm.target->label,
-			 plan->vm.name, plan->vm.version, module_name(plan->vm.module), symbol);
+			 "%s cannot be probed: %s has no symbol %s", vm_title(&plan->vm).text,
+			 module_name(plan->vm.module), symbol);
 }
 
 int deopt_read_reasons(struct plan *plan, const struct symbol *table, struct error *err)
@@ -72,10 +72,4 @@ uint32_t deopt_add_reason(struct plan *plan, const char *name)
 {
 	vec_push(&plan->reasons, xstrdup(name));
 	return plan->reasons.count - 1;
-}
-
-void deopt_set_silence(struct plan *plan, const char *why)
-{
-	free(plan->silence);
-	plan->silence = why ? xstrdup(why) : NULL;
 }

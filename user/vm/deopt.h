@@ -18,6 +18,3 @@ int deopt_read_reasons(struct plan *plan, const struct symbol *table, struct err
 
 /* Adds a reason that the VM has no name for, and returns its number. */
 uint32_t deopt_add_reason(struct plan *plan, const char *name);
-
-/* Sets or, with NULL, clears the plan's silence. */
-void deopt_set_silence(struct plan *plan, const char *why);

@@ -153,15 +153,15 @@ int dispatch_plan(struct plan *plan, const struct request *request, struct dispa
 		return fail_hint(err, -ENOTSUP,
 				 "leave out --by function, or use sampled `ops` or a build with "
 				 "vmscope.h",
-				 "%s (%s %s): probes on opcode handlers cannot count by function",
-				 vm->target->label, vm->name, vm->version);
+				 "%s: probes on opcode handlers cannot count by function",
+				 vm_title(vm).text);
 	code = dispatch_read(vm, table, addresses, err);
 	if (code)
 		return code;
 	if (!flow_read(&planner.flow, vm->module->binary, addresses, table->count,
 		       (struct extent){ table->address, table->count * sizeof(uint64_t) }))
-		return fail(err, -ENOEXEC, "%s (%s %s): cannot decode the opcode handlers in %s",
-			    vm->target->label, vm->name, vm->version, module_name(vm->module));
+		return fail(err, -ENOEXEC, "%s: cannot decode the opcode handlers in %s",
+			    vm_title(vm).text, module_name(vm->module));
 	planner.config = plan_use(plan, "dispatch", sizeof(*planner.config));
 	label_handlers(&planner, addresses, table->count);
 	code = place_probes(&planner, err);

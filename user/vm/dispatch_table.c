@@ -142,7 +142,6 @@ int dispatch_read(const struct vm *vm, struct dispatch_table *table, uint64_t *h
 	return fail_hint(err, -ENOTSUP,
 			 "use a build that dispatches with computed gotos, or one with vmscope.h "
 			 "(docs/sdk.md)",
-			 "%s (%s %s) has %s dispatch table of %zu handlers in %s",
-			 vm->target->label, vm->name, vm->version, matches ? "more than one" : "no",
-			 table->count, module_name(vm->module));
+			 "%s has %s dispatch table of %zu handlers in %s", vm_title(vm).text,
+			 matches ? "more than one" : "no", table->count, module_name(vm->module));
 }

@@ -1,14 +1,13 @@
 /* `exits` for Java: HotSpot's uncommon traps, and frames whose code was invalidated. */
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "elf/constants.h"
 #include "vm/deopt.h"
 #include "vm/hotspot_layout.h"
 #include "vm/hotspot_names.h"
 
 #define KNOWN_FEATURE_RELEASE 17
-#define MAX_CONSTANT_BYTES (32 << 20)
 #define VTABLE_HEAD 16 /* an object points past the offset and the type info */
 #define C2_LEVEL 4
 
@@ -50,23 +49,6 @@ struct state {
 	bool layout_checked;
 };
 
-/* Every release, stripped or not, has the line that -Xinternalversion prints. */
-static void read_version(struct vm *vm)
-{
-	static const char before[] = "-amd64 JRE (";
-	struct extent constants;
-	char *bytes, *found;
-
-	if (!binary_section(vm->module->binary, ".rodata", &constants) ||
-	    constants.size > MAX_CONSTANT_BYTES)
-		return;
-	bytes = xcalloc(constants.size + 1, 1);
-	if (!binary_read(vm->module->binary, constants.address, bytes, constants.size) &&
-	    (found = memmem(bytes, constants.size, before, strlen(before))))
-		sscanf(found + strlen(before), "%63[0-9._]", vm->version);
-	free(bytes);
-}
-
 static bool detect(struct vm *vm, const struct request *request)
 {
 	struct symbol symbol;
@@ -76,7 +58,9 @@ static bool detect(struct vm *vm, const struct request *request)
 	if (!vm->module)
 		return false;
 	strcpy(vm->name, "java");
-	read_version(vm);
+	/* Every release, stripped or not, has the line that -Xinternalversion prints. */
+	constants_find_version(vm->module->binary, "-amd64 JRE (", vm->version,
+			       sizeof(vm->version));
 	return true;
 }
 
@@ -120,16 +104,11 @@ static void watch(struct plan *plan, const struct process *proc)
 		return;
 	if (!((struct state *)plan->state)->layout_checked)
 		check_layout(plan, proc);
-	deopt_set_silence(plan, compiles && level ? NULL : JIT_IS_OFF);
+	plan_silence(plan, compiles && level ? NULL : JIT_IS_OFF);
 	if (!plan->silence && level < C2_LEVEL)
 		plan_warn(
 			plan,
 			"C2 is off (-XX:TieredStopAtLevel), and only its code has uncommon traps.");
-}
-
-static void release(struct plan *plan)
-{
-	free(plan->state);
 }
 
 static int choose_layout(struct plan *plan, struct hotspot_layout *layout, struct error *err)
@@ -140,9 +119,8 @@ static int choose_layout(struct plan *plan, struct hotspot_layout *layout, struc
 	*layout = hotspot_usual_layout();
 	state->layout_checked = plan->vm.module->mapped && has_started(plan, proc);
 	if (state->layout_checked && !hotspot_read_layout(plan->vm.module, proc, layout))
-		return fail(err, -ENOTSUP,
-			    "%s (java %s) does not publish the fields that vmscope reads",
-			    plan->vm.target->label, plan->vm.version);
+		return fail(err, -ENOTSUP, "%s does not publish the fields that vmscope reads",
+			    vm_title(&plan->vm).text);
 	return 0;
 }
 
@@ -168,7 +146,6 @@ static int plan_exits(struct plan *plan, const struct request *request, struct e
 	int code;
 
 	(void)request;
-	plan->release = release;
 	code = find_symbols(plan, state->symbols, err);
 	code = code ?: deopt_read_reasons(plan, &symbols[REASONS], err);
 	code = code ?: choose_layout(plan, &config->layout, err);

@@ -65,31 +65,19 @@ static bool detect(struct vm *vm, const struct request *request)
 	return has_file(vm->target, request) && name_vm(vm, module, module_name(module));
 }
 
-static bool has_flag(const struct target *target, const struct known_vm *known, const char *flag)
-{
-	bool found = target_has_argument(target, flag);
-
-	for (const char *const *name = known->variables; *name && !found; name++) {
-		char *value = target_getenv(target, *name);
-
-		found = value && strstr(value, flag);
-		free(value);
-	}
-	return found;
-}
-
 static void advise(struct plan *plan, const struct request *request, const struct known_vm *known)
 {
 	const struct target *target = plan->vm.target;
 	bool named = has_file(target, request);
 
 	for (const char *const *flag = known->file_flags; *flag; flag++)
-		named = named || has_flag(target, known, *flag);
+		named = named || target_has_option(target, *flag, known->variables);
 	if (!named)
 		plan->notice =
 			xasprintf("%s has no jitdump file or perf map to name its JIT code: %s",
 				  target->label, jit_advice(known->name));
-	if (known->frame_pointer_flag && !has_flag(target, known, known->frame_pointer_flag))
+	if (known->frame_pointer_flag &&
+	    !target_has_option(target, known->frame_pointer_flag, known->variables))
 		plan_warn(plan,
 			  "callers of compiled code are missing or wrong unless %s starts with %s",
 			  known->name, known->frame_pointer_flag);

@@ -9,7 +9,6 @@
 #include "elf/x86.h"
 
 #define VERSION_PREFIX "X-Powered-By: PHP/"
-#define MAX_SEARCH_BYTES (64 << 20)
 #define SHORT_FUNCTION 8 /* instructions */
 
 /* From each release's headers. PHP keeps these the same within a minor version, as extensions are
@@ -50,17 +49,14 @@ static const char *const extra_ops[] = {
 static bool detect(struct vm *vm, const struct request *request)
 {
 	struct symbol symbol;
-	uint64_t header;
 
 	(void)request;
 	vm->module = target_find_export(vm->target, "zend_get_opcode_name", &symbol);
 	if (!vm->module)
 		return false;
 	strcpy(vm->name, "php");
-	header = constants_find(vm->module->binary, VERSION_PREFIX, MAX_SEARCH_BYTES);
-	if (!header || binary_read_string(vm->module->binary, header + strlen(VERSION_PREFIX),
-					  vm->version, sizeof(vm->version)))
-		vm->version[0] = 0;
+	constants_find_version(vm->module->binary, VERSION_PREFIX, vm->version,
+			       sizeof(vm->version));
 	return true;
 }
 
@@ -165,8 +161,8 @@ int php_plan(struct plan *plan, struct error *err)
 			"%s is a thread-safe (ZTS) build of php %s, which vmscope cannot read",
 			vm->target->label, vm->version);
 	if (!name_opcodes(plan, release->opcodes))
-		return fail(err, -ENOEXEC, "%s (php %s): cannot find the opcodes' names in %s",
-			    vm->target->label, vm->version, module_name(vm->module));
+		return fail(err, -ENOEXEC, "%s: cannot find the opcodes' names in %s",
+			    vm_title(vm).text, module_name(vm->module));
 	binary_section(bin, ".text", &text);
 	config = plan_use(plan, "php", sizeof(*config));
 	*config = (struct php_config){
@@ -196,7 +192,7 @@ static void watch_for_jit(struct plan *plan, const struct process *proc)
 {
 	mapping_list maps = { 0 };
 
-	if (plan->state || !php_has_started(plan, proc) || mappings_read(proc, &maps))
+	if (!php_has_started(plan, proc) || mappings_read(proc, &maps))
 		return;
 	vec_each(map, &maps)
 		if (map->executable && !strcmp(map->path, "/dev/zero"))
@@ -206,7 +202,7 @@ static void watch_for_jit(struct plan *plan, const struct process *proc)
 				"samples have the right function but no line or opcode, and those "
 				"in helpers that it calls may have an earlier line and opcode.");
 	mappings_free(&maps);
-	plan->state = plan; /* has looked */
+	plan->watch = NULL;
 }
 
 static int plan_samples(struct plan *plan, const struct request *request, struct error *err)

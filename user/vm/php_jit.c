@@ -8,6 +8,7 @@
 #define JIT_VERSION "8.5."
 #define TRIGGER_HOT_TRACE 5
 #define CURE "start PHP with -d opcache.enable_cli=1 -d opcache.jit=tracing"
+#define SO_NO_EXITS ", so there are no trace exits; " CURE
 
 static const struct php_jit_layout jit_layout = {
 	.trace_number = 528,
@@ -25,12 +26,6 @@ struct jit_switches {
 	uint8_t enabled, on, trigger;
 };
 
-static void set_silence(struct plan *plan, const char *why)
-{
-	free(plan->silence);
-	plan->silence = why ? xasprintf("%s, so there are no trace exits; " CURE, why) : NULL;
-}
-
 static void watch_switches(struct plan *plan, const struct process *proc)
 {
 	const struct php_config *config = plan->config;
@@ -40,11 +35,11 @@ static void watch_switches(struct plan *plan, const struct process *proc)
 	    process_read(proc, plan->vm.module->bias + config->jit_globals, &jit, sizeof(jit)))
 		return;
 	if (!jit.enabled || !jit.on)
-		set_silence(plan, "PHP's JIT is off");
+		plan_silence(plan, "PHP's JIT is off" SO_NO_EXITS);
 	else if (jit.trigger != TRIGGER_HOT_TRACE)
-		set_silence(plan, "PHP's JIT compiles whole functions, not traces");
+		plan_silence(plan, "PHP's JIT compiles whole functions, not traces" SO_NO_EXITS);
 	else
-		set_silence(plan, NULL);
+		plan_silence(plan, NULL);
 }
 
 int php_plan_exits(struct plan *plan, const struct request *request, struct error *err)
@@ -67,12 +62,10 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 	    !binary_symbol(bin, "zend_jit_traces", &traces) ||
 	    !binary_symbol(bin, "jit_globals", &globals))
 		return fail_hint(err, -ENOTSUP, "use a build with the JIT that is not stripped",
-				 "%s (php %s) has no symbols for its JIT", vm->target->label,
-				 vm->version);
+				 "%s has no symbols for its JIT", vm_title(vm).text);
 	if (globals.size != jit_layout.globals_size)
-		return fail(err, -ENOTSUP,
-			    "%s (php %s) has a JIT whose layouts vmscope does not know",
-			    vm->target->label, vm->version);
+		return fail(err, -ENOTSUP, "%s has a JIT whose layouts vmscope does not know",
+			    vm_title(vm).text);
 	config = plan->config;
 	config->jit = jit_layout;
 	config->jit_traces = traces.address;
@@ -84,7 +77,7 @@ int php_plan_exits(struct plan *plan, const struct request *request, struct erro
 	/* A short script may be over before its settings can be read. */
 	if (vm->target->argv && !target_has_argument(vm->target, "opcache.jit=") &&
 	    !target_has_argument(vm->target, "-dopcache.jit="))
-		plan->silence = xstrdup("PHP's JIT is off unless php.ini turns it on; " CURE);
+		plan_silence(plan, "PHP's JIT is off unless php.ini turns it on; " CURE);
 	plan_warn(plan, "Hot exits get compiled and stop being counted: after "
 			"opcache.jit_hot_side_exit hits (8 by default) PHP gives an exit its own "
 			"trace. Counts show where traces are left, not how often.");

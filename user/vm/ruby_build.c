@@ -87,8 +87,8 @@ static const char *const calling_ops[] = {
 static int lacks(const struct plan *plan, const char *what, struct error *err)
 {
 	return fail_hint(err, -ENOTSUP, "use a build of Ruby that still has its symbol table",
-			 "%s (ruby %s): cannot find %s in %s", plan->vm.target->label,
-			 plan->vm.version, what, module_name(plan->vm.module));
+			 "%s: cannot find %s in %s", vm_title(&plan->vm).text, what,
+			 module_name(plan->vm.module));
 }
 
 static uint64_t exported(struct binary *bin, const char *name)

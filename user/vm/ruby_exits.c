@@ -16,11 +16,7 @@ static const struct {
 
 static bool has_option(const struct target *target, const char *option)
 {
-	char *options = target_getenv(target, "RUBYOPT");
-	bool found = target_has_argument(target, option) || (options && strstr(options, option));
-
-	free(options);
-	return found;
+	return target_has_option(target, option, (const char *const[]){ "RUBYOPT", NULL });
 }
 
 /* A VM that has only just started has not acted on its options yet. */
@@ -45,10 +41,8 @@ static bool asks_for_jit(const struct target *target)
 
 static void watch_jit(struct plan *plan, const struct process *proc)
 {
-	if (plan->silence && ruby_jit_is_on(&plan->vm, proc)) {
-		free(plan->silence);
-		plan->silence = NULL;
-	}
+	if (plan->silence && ruby_jit_is_on(&plan->vm, proc))
+		plan_silence(plan, NULL);
 }
 
 /* With the JIT off, every call would hit a probe and none would be an exit. So a running VM is
@@ -62,9 +56,9 @@ static int check_jit(struct plan *plan, struct error *err)
 		return 0;
 	if (running)
 		return fail_hint(err, -ENOTSUP, JIT_CURE,
-				 "%s (ruby %s) has no side exits, because its JIT is off",
-				 target->label, plan->vm.version);
-	plan->silence = xstrdup("Ruby's JIT is off, so it has no side exits: " JIT_CURE);
+				 "%s has no side exits, because its JIT is off",
+				 vm_title(&plan->vm).text);
+	plan_silence(plan, "Ruby's JIT is off, so it has no side exits: " JIT_CURE);
 	plan->watch = watch_jit;
 	return 0;
 }
@@ -94,8 +88,8 @@ int ruby_plan_exits(struct plan *plan, const struct request *request, struct err
 	config = plan->config;
 	if (!config->yjit_enabled && !config->zjit_entry)
 		return fail_hint(err, -ENOTSUP, "side exits need Ruby 3.4 or 4.0, built with a JIT",
-				 "%s (ruby %s) has no JIT whose exits vmscope can read",
-				 plan->vm.target->label, plan->vm.version);
+				 "%s has no JIT whose exits vmscope can read",
+				 vm_title(&plan->vm).text);
 	if (!ruby_find_context(plan, err) && ruby_find_exit_sites(plan, request->exact)) {
 		if (request->exact)
 			plan->notice =
@@ -108,6 +102,6 @@ int ruby_plan_exits(struct plan *plan, const struct request *request, struct err
 	return fail_hint(err, -ENOTSUP,
 			 "use a build that has its symbol table, or start Ruby with "
 			 "--yjit-trace-exits or --zjit-trace-exits",
-			 "%s (ruby %s): cannot find where compiled code returns in %s",
-			 plan->vm.target->label, plan->vm.version, module_name(plan->vm.module));
+			 "%s: cannot find where compiled code returns in %s",
+			 vm_title(&plan->vm).text, module_name(plan->vm.module));
 }

@@ -16,12 +16,6 @@
 #define MAX_ARM 6
 #define MAX_FUNCTION_BYTES (1 << 20)
 
-/* In the order of struct pt_regs. */
-static const x86_reg registers[] = { X86_REG_R15, X86_REG_R14, X86_REG_R13, X86_REG_R12,
-				     X86_REG_RBP, X86_REG_RBX, X86_REG_R11, X86_REG_R10,
-				     X86_REG_R9,  X86_REG_R8,  X86_REG_RAX, X86_REG_RCX,
-				     X86_REG_RDX, X86_REG_RSI, X86_REG_RDI };
-
 static const struct caller {
 	const char *name;
 	bool after_throw;
@@ -183,10 +177,8 @@ static bool add_call(struct finder *finder, const struct caller *caller, uint64_
 	} else if (finder->storm && !x86_is_emulated(finder->bin, address)) {
 		address = route.test;
 	}
-	while (registers[site.result] != route.result)
-		if (++site.result == ARRAY_SIZE(registers))
-			return false;
-	return add_site(finder->plan, address, site);
+	site.result = x86_saved_index(route.result);
+	return x86_saved_index(route.result) >= 0 && add_site(finder->plan, address, site);
 }
 
 static bool scan(struct finder *finder, const struct caller *caller, const struct symbol *function)

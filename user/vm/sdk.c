@@ -147,11 +147,6 @@ static uint32_t measure_event_ns(void)
 	return best / READS + REST_NS;
 }
 
-static void release(struct plan *plan)
-{
-	free(plan->state);
-}
-
 struct probe_use {
 	const char *name, *program;
 	bool wanted;
@@ -233,7 +228,6 @@ static int plan_sdk(struct plan *plan, const struct request *request, struct err
 	struct found_note found;
 
 	plan->state = sdk;
-	plan->release = release;
 	find_note(plan->vm.module->binary, &found);
 	if (found.note.abi != SDK_ABI)
 		return fail_hint(

@@ -79,14 +79,6 @@ static bool detect(struct vm *vm, const struct request *request)
 	return false;
 }
 
-/* "PID 7 (php 8.2.7)" */
-static const char *subject(const struct plan *plan, char text[256])
-{
-	snprintf(text, 256, "%.120s (%s%s%s)", plan->vm.target->label, plan->vm.name,
-		 plan->vm.version[0] ? " " : "", plan->vm.version);
-	return text;
-}
-
 /* The number or text of one part, to be freed; NULL if it has neither. */
 static char *part_text(const struct raw_code *code, const struct usdt_facts *facts,
 		       enum usdt_part part)
@@ -138,8 +130,8 @@ static bool gate_variable_has(const struct plan *plan, const struct process *pro
 
 static void report_shut_gate(struct plan *plan, const struct usdt_gate *gate)
 {
-	char who[256], *sentence = xasprintf("%s has call probes, but %s", subject(plan, who),
-					     gate->cause);
+	char *sentence =
+		xasprintf("%s has call probes, but %s", vm_title(&plan->vm).text, gate->cause);
 
 	if (gate->partial) {
 		plan_warn(plan, "%s", sentence);
@@ -157,8 +149,7 @@ static void watch_gate(struct plan *plan, const struct process *proc)
 	const struct usdt_gate *gate = &((struct state *)plan->state)->known->gate;
 
 	if (gate_variable_has(plan, proc, gate->bits)) {
-		free(plan->silence);
-		plan->silence = NULL;
+		plan_silence(plan, NULL);
 		if (gate->return_bits && !gate_variable_has(plan, proc, gate->return_bits))
 			plan_warn(plan, "%s", gate->return_cause);
 	} else if (gate->partial && process_has_memory(proc)) {
@@ -199,10 +190,7 @@ static void check_gate(struct plan *plan, const struct usdt_gate *gate)
 
 static void release(struct plan *plan)
 {
-	struct state *state = plan->state;
-
-	vec_free(&state->map);
-	free(state);
+	vec_free(&((struct state *)plan->state)->map);
 }
 
 static int read_map(struct state *state, const struct vm *vm, const struct request *request,
@@ -248,7 +236,6 @@ static int refuse_command(const struct plan *plan, const struct request *request
 	static const char *const events[COMMAND_COUNT] = {
 		[COMMAND_OPS] = "opcodes", [COMMAND_CALLS] = "calls", [COMMAND_EXITS] = "side exits"
 	};
-	char who[256];
 
 	if (request->probes.count)
 		return fail_hint(err, -ENODATA,
@@ -256,14 +243,12 @@ static int refuse_command(const struct plan *plan, const struct request *request
 				 "needs side-exit",
 				 "--probe maps no probe for %s", events[command]);
 	return fail_hint(err, -ENODATA, "`vmscope info` lists what this target offers",
-			 "%s has no USDT probe for %s", subject(plan, who), events[command]);
+			 "%s has no USDT probe for %s", vm_title(&plan->vm).text, events[command]);
 }
 
 static int check_probe(const struct plan *plan, const struct request *request,
 		       struct usdt_mapping *mapping, struct error *err)
 {
-	char who[256];
-
 	/* With --probe, the library that holds it may yet be loaded. */
 	if (!usdt_target_sites(plan->vm.target, &(usdt_map){ mapping, 1, 1 }))
 		return fail_hint(err, request->probes.count ? -ENODEV : -ENOTSUP,
@@ -271,9 +256,10 @@ static int check_probe(const struct plan *plan, const struct request *request,
 				 "%s has no USDT probe %s:%s", plan->vm.target->label,
 				 mapping->provider, mapping->name);
 	if (mapping->role == ROLE_OP && request->by_function && !mapping->fields[USDT_NAME].given)
-		return fail_hint(
-			err, -ENOTSUP, "leave out --by function, or map a name= with --probe",
-			"the opcode probe of %s does not tell the function", subject(plan, who));
+		return fail_hint(err, -ENOTSUP,
+				 "leave out --by function, or map a name= with --probe",
+				 "the opcode probe of %s does not tell the function",
+				 vm_title(&plan->vm).text);
 	return 0;
 }
 
@@ -282,7 +268,6 @@ static int check_request(const struct plan *plan, const struct request *request,
 	const struct state *state = plan->state;
 	const struct usdt_vm *known = state->known;
 	bool has_ops = false;
-	char who[256];
 	int code = 0;
 
 	vec_each(mapping, &state->map)
@@ -294,7 +279,7 @@ static int check_request(const struct plan *plan, const struct request *request,
 	if (request->trace_ops && !has_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or build the VM with vmscope.h",
 				 "the USDT probes of %s give no opcodes to trace",
-				 subject(plan, who));
+				 vm_title(&plan->vm).text);
 	if (request->probes.count)
 		return 0;
 	if (known->danger && request->source != SOURCE_USDT)
@@ -303,7 +288,7 @@ static int check_request(const struct plan *plan, const struct request *request,
 		return fail_hint(
 			err, -ENOTSUP, "map its probes with --probe",
 			"vmscope knows the probes of %s %s only, and %s is another version",
-			known->name, known->series, subject(plan, who));
+			known->name, known->series, vm_title(&plan->vm).text);
 	return 0;
 }
 

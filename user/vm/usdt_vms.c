@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_RODATA (64 << 20)
+#include "elf/constants.h"
+
 #define RUBY_EVENT_CALL 0x08
 #define RUBY_EVENT_RETURN 0x10
 
@@ -116,23 +117,12 @@ static void version_at_symbol(const char *name, struct vm *vm)
 
 static void version_after_marker(const struct usdt_vm *known, struct vm *vm)
 {
-	size_t length = strlen(known->version_marker);
-	struct extent rodata;
-	char *bytes, *found, digits[32];
+	char digits[32];
 
-	if (!binary_section(vm->module->binary, ".rodata", &rodata) || rodata.size > MAX_RODATA)
-		return;
-	bytes = xcalloc(1, rodata.size + 1);
-	binary_read(vm->module->binary, rodata.address, bytes, rodata.size);
-	for (found = bytes;
-	     (found = memmem(found, bytes + rodata.size - found, known->version_marker, length));
-	     found += length)
-		if (sscanf(found + length, "%31[0-9.]", digits) == 1) {
-			snprintf(vm->version, sizeof(vm->version), "%s%s",
-				 known->version_prefix ?: "", digits);
-			break;
-		}
-	free(bytes);
+	if (constants_find_version(vm->module->binary, known->version_marker, digits,
+				   sizeof(digits)))
+		snprintf(vm->version, sizeof(vm->version), "%s%s", known->version_prefix ?: "",
+			 digits);
 }
 
 void usdt_vm_version(const struct usdt_vm *known, struct vm *vm)
@@ -143,20 +133,6 @@ void usdt_vm_version(const struct usdt_vm *known, struct vm *vm)
 		version_after_marker(known, vm);
 }
 
-static bool has_option(const struct usdt_gate *gate, const struct target *target,
-		       const char *option)
-{
-	bool found = target_has_argument(target, option);
-
-	for (size_t i = 0; i < ARRAY_SIZE(gate->carriers) && gate->carriers[i]; i++) {
-		char *value = target_getenv(target, gate->carriers[i]);
-
-		found |= value && strstr(value, option);
-		free(value);
-	}
-	return found;
-}
-
 bool usdt_gate_is_requested(const struct usdt_gate *gate, const struct target *target)
 {
 	char *value = gate->setting ? target_getenv(target, gate->setting) : NULL;
@@ -164,6 +140,6 @@ bool usdt_gate_is_requested(const struct usdt_gate *gate, const struct target *t
 
 	free(value);
 	for (size_t i = 0; i < ARRAY_SIZE(gate->options) && gate->options[i]; i++)
-		open |= has_option(gate, target, gate->options[i]);
+		open |= target_has_option(target, gate->options[i], gate->carriers);
 	return open;
 }

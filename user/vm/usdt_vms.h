@@ -10,7 +10,7 @@ struct usdt_gate {
 	uint8_t bits;
 	const char *setting;	 /* an environment variable that opens it, unless it is 0 */
 	const char *options[2];	 /* options that open it... */
-	const char *carriers[3]; /* ...on the command line or in one of these variables */
+	const char *carriers[4]; /* ...on the command line or in one of these variables */
 	bool partial;		 /* some probes fire even while it is shut */
 	uint8_t return_bits;	 /* those of `variable` that the return probes need as well */
 	const char *return_cause;

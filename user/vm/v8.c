@@ -131,8 +131,8 @@ static int find_version(const struct vm *vm, const struct version **found, struc
 		if ((*found)->major == own.major && (*found)->minor == own.minor)
 			return 0;
 	return fail_hint(err, -ENOTSUP, SUPPORTED,
-			 "%s (node %s) cannot be probed: the layouts of V8 %u.%u are unknown",
-			 vm->target->label, vm->version, own.major, own.minor);
+			 "%s cannot be probed: the layouts of V8 %u.%u are unknown",
+			 vm_title(vm).text, own.major, own.minor);
 }
 
 static int read_published(struct plan *plan, const struct version *version, struct error *err)
@@ -170,8 +170,8 @@ static int read_published(struct plan *plan, const struct version *version, stru
 			return deopt_refuse_stripped(plan, names[i], err);
 	if (pointer_bytes != 8)
 		return fail_hint(err, -ENOTSUP, "use a default build of node",
-				 "%s (node %s) cannot be probed: it compresses pointers",
-				 plan->vm.target->label, plan->vm.version);
+				 "%s cannot be probed: it compresses pointers",
+				 vm_title(&plan->vm).text);
 	return 0;
 }
 
@@ -204,12 +204,7 @@ static void watch(struct plan *plan, const struct process *proc)
 			return;
 		any |= enabled;
 	}
-	deopt_set_silence(plan, any || !state->enabled[0] ? NULL : JIT_IS_OFF);
-}
-
-static void release(struct plan *plan)
-{
-	free(plan->state);
+	plan_silence(plan, any || !state->enabled[0] ? NULL : JIT_IS_OFF);
 }
 
 static int find_probe_and_tables(struct plan *plan, const struct version *version,
@@ -247,7 +242,6 @@ static int plan_exits(struct plan *plan, const struct request *request, struct e
 
 	(void)request;
 	plan->state = xcalloc(1, sizeof(struct state));
-	plan->release = release;
 	code = find_version(&plan->vm, &version, err);
 	code = code ?: find_probe_and_tables(plan, version, err);
 	code = code ?: read_published(plan, version, err);

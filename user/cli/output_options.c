@@ -1,0 +1,34 @@
+#include "cli/output_options.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define DEFAULT_LAST 1024
+#define MAX_LAST 1000000
+
+error_t parse_output_option(int key, char *text, struct argp_state *state,
+			    struct output_options *output)
+{
+	switch (key) {
+	case 'd':
+		output->duration = parse_real(state, "-d", text, 0.001, 1e9);
+		return 0;
+	case 'o':
+		output->path = strcmp(text, "-") != 0 ? text : NULL;
+		return 0;
+	case KEY_FORMAT:
+		output->format_name = text;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+size_t parse_last(struct argp_state *state, const char *text)
+{
+	const char *next = state->next < state->argc ? state->argv[state->next] : "";
+
+	if (!text && isdigit((unsigned char)next[*next == '-']))
+		text = state->argv[state->next++];
+	return text ? parse_integer(state, "--last", text, 1, MAX_LAST) : DEFAULT_LAST;
+}

@@ -1,0 +1,21 @@
+/* The options that say how long to trace, and where and how to write. */
+#pragma once
+
+#include "cli/command.h"
+
+#define KEY_FORMAT 0x300
+
+struct output_options {
+	double duration;	 /* 0 for no limit */
+	const char *path;	 /* NULL for stdout */
+	const char *format_name; /* NULL if the path decides */
+};
+
+/* Takes -d, -o and --format; each command words their help itself. For any other key it returns
+ * ARGP_ERR_UNKNOWN. */
+error_t parse_output_option(int key, char *text, struct argp_state *state,
+			    struct output_options *output);
+
+/* For an option with OPTION_ARG_OPTIONAL. argp gives N only in --last=N; this takes --last N too.
+ */
+size_t parse_last(struct argp_state *state, const char *text);
