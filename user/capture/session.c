@@ -32,7 +32,7 @@ struct session {
 	struct target_facts facts;
 	struct error refusal; /* why the last attempt to trace a VM failed */
 	int epoll, timer;
-	uint64_t collected_at, stopped_at, next_watch, kernel_bytes;
+	uint64_t collected_at, stopped_at, next_watch, next_weighing, kernel_bytes;
 	bool has_traced;
 };
 
@@ -319,7 +319,13 @@ static void watch_members(struct session *session, uint64_t now)
 {
 	uint64_t pause = session->options->request.children ? CHILDREN_WATCH_NS : WATCH_NS;
 
-	note_memory(session);
+	/* The peak cannot be read once the target has ended. */
+	if (now >= session->next_weighing) {
+		uint64_t age = now - session->members.items[0]->since;
+
+		note_memory(session);
+		session->next_weighing = now + (age < 20 * NS_PER_SECOND ? age / 20 : NS_PER_SECOND);
+	}
 	if (session->options->request.children)
 		adopt_children(session, ARRIVAL_LATE);
 	vec_each(member, &session->members) {

@@ -56,6 +56,7 @@ struct tracee {
 	struct recording pending; /* read from the maps, and not collected yet */
 	struct shared reported;
 	uint64_t started_at, next_tick, rotated_at, entries_at_rotation;
+	uint64_t refreshed_at, entries_at_refresh;
 	bool late, stopped, has_rows;
 };
 
@@ -261,6 +262,19 @@ static void rotate_if_full(struct tracee *tracee, uint64_t now)
 	names_prune(&tracee->names);
 }
 
+/* Only a new stack needs to know promptly what lies at its addresses. */
+static void refresh_symbols(struct tracee *tracee, uint64_t now)
+{
+	uint64_t entries = probes_shared(tracee->probes)->entries;
+
+	if (!tracee->names.symbolizer ||
+	    (entries == tracee->entries_at_refresh && now - tracee->refreshed_at < NS_PER_SECOND))
+		return;
+	tracee->entries_at_refresh = entries;
+	tracee->refreshed_at = now;
+	symbolizer_refresh(tracee->names.symbolizer);
+}
+
 /* Returns whether the next tick should come soon. */
 static bool tick(struct tracee *tracee, uint64_t now)
 {
@@ -273,8 +287,7 @@ static bool tick(struct tracee *tracee, uint64_t now)
 	shared->bound = 1;
 	if (plan->watch)
 		plan->watch(plan, tracee->proc);
-	if (tracee->names.symbolizer)
-		symbolizer_refresh(tracee->names.symbolizer);
+	refresh_symbols(tracee, now);
 	if (!tracee->options->request.children)
 		window_free_children(&tracee->window, now);
 	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
