@@ -7,7 +7,7 @@ FUZZ_OBJECTS := $(patsubst %.c,$(B)/fuzz/obj/%.o,$(filter-out user/cli/%,$(SOURC
 .PHONY: fuzz fuzzers
 fuzz:
 	scripts/install-packages build test
-	$(MAKE) $(JOBS) fuzzers
+	$(MAKE) $(JOBS) fuzzers conda
 	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(FUZZ)
 
 fuzzers: $(FUZZ:%=$(B)/fuzz/bin/%)
@@ -24,5 +24,6 @@ $(B)/fuzz/bin/%: $(B)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS) $(B)/gen/imag
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(FUZZ_LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(B)/fuzz/bin/sdk_names: FUZZ_LDFLAGS := -Wl,--wrap=probes_element
+$(B)/fuzz/bin/adapters: FUZZ_LDFLAGS := -Wl,--wrap=pread
 
 -include $(wildcard $(B)/fuzz/obj/*/*/*.d)

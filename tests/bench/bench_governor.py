@@ -1,11 +1,14 @@
-"""What the default budget leaves of Tcl's own progress, and how true the shares are."""
-import time
+"""What the sources that trap cost under the default budget and with --exact, and how true the
+budget's shares are."""
+from functools import partial
 
-from harness import WORKLOADS, totals, vm
-from measure import ROUNDS, Row, cpu_seconds
+from harness import WORKLOADS, conda, totals, vm
+from measure import ROUNDS, Row
+from twins import KINDS, race, slowdowns, summary, take_turns, vmscope, work_of
 
-SPAN_MS = 8000  # with perf links, even one window costs some tenths of a second
-LINKS = {"uprobe_multi": {}, "perf links": {"VMSCOPE_LINKS": "perf"}}
+TCL = [vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"]
+# With perf links, even one window costs some tenths of a second.
+LINKS = {"uprobe_multi": ({}, 1.5, ROUNDS), "perf links": ({"VMSCOPE_LINKS": "perf"}, 10, 1)}
 
 
 def shares(report):
@@ -13,38 +16,40 @@ def shares(report):
     return {name: 100 * count / sum(counts.values()) for name, count in counts.items()}
 
 
-def progress(target, span_ms, meanwhile=lambda: None):
-    """Rounds a second, by the clock and by its own CPU time; and what `meanwhile` returned."""
-    start = cpu_seconds(target.pid)
-    target.send(str(span_ms))
-    result = meanwhile()
-    rate = float(target.line())
-    return (rate, rate * span_ms / 1000 / (cpu_seconds(target.pid) - start)), result
+def race_for_time(seconds):
+    """spin.tcl runs for a time, and answers with its speed."""
+    def compare(plain, traced, _):
+        for target in plain, traced:
+            target.send(str(int(1000 * seconds)))
+        return float(plain.line()) / float(traced.line())
+    return compare
 
 
-def governed(procs, target, env):
-    """The shares of both speeds that it keeps, from before the first probe on; and the report."""
-    before, _ = progress(target, SPAN_MS // 4)
-    during, tracer = progress(target, SPAN_MS, lambda: procs.attach("ops", target, env=env))
-    report = tracer.report()
-    time.sleep(0.5)  # a perf link's trap lingers
-    after, _ = progress(target, SPAN_MS // 4)
-    return *(200 * d / (b + a) for b, d, a in zip(before, during, after)), report
-
-
-def rows(procs):
-    target = procs.target([vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"])
+def tcl(procs):
+    target = procs.target(TCL)
     tracer = procs.attach("ops", target, "--exact")
     target.go("1000")
     truth = shares(tracer.report())
     top = sorted(truth, key=truth.get)[-10:]
-    for links, env in LINKS.items():
-        speeds, cpu_speeds, reports = zip(*(governed(procs, target, env) for _ in range(ROUNDS)))
-        errors = [max(abs(shares(report).get(name, 0) - truth[name]) for name in top)
-                  for report in reports]
-        yield Row(f"Tcl ops, default budget, {links}: speed kept", speeds, "%", least=93)
-        yield Row(f"Tcl ops, default budget, {links}: the same per CPU second", cpu_speeds, "%")
-        yield Row(f"Tcl ops, default budget, {links}: top-ten shares off by", errors, "pt",
-                  most=2)
-        yield Row(f"Tcl ops, default budget, {links}: reported overhead",
-                  [100 * report["overhead"] for report in reports], "%")
+    for links, (env, seconds, rounds) in LINKS.items():
+        label, reports = f"Tcl ops, default budget, {links}", []
+        tracing = vmscope(procs, "ops", env=env, reports=reports)
+        yield from summary(label, slowdowns(procs, TCL, {"spin": "1"}, tracing,
+                                            race_for_time(seconds), rounds=rounds), 1.05)
+        yield Row(f"{label}: top-ten shares off by", [
+            max(abs(shares(report).get(name, 0) - truth[name]) for name in top)
+            for report in reports], "pt", most=2)
+
+
+def rows(procs):
+    yield from tcl(procs)
+    python = [conda("python-3.14", "python3.14"), KINDS / "kinds.py"]
+    lua, fib = ["lua5.4", KINDS / "kinds.lua"], work_of(2, ["calls"])
+    for name, argv, command in ("Lua 5.4", lua, "ops"), ("CPython 3.14", python, "calls"):
+        yield from summary(f"{name}: {command} on fib, default budget",
+                           slowdowns(procs, argv, fib, vmscope(procs, command), race(1.5)), 1.05)
+    for name, argv, command in [("Lua 5.4", lua, "ops"), ("CPython 3.14", python, "ops"),
+                                ("CPython 3.14", python, "calls")]:
+        yield from summary(f"{name}: {command} --exact on fib", slowdowns(
+            procs, argv, work_of(1, ["calls"]), vmscope(procs, command, "--exact"),
+            partial(take_turns, turns=1), argv))

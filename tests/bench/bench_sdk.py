@@ -1,17 +1,18 @@
 """The SDK in Lua 5.4, against the same Lua without it, beside bpftrace and Lua's own hooks."""
+import contextlib
 import json
 import shutil
 import signal
 import statistics
 import subprocess
-import time
+from functools import partial
 
-from harness import WORKLOADS, read_line, vm
+from harness import read_line, vm
 from measure import ROUNDS, Row, cpu_seconds, interleave, ratios
+from twins import KINDS, race, slowdowns, summary, take_turns, vmscope, work_of
 
-SCRIPT = WORKLOADS / "lua" / "bench.lua"
-KINDS = ("calls", "arithmetic", "tables", "dkjson")
-TIMES = 20
+SCRIPT = KINDS / "kinds.lua"
+PLAIN = [vm("lua-plain"), SCRIPT]
 BPFTRACE = {
     "ops": "usdt:VM:lua:op { @[arg0] = count(); }",
     "calls": "usdt:VM:lua:enter { @d[tid]++; @t[tid, @d[tid]] = nsecs; @n[arg0] = count(); }"
@@ -19,122 +20,106 @@ BPFTRACE = {
 }
 
 
-def timed(target, kind, times=TIMES, hook=""):
-    return float(target.go(f"{kind} {times} {hook}")) / times
+def against_plain(procs, tracing, compare=partial(take_turns, turns=30), times=2, program=vm("lua"),
+                  rounds=ROUNDS):
+    return slowdowns(procs, [program, SCRIPT], work_of(times), tracing, compare, PLAIN, rounds)
 
 
-def slowdowns(plain, target, times=TIMES, hook="", rounds=3 * ROUNDS):
-    """By workload, the ratio of each round."""
-    found = {}
-    for kind in KINDS:
-        took = interleave({"plain": lambda: timed(plain, kind),
-                           "other": lambda: timed(target, kind, times, hook)}, rounds)
-        found[kind] = ratios(took["other"], took["plain"])
-    return found
+def under_hook(procs, hook):
+    def compare(plain, hooked, line):
+        return statistics.median(float(hooked.go(f"{line} {hook}")) / float(plain.go(line))
+                                 for _ in range(3))
+
+    return against_plain(procs, contextlib.nullcontext, compare, program=PLAIN[0])
 
 
-def summary(label, found, most=None):
-    worst = max(found, key=lambda kind: statistics.median(found[kind]))
-    means = [statistics.geometric_mean(values) for values in zip(*found.values())]
-    yield Row(f"{label}: geometric mean", means, most=most)
-    yield Row(f"{label}: worst ({worst})", found[worst], most=most)
-
-
-def under_vmscope(procs, plain, command, *flags):
-    target = procs.target([vm("lua"), SCRIPT])
-    tracer = procs.attach(command, target, *flags)
-    found = slowdowns(plain, target)
-    return found, tracer.report()
-
-
-def under_bpftrace(procs, plain, command):
+def under_bpftrace(procs, command):
     """bpftrace's -p does not confine a uprobe to the process, so it gets a binary of its own."""
     private = shutil.copy(vm("lua-usdt"), procs.folder / f"lua-{command}")
-    target = procs.target([private, SCRIPT])
     program = BPFTRACE[command].replace("VM", str(private)) + 'i:ms:300 { printf("live\\n"); }'
-    with subprocess.Popen(["bpftrace", "-B", "line", "-p", str(target.pid), "-e", program],
-                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0) as tracer:
-        while "live" not in (line := read_line(tracer.stdout)):
-            assert line
-        found = slowdowns(plain, target, times=1, rounds=2)
-        tracer.send_signal(signal.SIGINT)
-        tracer.communicate()
-    return found
+
+    @contextlib.contextmanager
+    def tracing(target):
+        with subprocess.Popen(["bpftrace", "-B", "line", "-p", str(target.pid), "-e", program],
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                              bufsize=0) as tracer:
+            while "live" not in (line := read_line(tracer.stdout)):
+                assert line
+            yield
+            tracer.send_signal(signal.SIGINT)
+            tracer.communicate()
+
+    return against_plain(procs, tracing, partial(take_turns, turns=1), 1, private)
 
 
-def start_up(procs):
-    target = procs.target([vm("lua"), SCRIPT])
-
-    def attach(command):
-        start = time.perf_counter()
-        tracer = procs.attach(command, target)
-        took = time.perf_counter() - start
-        tracer.report()
-        return took * 1000
-
-    for command in ("ops", "calls", "exits"):
-        yield Row(f"SDK {command}: start to attached", [attach(command) for _ in range(ROUNDS)],
-                  "ms", most=30)
+def exact(procs, label, most, command, *flags):
+    reports = []
+    yield from summary(label, against_plain(
+        procs, vmscope(procs, command, *flags, reports=reports)), most)
+    assert reports[0]["exact"]
+    yield Row(f"{label}: tracer's memory", [reports[0]["tracer_peak_bytes"] / 2**20], "MB", 32)
 
 
 def scaling(procs):
     """The CPU that tracing adds to each event of the toy VM, over that in the small case."""
-    plain, traced = procs.target([vm("toy")]), procs.target([vm("toy")])
+    plain, traced, plain_too, traced_too = (procs.target([vm("toy")]) for _ in range(4))
+
+    def cost(line, *targets):
+        before = sum(cpu_seconds(target.pid) for target in targets)
+        for target in targets:
+            target.send(line)
+        for target in targets:
+            target.line()
+        return sum(cpu_seconds(target.pid) for target in targets) - before
 
     def added(line):
-        def cost(target):
-            before = cpu_seconds(target.pid)
-            target.go(line)
-            return cpu_seconds(target.pid) - before
-        return lambda: cost(traced) - cost(plain)
+        return lambda: cost(line, traced) - cost(line, plain)
 
-    for target in (plain, traced):
+    for target in plain, traced, plain_too, traced_too:
         target.go("pool 2")
     for command, label, small, large in (
             ("ops", "2 busy threads", "wake 1 20000000", "wake 2 10000000"),
             ("calls", "2 busy threads", "wake 1 1000000", "wake 2 500000"),
             ("calls", "1,000 functions, over 100", "many 100 10000", "many 1000 1000"),
             ("exits", "1,000 stacks, over 100", "many 100 500", "many 1000 50")):
-        tracer = procs.attach(command, traced, "--exact")
-        took = interleave({"small": added(small), "large": added(large)})
-        tracer.report()
+        tracers = [procs.attach(command, target, "--exact") for target in (traced, traced_too)]
+        cases = {"small": added(small), "large": added(large)}
+        if "threads" in label:  # two CPUs may be one core's halves, and slow each other anyway
+            half = large.replace("wake 2", "wake 1")
+            cases["apart"] = lambda: cost(half, traced, traced_too) - cost(half, plain, plain_too)
+        took = interleave(cases, 3 * ROUNDS)
+        for tracer in tracers:
+            tracer.report()
         yield Row(f"SDK {command}: cost of an event with {label}",
                   ratios(took["large"], took["small"]), most=1.2)
+        if "apart" in took:
+            yield Row("  the same with 2 processes, which share nothing",
+                      ratios(took["apart"], took["small"]))
 
 
 def growth(procs):
     target = procs.target([vm("lua"), SCRIPT])
     tracer = procs.attach("calls", target, "--exact", "-i", 0.2)
-    timed(target, "dkjson", 1000)
+    target.go("library 1000")
     peaks = [json.loads(line)["tracer_peak_bytes"] for line in tracer.text().splitlines()]
     yield Row("SDK calls: tracer's memory at the end, over that early on", [peaks[-1] / peaks[1]],
               most=1.05)
 
 
 def rows(procs):
-    plain, idle = procs.target([vm("lua-plain"), SCRIPT]), procs.target([vm("lua"), SCRIPT])
-    hooked = procs.target([vm("lua-plain"), SCRIPT])
-    yield from summary("SDK compiled in, nobody attached", slowdowns(plain, idle), 1.02)
-
-    found, report = under_vmscope(procs, plain, "ops")
-    assert report["exact"]
-    yield from summary("SDK exact opcodes", found, 1.10)
-    yield Row("SDK ops: tracer's memory", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
-    yield from summary("  Lua's count hook", slowdowns(plain, hooked, 2, "ops", ROUNDS))
-    yield from summary("  bpftrace, a probe for each opcode", under_bpftrace(procs, plain, "ops"))
-
-    found, report = under_vmscope(procs, plain, "calls", "--exact")
-    assert report["exact"]
-    yield from summary("SDK exact calls with times", found, 3)
-    yield Row("SDK calls: tracer's memory", [report["tracer_peak_bytes"] / 1e6], "MB", 32)
-    yield from summary("  Lua's call hook, no times", slowdowns(plain, hooked, 2, "calls", ROUNDS))
+    yield from summary("SDK compiled in, nobody attached",
+                       against_plain(procs, contextlib.nullcontext), 1.02)
+    yield from exact(procs, "SDK exact opcodes", 1.10, "ops")
+    yield from summary("  Lua's count hook", under_hook(procs, "ops"))
+    yield from summary("  bpftrace, a probe for each opcode", under_bpftrace(procs, "ops"))
+    yield from exact(procs, "SDK exact opcodes by function", None, "ops", "--exact", "--by",
+                     "function")
+    yield from exact(procs, "SDK exact calls with times and paths", 3, "calls", "--exact")
+    yield from summary("  Lua's call hook, no times", under_hook(procs, "calls"))
     yield from summary("  bpftrace, a probe for each call and return",
-                       under_bpftrace(procs, plain, "calls"))
-
-    yield from summary("SDK calls, default budget", under_vmscope(procs, plain, "calls")[0], 1.05)
-    yield from summary("SDK stacks", under_vmscope(procs, plain, "stacks")[0], 1.05)
-    yield from summary("SDK opcodes by function, exact",
-                       under_vmscope(procs, plain, "ops", "--exact", "--by", "function")[0])
-    yield from start_up(procs)
+                       under_bpftrace(procs, "calls"))
+    yield from summary("SDK calls, default budget",
+                       against_plain(procs, vmscope(procs, "calls"), race(1)), 1.05)
+    yield from summary("SDK stacks", against_plain(procs, vmscope(procs, "stacks"), times=5), 1.05)
     yield from scaling(procs)
     yield from growth(procs)

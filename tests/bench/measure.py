@@ -1,5 +1,6 @@
 """What the benchmarks share: interleaved rounds, ratios, and the table's rows."""
 import os
+import re
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,3 +48,7 @@ def cpu_seconds(pid):
     """The CPU time of a process's live threads."""
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def megabytes(pid, field="VmHWM"):
+    return int(re.search(field + r":\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024

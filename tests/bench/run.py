@@ -1,4 +1,4 @@
-"""`make bench`: runs every bench_NAME.py here, or those named (BENCH='sdk ruby'), into one table.
+"""`make bench`: runs every bench_NAME.py here, or those named (BENCH='sdk exits'), into one table.
 
 A benchmark is a generator, `rows(procs)`, of measure.Row.
 """

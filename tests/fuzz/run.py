@@ -26,7 +26,8 @@ def start(name, seconds):
             [FOLDER / "bin" / name, corpus, f"-max_total_time={seconds}", "-print_final_stats=1",
              f"-timeout={HANG_SECONDS}", f"-artifact_prefix={FOLDER}/{name}-"],
             stdout=log, stderr=log, env={"UBSAN_OPTIONS": "print_stacktrace=1",
-                                         "ASAN_OPTIONS": "quarantine_size_mb=32", **os.environ})
+                                         "ASAN_OPTIONS": "quarantine_size_mb=32",
+                                         "FUZZ_VMS": ":".join(seeds.REAL_VMS), **os.environ})
 
 
 def finish(name, fuzzer):

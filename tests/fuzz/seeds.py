@@ -9,8 +9,23 @@ import tempfile
 from pathlib import Path
 
 import recordings
-from harness import ROOT, WORKLOADS
+from harness import BUILD, ROOT, WORKLOADS
 from jitfiles import Dump
+
+REAL_VMS = [str(path) for folder, pattern in [
+    ("/usr/bin", "lua5.4"), ("/usr/bin", "python3.11"), ("/usr/bin", "php8.2"),
+    ("/usr/lib", "x86_64-linux-gnu/libruby-3.1.so.3.1"),
+    ("/usr/lib/jvm", "java-17-openjdk-amd64/lib/server/libjvm.so"),
+    (BUILD / "conda", "python-3.1[25]/bin/python3"), (BUILD / "conda", "ruby-*/lib/libruby.so"),
+    (BUILD / "conda", "php-*/bin/php"), (BUILD / "conda", "nodejs-26/lib/libnode.so.*")]
+    for path in sorted(Path(folder).glob(pattern))]
+
+
+def adapters():
+    for file in range(len(REAL_VMS)):
+        for command in range(4):
+            for exact in range(2):
+                yield bytes([file, command, exact, 200, 0, 0, 0, 1, 0, 0xff])
 
 
 def jitdump():

@@ -314,23 +314,6 @@ def profiled():
             if getattr(entry.code, "co_filename", "") == __file__}
 
 
-def fixed_work():
-    """For benchmarks: wall time of the same work each time, 20 frames down."""
-    def down(depth):
-        return down(depth - 1) if depth else (fib(25), floats(300_000), returns(100_000))
-
-    start = time.perf_counter()
-    for _ in range(40):
-        down(20)
-    return time.perf_counter() - start
-
-
-def small_work():
-    start = time.perf_counter()
-    fib(21)
-    return time.perf_counter() - start
-
-
 def main(name):
     workload = Threads() if name == "threads" else globals()[name]
     print("ready", flush=True)

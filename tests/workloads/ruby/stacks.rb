@@ -122,15 +122,6 @@ class Work
   # A method is compiled at its 30th call, never in the middle of a loop: the first calls are short.
   def compiled = 100.times { spin(10) } && looping
 
-  def calls(depth) = depth.zero? ? 1_000_000.times { both } : calls(depth - 1)
-
-  # A fixed amount of work, for the benchmark.
-  def stopwatch
-    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-    4.times { calls(20) }
-    Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
-  end
-
   NOISE = Random.new(1).bytes(200_000)
   BIG = 7**160_000
   TEXT = "x" * 2_000_000

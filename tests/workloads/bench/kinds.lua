@@ -1,4 +1,4 @@
--- Answers "NAME TIMES [HOOK]" with the CPU seconds that running that workload so many times took.
+-- Answers "KIND TIMES [HOOK]" with the CPU seconds that so many runs of that kind of work took.
 package.path = "/usr/share/lua/5.4/?.lua"
 local json = require("dkjson")
 local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
@@ -28,7 +28,7 @@ local workloads = {
       list[#list + 1] = { key, i }
     end
   end,
-  dkjson = function() json.decode(json.encode(document)) end,
+  library = function() json.decode(json.encode(document)) end,
 }
 
 local events = 0

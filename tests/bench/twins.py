@@ -1,0 +1,87 @@
+"""Slowdowns of a few percent, on a machine whose speed drifts by more than that: a traced VM and an
+untraced twin share one CPU, and do the same work at nearly the same moments.
+
+`tracing` is a function of a target that gives a context manager, as `vmscope` does. `work` has a
+line for each kind of work; the results are by kind too, with a value for each round.
+"""
+import contextlib
+import os
+import select
+import statistics
+import time
+
+from harness import WORKLOADS
+from measure import ROUNDS, Row
+
+KINDS = WORKLOADS / "bench"
+TURNS = 10
+
+
+def work_of(times, kinds=("calls", "arithmetic", "tables", "library")):
+    """For the scripts in KINDS."""
+    return {kind: f"{kind} {times}" for kind in kinds}
+
+
+def vmscope(procs, command, *flags, reports=None, **options):
+    @contextlib.contextmanager
+    def tracing(target):
+        tracer = procs.attach(command, target, *flags, **options)
+        yield tracer
+        report = tracer.report()
+        assert report[command] or command == "exits"
+        if reports is not None:
+            reports.append(report)
+    return tracing
+
+
+def take_turns(plain, traced, line, turns=TURNS):
+    """The median ratio of their times. A turn must be long enough to hold its share of samples."""
+    def seconds(target):
+        start = time.perf_counter()
+        target.go(line)
+        return time.perf_counter() - start
+
+    return statistics.median(seconds(traced) / seconds(plain) for _ in range(turns))
+
+
+def race(seconds):
+    """For the governor, which spends by the clock: both run without a pause, and share the CPU."""
+    def compare(plain, traced, line):
+        done, end = {plain: 0, traced: 0}, time.perf_counter() + seconds
+        by_pipe = {target.stdout: target for target in done}
+        for target in [*done] * 2:
+            target.send(line)
+        while time.perf_counter() < end:
+            for pipe in select.select(by_pipe, [], [])[0]:
+                by_pipe[pipe].go(line)
+                done[by_pipe[pipe]] += 1
+        for target in [*done] * 2:
+            target.line()
+        return done[plain] / done[traced]
+    return compare
+
+
+def slowdowns(procs, argv, work, tracing, compare=take_turns, plain_argv=None, rounds=ROUNDS):
+    """Two processes can differ by their memory layout alone, so equal twins also swap roles."""
+    twins = [procs.target(plain_argv or argv), procs.target(argv)]
+    for twin in twins:
+        os.sched_setaffinity(twin.pid, {max(os.sched_getaffinity(0))})
+        for line in work.values():
+            twin.go(line)
+    found = {kind: [[] for _ in range(rounds)] for kind in work}
+    for plain, traced in [twins] if plain_argv else [twins, twins[::-1]]:
+        with tracing(traced):
+            for number in range(rounds):
+                for kind, line in work.items():
+                    found[kind][number].append(compare(plain, traced, line))
+    for twin in twins:
+        twin.finish()
+    return {kind: list(map(statistics.geometric_mean, values)) for kind, values in found.items()}
+
+
+def summary(label, found, most=None):
+    worst = max(found, key=lambda kind: statistics.median(found[kind]))
+    if len(found) > 1:
+        means = [statistics.geometric_mean(values) for values in zip(*found.values())]
+        yield Row(f"{label}: geometric mean", means, most=most)
+    yield Row(f"{label}: worst ({worst})" if len(found) > 1 else label, found[worst], most=most)

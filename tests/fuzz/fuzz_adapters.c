@@ -1,0 +1,78 @@
+/* A real VM is too large to mutate, so the input says how to spoil the reads of its file, as if the
+ * target changed that meanwhile. FUZZ_VMS lists the files, with colons between them. */
+#include <fcntl.h>
+
+#include "tests/fuzz/input.h"
+#include "vm/adapter.h"
+
+struct choice {
+	uint8_t file, command, exact;
+};
+
+/* In one read of every `period`. */
+struct damage {
+	uint8_t period[2], phase[2], place[2], value;
+};
+
+static const struct damage *damages;
+static size_t damage_count, reads;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names for a wrapper */
+ssize_t __real_pread(int fd, void *buffer, size_t size, off_t offset);
+
+ssize_t __wrap_pread(int fd, void *buffer, size_t size, off_t offset)
+/* NOLINTEND(bugprone-reserved-identifier) */
+{
+	ssize_t got = __real_pread(fd, buffer, size, offset);
+
+	reads++;
+	for (const struct damage *d = damages; got > 0 && d < damages + damage_count; d++)
+		if ((reads + d->phase[0] + (d->phase[1] << 8)) %
+			    (1 + d->period[0] * (1 + d->period[1] % 16)) ==
+		    0)
+			((uint8_t *)buffer)[(d->place[0] | d->place[1] << 8) % got] = d->value;
+	return got;
+}
+
+static char *choose_file(unsigned number)
+{
+	char *all = xstrdup(getenv("FUZZ_VMS")), *rest = all, *path;
+	VEC(char *) paths = { 0 };
+
+	while ((path = strsep(&rest, ":")))
+		vec_push(&paths, path);
+	path = xstrdup(paths.count ? paths.items[number % paths.count] : "");
+	vec_free(&paths);
+	free(all);
+	return path;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	const struct choice *choice = (const struct choice *)bytes;
+	struct target target = { 0 };
+	struct module module = { 0 };
+	struct error err;
+	struct plan plan;
+
+	if (size < sizeof(*choice))
+		return 0;
+	damage_count = reads = 0;
+	module.path = choose_file(choice->file);
+	module.binary = binary_open(open(module.path, O_RDONLY | O_CLOEXEC), module.path, &err);
+	if (!module.binary)
+		abort();
+	target.label = xstrdup("input");
+	vec_push(&target.modules, module);
+	damages = (const struct damage *)(choice + 1);
+	damage_count = (size - sizeof(*choice)) / sizeof(*damages);
+	if (!plan_make(&plan, &target,
+		       &(struct request){ .command = choice->command % COMMAND_COUNT,
+					  .source = -1,
+					  .exact = choice->exact & 1 },
+		       &err))
+		plan_free(&plan);
+	damage_count = 0;
+	target_free(&target);
+	return 0;
+}
