@@ -16,7 +16,6 @@ struct shared shared SEC(".data.shared") = { 0 };
 /* Declares `vm`, the adapter's read-only config: VM_CONFIG(struct lua_config); */
 #define VM_CONFIG(type) const volatile type vm SEC(".rodata.vm") = { 0 }
 
-#define maybe_unused __attribute__((unused))
 #define ONCE(field) (*(volatile typeof(field) *)&(field))
 
 /* Scratch memory for one hit. A uprobe's program can be preempted, so per-CPU memory would be

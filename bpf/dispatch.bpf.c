@@ -85,8 +85,8 @@ PROBE(on_handler)
 	__u32 window = ONCE(shared.window);
 	__u16 op = site->counts, next;
 
-	if (!thread) {
-		lose(LOSS_THREAD_LIMIT, op != 0);
+	if (!thread) { /* Linux 6.1 gives none while a preempted hit is getting its own */
+		lose(LOSS_BUSY, op != 0);
 		return;
 	}
 	if (thread->window != window)

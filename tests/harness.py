@@ -57,6 +57,15 @@ def totals(rows, key="name"):
     return sums
 
 
+def eventually(look, wanted=bool):
+    """Calls `look` until `wanted` accepts what it gives, and returns that."""
+    deadline = time.monotonic() + PATIENCE
+    while not wanted(seen := look()):
+        assert time.monotonic() < deadline, seen
+        time.sleep(0.02)
+    return seen
+
+
 def read_line(stream):
     """One line of an unbuffered pipe; "" at its end."""
     line, deadline = b"", time.monotonic() + PATIENCE

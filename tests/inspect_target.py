@@ -3,17 +3,7 @@ import functools
 import json
 import re
 import subprocess
-import time
 from pathlib import Path
-
-from harness import PATIENCE
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
 
 
 def file_mappings(pid):

@@ -3,9 +3,8 @@ import http.client
 import re
 import shlex
 import subprocess
-import time
 
-from harness import ENVIRONMENT, PATIENCE, VMSCOPE, Tracer
+from harness import ENVIRONMENT, PATIENCE, VMSCOPE, Tracer, eventually
 
 # A name, and how it is spelt where control characters must not act.
 HOSTILE = {
@@ -15,15 +14,6 @@ HOSTILE = {
     "\x1b[2J\x1b]0;owned\x07": "\\x1b[2J\\x1b]0;owned\\x07",
     "%s%n héllo→世界": "%s%n héllo→世界",
 }
-
-
-def eventually(look, wanted):
-    """Calls `look` until `wanted` accepts what it gives, and returns that."""
-    deadline = time.monotonic() + PATIENCE
-    while not wanted(seen := look()):
-        assert time.monotonic() < deadline, seen
-        time.sleep(0.05)
-    return seen
 
 
 class Terminal:

@@ -56,6 +56,13 @@ def test_own_namespaces_and_a_private_mount(procs, tmp_path, source, tracer_insi
     source.assert_counted(tracer.report(interrupt=False))
 
 
+def test_threads_have_the_ids_of_their_own_namespace(procs):
+    outer = procs.target(["unshare", "--pid", "--mount-proc", "--kill-child", vm("toy")])
+    tracer = procs.attach("exits", *children_of(outer.pid), "--last", 5)
+    outer.go("deep 2 3")
+    assert [capture["tid"] for capture in tracer.report()["recent"]] == [1, 1, 1]
+
+
 @every_source
 def test_an_executable_replaced_after_start(procs, tmp_path, source):
     program = shutil.copy(source.program(), tmp_path)

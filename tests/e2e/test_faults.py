@@ -8,9 +8,8 @@ import time
 
 import pytest
 
-from harness import ENVIRONMENT, PATIENCE, VMSCOPE, vm
-from inspect_target import (bpf_objects_alive, bpf_objects_of, eventually, has_traps,
-                            raised_semaphores)
+from harness import ENVIRONMENT, PATIENCE, VMSCOPE, eventually, vm
+from inspect_target import bpf_objects_alive, bpf_objects_of, has_traps, raised_semaphores
 from servers import SERVERS
 from sources import SOURCES, every_source
 

@@ -1,5 +1,6 @@
 """include/vmscope.rs, through the lazy evaluator and every command."""
 import json
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, WORKLOADS, totals, vm, vmscope
+from live import Service, Terminal
 from traces import events, fib_calls, parse, traced
 
 PROGRAM = WORKLOADS / "trace" / "fib.lazy"
@@ -62,6 +64,18 @@ def test_stacks_are_in_fib(procs):
     rows = attached(procs, "stacks", 26, "--rate", 999).report()["stacks"]
     inside = totals(rows, lambda row: any(frame["name"] == "fib" for frame in row["stack"]))
     assert inside[True] > 5 * inside.get(False, 0)
+
+
+def test_top_and_serve_count_its_calls(procs, tmp_path):
+    target = procs.target(LAZY, ready=False)
+    assert target.line() == "0"
+    service = Service(procs, [target], "--exact")
+    with Terminal(tmp_path, target.pid, "--view", "functions", "--exact", "-i", 0.1) as top:
+        top.wait("lazy 1.0")
+        target.go("10")
+        top.wait(rf"\b{fib_calls(10)}\b.* fib ")
+    assert re.search(rf'^vmscope_calls_total.*function="fib".* {fib_calls(10)}$', service.scrape(),
+                     re.M)
 
 
 def test_a_thunk_runs_once_and_when_it_is_needed(tmp_path):

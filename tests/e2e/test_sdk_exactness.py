@@ -104,6 +104,28 @@ def test_a_hundred_thousand_functions(procs, command, flags):
     assert report["lost"] == 0 or command == "exits"  # a burst of new stacks can outrun the loader
 
 
+@pytest.mark.parametrize("format", ["json", "counts"])
+def test_more_functions_than_bpfs_cache_holds(procs, toy, format):
+    """Only json has call paths, by which the cache then goes."""
+    tracer = procs.attach("calls", toy, "--exact", format=format)
+    toy.go("many 3000 7")
+    if format == "counts":
+        assert set(tracer.text().splitlines()) == {f"f{i}: 7" for i in range(3000)}
+        return
+    report = tracer.report()
+    assert totals(report["calls"]) == {f"f{i}": 7 for i in range(3000)}
+    assert totals(report["paths"], lambda row: row["stack"][0]["name"]) == totals(report["calls"])
+
+
+def test_paths_past_the_limit_go_to_their_caller_and_functions_stay_exact(procs):
+    report, _ = procs.launch("calls", [vm("toy"), *["deep 100 0"] * 50], "--map-size", 64)
+    row, = report["calls"]
+    assert (row["count"], report["cuts"]) == (5000, {"path_limit": 36 * 50})
+    assert sorted(len(path["stack"]) for path in report["paths"]) == list(range(1, 65))
+    assert sum(path["self_ns"] for path in report["paths"]) == pytest.approx(row["self_ns"], abs=64)
+    assert row["total_ns"] == pytest.approx(row["self_ns"], abs=1)
+
+
 def test_functions_past_the_limit_are_counted_and_marked(procs):
     report, _ = procs.launch("calls", [vm("toy"), "many 300 2"], "--max-functions", 100)
     assert totals(report["calls"])["[other functions]"] == report["cuts"]["function_limit"] == 400

@@ -8,8 +8,8 @@ import urllib.parse
 
 import pytest
 
-from harness import PATIENCE, ROOT, Target, read_line, vm, vmscope
-from live import HOSTILE, Service, answer, ask, eventually
+from harness import PATIENCE, ROOT, Target, eventually, read_line, vm, vmscope
+from live import HOSTILE, Service, answer, ask
 from toy import expected
 
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from harness import totals, vm
-from inspect_target import bpf_objects_of, children_of, eventually, has_traps, raised_semaphores
+from harness import eventually, totals, vm
+from inspect_target import bpf_objects_of, children_of, has_traps, raised_semaphores
 from servers import SERVERS, every_server
 from toy import assert_exactly
 

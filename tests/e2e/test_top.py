@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from harness import totals, vm, vmscope
-from live import HOSTILE, Terminal, eventually
+from harness import eventually, totals, vm, vmscope
+from live import HOSTILE, Terminal
 
 QUICK = ("-i", "0.2")
 COLOUR = re.compile(r"\x1b\[(\d+;)*3[1-7]m")

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "capture/sdk_ops.h"
+#include "capture/settings.h"
 #include "probe/links.h"
 #include "vm/sdk.h"
 
@@ -165,7 +166,7 @@ static bool read_blocks(struct sdk *sdk, struct recording *rec)
 		above = sdk->block.head.index;
 		if (command == COMMAND_OPS && !sdk_ops_read_block(&sdk->ops, &sdk->block))
 			return false;
-		if (rec && (command == COMMAND_CALLS || command == COMMAND_TRACE))
+		if (rec && follows_frames(command))
 			feed_block(sdk, address, rec);
 	}
 	return true;

@@ -1,42 +1,20 @@
 #include "capture/tracee.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "capture/calls.h"
 #include "capture/counts.h"
-#include "capture/steps.h"
+#include "capture/losses.h"
 #include "capture/recent.h"
 #include "capture/sdk.h"
+#include "capture/settings.h"
+#include "capture/steps.h"
 #include "capture/window.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 #define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
-#define RING_BYTES (2 << 20)
-#define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
-#define SPARE_WORK_SLOTS 8
-#define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
-#define MAX_PREEMPTED_HITS 256
 #define MAX_CODE_BYTES (4 << 20)
-
-static const char *const loss_names[LOSS_KINDS] = {
-	[LOSS_MAP_FULL] = "map_full",	      [LOSS_RING_FULL] = "ring_full",
-	[LOSS_READ_FAILED] = "read_failed",   [LOSS_BUSY] = "busy",
-	[LOSS_THREAD_LIMIT] = "thread_limit", [LOSS_BATCH_MISSED] = "batch_missed",
-};
-
-static const char *const cut_names[CUT_KINDS] = {
-	[CUT_DEPTH] = "depth",
-	[CUT_FUNCTION_LIMIT] = "function_limit",
-	[CUT_PATH_LIMIT] = "path_limit",
-	[CUT_NO_GUEST_FRAME] = "no_guest_frame",
-	[CUT_INCIDENTAL_EXIT] = "incidental_exit",
-	[CUT_CAPTURE_MISSED] = "capture_missed",
-};
 
 struct tracee {
 	const struct capture_options *options;
@@ -87,57 +65,6 @@ static void on_record(void *context, const void *record, size_t size)
 	}
 }
 
-static bool follows_frames(const struct request *request)
-{
-	return request->command == COMMAND_CALLS || request->command == COMMAND_TRACE;
-}
-
-/* A hit that is preempted keeps its scratch memory, so each thread may need some. */
-static unsigned spare_work_slots(const struct tracee *tracee, const struct kernel *kernel)
-{
-	unsigned hits = PREEMPTED_HITS + (unsigned)process_status_number(tracee->proc, "Threads");
-
-	if (!kernel->preempts || !tracee->plan.sites.count)
-		return SPARE_WORK_SLOTS;
-	hits = tracee->options->max_threads ?: hits;
-	return SPARE_WORK_SLOTS + (hits < MAX_PREEMPTED_HITS ? hits : MAX_PREEMPTED_HITS);
-}
-
-static void choose_settings(struct tracee *tracee, const struct kernel *kernel)
-{
-	const struct capture_options *options = tracee->options;
-	const struct request *request = &tracee->request;
-	bool frames = follows_frames(request), sdk = tracee->plan.source == SOURCE_SDK;
-	bool counts = frames ? request->paths : !(sdk && request->command == COMMAND_OPS);
-	/* A budget or a sampling rate limits how fast new entries can come. */
-	unsigned entries = DEFAULT_MAP_ENTRIES /
-			   (!frames && (options->overhead > 0 || tracee->plan.sampler) ? 4 : 1);
-	unsigned threads = options->max_threads
-				   ?: DEFAULT_THREADS + 2 * (unsigned)process_status_number(
-								    tracee->proc, "Threads");
-	struct stat namespace = { 0 };
-
-	fstatat(tracee->proc->directory, "ns/pid", &namespace, 0);
-	tracee->settings = (struct settings){
-		/* The kernel's own encoding of a device, not stat's. */
-		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev),
-				   namespace.st_ino },
-		.depth = request->depth,
-		.work_slots = get_nprocs_conf() + spare_work_slots(tracee, kernel),
-		.thread_slots = frames || sdk ? threads : 1,
-		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
-		.map_entries = counts ? options->map_entries ?: entries : 8,
-		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
-		.governed = options->overhead > 0 || tracee->plan.sampler || sdk,
-		.by_function = request->by_function,
-		.pairs = request->pairs,
-		.paths = request->paths,
-		.native = request->native,
-		.trace = request->command == COMMAND_TRACE,
-		.recent = options->log != NULL,
-	};
-}
-
 static int start(struct tracee *tracee, enum arrival arrival, const struct kernel *kernel,
 		 struct error *err)
 {
@@ -152,7 +79,8 @@ static int start(struct tracee *tracee, enum arrival arrival, const struct kerne
 				 tracee->target.label);
 	vec_each(module, &tracee->target.modules)
 		binary_trim(module->binary);
-	choose_settings(tracee, kernel);
+	tracee->settings =
+		settings_choose(tracee->options, &tracee->request, plan, tracee->proc, kernel);
 	if (plan->native || tracee->request.native) {
 		tracee->names.symbolizer =
 			symbolizer_open(tracee->proc, tracee->request.jit_file, err);
@@ -196,7 +124,8 @@ int tracee_open(struct tracee **opened, struct target *target, const struct proc
 	};
 	request->rate = request->rate ?: DEFAULT_RATE;
 	if (!request->depth)
-		request->depth = follows_frames(request) ? DEFAULT_CALL_DEPTH : DEFAULT_STACK_DEPTH;
+		request->depth =
+			follows_frames(request->command) ? DEFAULT_CALL_DEPTH : DEFAULT_STACK_DEPTH;
 	recording_init(&tracee->pending, symbols, request->command);
 	code = start(tracee, arrival, kernel, err);
 	if (code)
@@ -345,38 +274,6 @@ void tracee_stop(struct tracee *tracee)
 		steps_finish(&tracee->steps, tracee->probes, last_window, !whole, &tracee->pending);
 }
 
-static void take_losses(struct tracee *tracee, struct recording *rec)
-{
-	struct shared now = *(const struct shared *)probes_shared(tracee->probes);
-
-	for (int i = 0; i < LOSS_KINDS; i++)
-		recording_lose(rec, loss_names[i], now.losses[i] - tracee->reported.losses[i]);
-	for (int i = 0; i < CUT_KINDS; i++)
-		recording_cut(rec, cut_names[i], now.cuts[i] - tracee->reported.cuts[i]);
-	tracee->reported = now;
-	if (now.losses[LOSS_MAP_FULL] || now.cuts[CUT_PATH_LIMIT])
-		recording_warn(rec, "a map was full at %u entries; --map-size raises that",
-			       tracee->settings.map_entries);
-	if (now.losses[LOSS_THREAD_LIMIT])
-		recording_warn(rec, "more than %u threads ran at once; --max-threads raises that",
-			       tracee->settings.thread_slots);
-	if (now.cuts[CUT_FUNCTION_LIMIT])
-		recording_warn(rec, "functions past the limit are under [other functions]; "
-				    "--max-functions raises it");
-	if (now.cuts[CUT_DEPTH] && tracee->settings.trace)
-		recording_warn(rec,
-			       "what ran deeper than %u frames is not shown; --depth raises that",
-			       tracee->settings.depth - 1);
-	else if (now.cuts[CUT_DEPTH])
-		recording_warn(
-			rec,
-			follows_frames(&tracee->request)
-				? "calls deeper than %u frames are counted, but their time goes "
-				  "to the frame at that depth; --depth raises it"
-				: "stacks were cut at %u frames; --depth raises that",
-			tracee->settings.depth);
-}
-
 static void warn(const char *sentence, void *rec)
 {
 	recording_warn(rec, "%s", sentence);
@@ -447,6 +344,6 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	recording_free(pending);
 	recording_init(pending, rec->symbols, rec->command);
 	window_collect(&tracee->window, rec);
-	take_losses(tracee, rec);
+	losses_collect(probes_shared(tracee->probes), &tracee->reported, &tracee->settings, rec);
 	add_warnings(tracee, rec);
 }

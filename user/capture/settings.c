@@ -1,0 +1,55 @@
+#include "capture/settings.h"
+
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+
+#define RING_BYTES (2 << 20)
+#define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
+#define SPARE_WORK_SLOTS 8
+#define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
+#define MAX_PREEMPTED_HITS 256
+
+/* A hit that is preempted keeps its scratch memory, so each thread may need some. */
+static unsigned preempted_hits(const struct capture_options *options, unsigned threads)
+{
+	unsigned hits = options->max_threads ?: PREEMPTED_HITS + threads;
+
+	return hits < MAX_PREEMPTED_HITS ? hits : MAX_PREEMPTED_HITS;
+}
+
+struct settings settings_choose(const struct capture_options *options,
+				const struct request *request, const struct plan *plan,
+				const struct process *proc, const struct kernel *kernel)
+{
+	bool frames = follows_frames(request->command), sdk = plan->source == SOURCE_SDK;
+	bool counts = frames ? request->paths : !(sdk && request->command == COMMAND_OPS);
+	bool preempted = kernel->preempts && plan->sites.count;
+	/* A budget or a sampling rate limits how fast new entries can come. */
+	unsigned entries =
+		DEFAULT_MAP_ENTRIES / (!frames && (options->overhead > 0 || plan->sampler) ? 4 : 1);
+	unsigned threads = process_status_number(proc, "Threads");
+	struct stat namespace = { 0 };
+
+	fstatat(proc->directory, "ns/pid", &namespace, 0);
+	return (struct settings){
+		/* The kernel's own encoding of a device, not stat's. */
+		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev),
+				   namespace.st_ino },
+		.depth = request->depth,
+		.work_slots = get_nprocs_conf() + SPARE_WORK_SLOTS +
+			      (preempted ? preempted_hits(options, threads) : 0),
+		.thread_slots =
+			frames || sdk ? options->max_threads ?: DEFAULT_THREADS + 2 * threads : 1,
+		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
+		.map_entries = counts ? options->map_entries ?: entries : 8,
+		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
+		.governed = options->overhead > 0 || plan->sampler || sdk,
+		.by_function = request->by_function,
+		.pairs = request->pairs,
+		.paths = request->paths,
+		.native = request->native,
+		.trace = request->command == COMMAND_TRACE,
+		.recent = options->log != NULL,
+	};
+}
