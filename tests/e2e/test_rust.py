@@ -73,7 +73,7 @@ def test_top_and_serve_count_its_calls(procs, tmp_path):
     with Terminal(tmp_path, target.pid, "--view", "functions", "--exact", "-i", 0.1) as top:
         top.wait("lazy 1.0")
         target.go("10")
-        top.wait(rf"\b{fib_calls(10)}\b.* fib ")
+        top.wait(rf"^fib .* {fib_calls(10)}\b")
     assert re.search(rf'^vmscope_calls_total.*function="fib".* {fib_calls(10)}$', service.scrape(),
                      re.M)
 
