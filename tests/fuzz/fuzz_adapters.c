@@ -26,11 +26,13 @@ ssize_t __wrap_pread(int fd, void *buffer, size_t size, off_t offset)
 	ssize_t got = __real_pread(fd, buffer, size, offset);
 
 	reads++;
-	for (const struct damage *d = damages; got > 0 && d < damages + damage_count; d++)
-		if ((reads + d->phase[0] + (d->phase[1] << 8)) %
-			    (1 + d->period[0] * (1 + d->period[1] % 16)) ==
-		    0)
+	for (size_t i = 0; got > 0 && i < damage_count; i++) {
+		const struct damage *d = &damages[i];
+		size_t period = 1 + d->period[0] * (1 + d->period[1] % 16);
+
+		if ((reads + (d->phase[0] | d->phase[1] << 8)) % period == 0)
 			((uint8_t *)buffer)[(d->place[0] | d->place[1] << 8) % got] = d->value;
+	}
 	return got;
 }
 
