@@ -25,7 +25,8 @@ def adapters():
     for file in range(len(REAL_VMS)):
         for command in range(4):
             for exact in range(2):
-                yield bytes([file, command, exact, 200, 0, 0, 0, 1, 0, 0xff])
+                yield bytes([file, command, exact]) + b"".join(
+                    bytes([200, 9, phase, 0, 1, 0, 0xff]) for phase in range(8))
 
 
 def jitdump():
