@@ -15,7 +15,7 @@ import pytest
 from deopt_vms import java_command, node_command
 from e2e.test_ruby_exits import stripped
 from fdinfo import values_of
-from harness import BUILD, ROOT, Processes, conda, vm
+from harness import BUILD, ROOT, Processes, conda, eventually, vm
 from rubies import ruby
 from sources import SCRIPTS
 
@@ -59,6 +59,7 @@ PLANS = [
     ("sdk_ops", "toy", "ops"),
     ("sdk_ops", "toy", "ops --pairs --children"),
     ("sdk_ops", "toy", "ops --exact --by function"),
+    ("sdk_calls", "toy", "calls --max-functions 1048575"),
     ("sdk_exits", "toy", "exits --children"),
     ("sdk_stacks", "sdk-lua", "stacks --children"),
     ("dispatch", "lua", "ops --exact --pairs"),
@@ -123,8 +124,11 @@ def programs_of(name):
                          ids=[f"{target} {line[:30]}" for _, target, line in PLANS])
 def test_a_plan_loads_and_attaches(procs, started, name, target, line):
     command, *flags = line.split()
-    tracer = procs.attach(command, started(target), *flags, env={"VMSCOPE_DEBUG": "1"})
-    programs = loaded_programs(tracer.pid)
+    # JSON would turn call paths on.
+    tracer = procs.attach(command, started(target), *flags, format="text",
+                          env={"VMSCOPE_DEBUG": "1"})
+    later = programs_of(name) & {"feed", "empty_cache"}  # these load after the rest
+    programs = eventually(lambda: loaded_programs(tracer.pid), later.issubset)
     assert {"calibrate"} < programs <= programs_of(name)
     accepted[name] |= programs
 
