@@ -76,12 +76,12 @@ struct vmscope_vm {
  * vmscope_side_exit(context, reason, op, address)
  * vmscope_code_freed(code)                     before its address can be reused
  *
- * For a VM that keeps several copies of its dispatch loop, and switches at calls and jumps:
+ * For a VM that keeps several copies of its dispatch loop, and switches at jumps:
  * vmscope_attached()                           nonzero while any hook may be wanted
- * vmscope_only_counting()                      nonzero while opcodes need only be counted; then
+ * vmscope_only_counting()                      nonzero while a loop need only count opcodes; then
  * vmscope_count(vmscope_counters(), op)        does so, with the counters fetched ahead of the loop
- * vmscope_only_sampling()                      nonzero while only `stacks` needs opcodes; then
- * vmscope_count_down(variable, context)        serves it, with a uint32_t that the loop sets from
+ * vmscope_only_sampling()                      nonzero while a loop need only serve `stacks`; then
+ * vmscope_count_down(variable, context)        does so, with a uint32_t that the loop sets from
  * vmscope_countdown()                          each time that it is entered
  */
 
@@ -282,7 +282,8 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 }
 
 #define vmscope_attached() VMSCOPE_ON_(finish)
-#define vmscope_only_counting() (vmscope_raised_.opcode == 1)
+#define VMSCOPE_ONLY_(raised) (!((vmscope_raised_.opcode ^ (raised)) | VMSCOPE_ON_(frames)))
+#define vmscope_only_counting() VMSCOPE_ONLY_(1)
 #define vmscope_counters() (vmscope_own_.counts ? vmscope_own_.counts : vmscope_on_counters_())
 
 VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
@@ -292,7 +293,7 @@ VMSCOPE_INLINE_ void vmscope_count(uint64_t *counters, unsigned op)
 		vmscope_on_fold_();
 }
 
-#define vmscope_only_sampling() (vmscope_raised_.opcode == VMSCOPE_SAMPLING_)
+#define vmscope_only_sampling() VMSCOPE_ONLY_(VMSCOPE_SAMPLING_)
 
 /* Random, so that a loop which is entered for a few opcodes at a time gets its share of polls. */
 VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)

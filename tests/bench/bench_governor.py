@@ -8,7 +8,7 @@ from twins import KINDS, race, slowdowns, summary, take_turns, vmscope, work_of
 
 TCL = [vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"]
 # With perf links, even one window costs some tenths of a second.
-LINKS = {"uprobe_multi": ({}, 1.5, ROUNDS), "perf links": ({"VMSCOPE_LINKS": "perf"}, 10, 1)}
+LINKS = {"uprobe_multi": ({}, 1.5, ROUNDS), "perf links": ({"VMSCOPE_LINKS": "perf"}, 10, 2)}
 
 
 def shares(report):
@@ -52,4 +52,4 @@ def rows(procs):
                                 ("CPython 3.14", python, "calls")]:
         yield from summary(f"{name}: {command} --exact on fib", slowdowns(
             procs, argv, work_of(1, ["calls"]), vmscope(procs, command, "--exact"),
-            partial(take_turns, turns=1), argv))
+            partial(take_turns, turns=1)))

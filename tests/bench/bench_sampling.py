@@ -48,7 +48,8 @@ def ours(procs, name, argv, work=WORK):
 
 def theirs(procs, name, argv, tracing, most=None):
     yield from summary(f"  {name}", slowdowns(procs, argv, WORK, tracing,
-                                              partial(take_turns, turns=2), argv))
+                                              partial(take_turns, turns=3),
+                                              rounds=min(ROUNDS, 3)))
     target = procs.target(argv)
     shares = interleave({
         "ours": lambda: tracers_cpu(target, vmscope(procs, "stacks", "--rate", 1000)),

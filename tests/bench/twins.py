@@ -14,7 +14,7 @@ from harness import WORKLOADS
 from measure import ROUNDS, Row
 
 KINDS = WORKLOADS / "bench"
-TURNS = 10
+TURNS = 16
 
 
 def work_of(times, kinds=("calls", "arithmetic", "tables", "library")):
@@ -62,21 +62,20 @@ def race(seconds):
 
 
 def slowdowns(procs, argv, work, tracing, compare=take_turns, plain_argv=None, rounds=ROUNDS):
-    """Two processes can differ by their memory layout alone, so equal twins also swap roles."""
-    twins = [procs.target(plain_argv or argv), procs.target(argv)]
-    for twin in twins:
-        os.sched_setaffinity(twin.pid, {max(os.sched_getaffinity(0))})
-        for line in work.values():
-            twin.go(line)
-    found = {kind: [[] for _ in range(rounds)] for kind in work}
-    for plain, traced in [twins] if plain_argv else [twins, twins[::-1]]:
+    """Two processes can differ by their memory layout alone, so each round has new ones."""
+    found = {kind: [] for kind in work}
+    for _ in range(rounds):
+        plain, traced = twins = procs.target(plain_argv or argv), procs.target(argv)
+        for twin in twins:
+            os.sched_setaffinity(twin.pid, {max(os.sched_getaffinity(0))})
+            for line in work.values():
+                twin.go(line)
         with tracing(traced):
-            for number in range(rounds):
-                for kind, line in work.items():
-                    found[kind][number].append(compare(plain, traced, line))
-    for twin in twins:
-        twin.finish()
-    return {kind: list(map(statistics.geometric_mean, values)) for kind, values in found.items()}
+            for kind, line in work.items():
+                found[kind].append(compare(plain, traced, line))
+        for twin in twins:
+            twin.finish()
+    return found
 
 
 def summary(label, found, most=None):

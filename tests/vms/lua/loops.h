@@ -1,42 +1,33 @@
 /* Lua's dispatch loop, four times over, so that each state of tracing pays only for its own
- * hooks. A loop returns 0 when it is done, and 1 to give way to another. */
+ * hooks. A loop returns 0 when it is done, and 1 to give way to another. loop.h undefines the
+ * macros that it is given. */
 
-/* Nobody is attached: no hooks at all. Whatever it returns from was entered untraced. */
+#define HOOK_ENTER(argc)
+#define HOOK_LEAVE()
+
+/* Nobody is attached. */
 #define LOOP run_untraced
 #define LOOP_LOCALS
 #define GIVE_WAY vmscope_attached()
 #define HOOK_OP(op)
-#define HOOK_LEAVE()
 #include "loop.h"
-#undef LOOP
-#undef LOOP_LOCALS
-#undef GIVE_WAY
-#undef HOOK_OP
-#undef HOOK_LEAVE
 
-#define HOOK_LEAVE() vmscope_leave(LEVEL(L, ci))
-
-/* Only opcode counts are wanted. */
 #define LOOP run_counting
 #define LOOP_LOCALS uint64_t *counters = vmscope_counters()
 #define GIVE_WAY (!vmscope_only_counting())
 #define HOOK_OP(op) vmscope_count(counters, op)
 #include "loop.h"
-#undef LOOP
-#undef LOOP_LOCALS
-#undef GIVE_WAY
-#undef HOOK_OP
 
-/* Only stacks are wanted. */
 #define LOOP run_sampling
 #define LOOP_LOCALS uint32_t countdown = vmscope_countdown()
 #define GIVE_WAY (!vmscope_only_sampling())
 #define HOOK_OP(op) vmscope_count_down(countdown, (savepc(L), L))
 #include "loop.h"
-#undef LOOP
-#undef LOOP_LOCALS
-#undef GIVE_WAY
-#undef HOOK_OP
+
+#undef HOOK_ENTER
+#undef HOOK_LEAVE
+#define HOOK_ENTER(argc) vmscope_enter(L, ci_func(ci)->p, LEVEL(L, ci), argc)
+#define HOOK_LEAVE() vmscope_leave(LEVEL(L, ci))
 
 /* Anything else. The callbacks find the instruction through savedpc, which Lua keeps in a register.
  */
@@ -48,9 +39,9 @@
 
 void luaV_execute(lua_State *L, CallInfo *ci)
 {
-	while (vmscope_only_counting()	 ? run_counting(L, ci)
+	while (!vmscope_attached()	 ? run_untraced(L, ci)
+	       : vmscope_only_counting() ? run_counting(L, ci)
 	       : vmscope_only_sampling() ? run_sampling(L, ci)
-	       : vmscope_attached()	 ? run_traced(L, ci)
-					 : run_untraced(L, ci))
+					 : run_traced(L, ci))
 		ci = L->ci;
 }
