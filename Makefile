@@ -76,7 +76,7 @@ check:
 	@scripts/as-root $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
 
 bench:
-	scripts/install-packages build demo test
+	scripts/install-packages build demo test bench
 	$(MAKE) $(JOBS) all vms bench-vms conda
 	scripts/as-root $(PYTHON) tests/bench/run.py $(BENCH)
 

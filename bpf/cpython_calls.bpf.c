@@ -82,25 +82,12 @@ static __always_inline void leave(struct work *w, __u32 level)
 	frame_leave(w, level);
 }
 
-PROBE(on_resume)
-{
-	struct cursor *c = cursor_of(w);
-	__u32 level = 0;
-	__u64 frame = read_current(ctx, c, &level);
-
-	if (!frame || note_entry(frame))
-		return;
-	cursor_identify(w);
-	frame_enter(w, c->id, parameter_count(c), level);
-}
-
-/* The site's value is 1 where the handler has lowered the depth by the time of the probe. */
-PROBE(on_return)
+static __always_inline void on_return(struct pt_regs *ctx, struct work *w)
 {
 	__u32 level;
 
 	if (read_level(thread_state(site_bias(ctx)), &level))
-		leave(w, level + site_value(ctx));
+		leave(w, level + (site_value(ctx) == CPYTHON_SITE_LATE_RETURN));
 	else
 		lose(LOSS_READ_FAILED, 1);
 }
@@ -130,17 +117,34 @@ static long scan_handler_byte(__u32 index, struct work **context)
 }
 
 /* No opcode runs when an exception leaves a frame. It does so exactly if no handler covers the
- * frame's instruction. The site's value is 1 on PyTraceBack_Here(), which extension modules also
- * call, for frames of their own making. */
-PROBE(on_exception)
+ * frame's instruction. Extension modules also call PyTraceBack_Here(), for frames of their own. */
+static __always_inline void on_exception(struct pt_regs *ctx, struct work *w, __u64 frame,
+					 __u32 level)
 {
 	struct cursor *c = cursor_of(w);
-	__u32 level = 0;
-	__u64 frame = read_current(ctx, c, &level);
 
-	if (!frame || (site_value(ctx) && frame != peek_word(ctx->di + FRAME_OBJECT_FRAME)))
+	if (site_value(ctx) == CPYTHON_SITE_TRACEBACK &&
+	    frame != peek_word(ctx->di + FRAME_OBJECT_FRAME))
 		return;
 	locate(c, FIELD(__u64, c->code, CODE_EXCEPTION_TABLE), false, MAX_PART_BYTES);
 	bpf_loop(c->size, scan_handler_byte, &w, 0);
 	leave(w, c->done ? level + 1 : level);
+}
+
+/* One program for all sites, so that what they share is verified once. */
+PROBE(on_frame)
+{
+	struct cursor *c = cursor_of(w);
+	__u32 site = site_value(ctx), level = 0;
+	__u64 frame;
+
+	if (site == CPYTHON_SITE_RETURN || site == CPYTHON_SITE_LATE_RETURN)
+		return on_return(ctx, w);
+	frame = read_current(ctx, c, &level);
+	if (frame && site != CPYTHON_SITE_RESUME) {
+		on_exception(ctx, w, frame, level);
+	} else if (frame && !note_entry(frame)) {
+		cursor_identify(w);
+		frame_enter(w, c->id, parameter_count(c), level);
+	}
 }

@@ -14,7 +14,7 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC); /* a hit adds one entry at most, with interrupts on */
-	__uint(max_entries, 1);		      /* settings.function_slots */
+	__uint(max_entries, 1);		      /* settings.function_slots - 1 */
 	__type(key, __u64);
 	__type(value, __u32);
 } numbers SEC(".maps");

@@ -78,3 +78,12 @@ enum cpython_part {
 	CPYTHON_PART_LINES = 4,
 	CPYTHON_PART_FIRST_LINE = 6,
 };
+
+/* The value of a site for `calls`. */
+enum cpython_site {
+	CPYTHON_SITE_RESUME,
+	CPYTHON_SITE_RETURN,
+	CPYTHON_SITE_LATE_RETURN, /* the handler has lowered the depth by the time of the probe */
+	CPYTHON_SITE_RERAISE,
+	CPYTHON_SITE_TRACEBACK, /* PyTraceBack_Here() */
+};

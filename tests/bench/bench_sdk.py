@@ -1,6 +1,7 @@
 """The SDK in Lua 5.4, against the same Lua without it, beside bpftrace and Lua's own hooks."""
 import contextlib
 import json
+import re
 import shutil
 import signal
 import statistics
@@ -106,9 +107,19 @@ def growth(procs):
               most=1.05)
 
 
+def instructions(program, kind):
+    done = subprocess.run(["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null",
+                           program, SCRIPT], input=f"{kind} 10", capture_output=True, text=True)
+    return int(re.search(r"Collected : (\d+)", done.stderr)[1])
+
+
 def rows(procs):
     yield from summary("SDK compiled in, nobody attached",
                        against_plain(procs, contextlib.nullcontext), 1.02)
+    # Where a loop happens to lie in the binary changes its time, but not these.
+    yield from summary("  instructions run", {
+        kind: [instructions(vm("lua"), kind) / instructions(PLAIN[0], kind)]
+        for kind in work_of(1)})
     yield from exact(procs, "SDK exact opcodes", 1.10, "ops")
     yield from summary("  Lua's count hook", under_hook(procs, "ops"))
     yield from summary("  bpftrace, a probe for each opcode", under_bpftrace(procs, "ops"))

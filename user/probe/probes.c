@@ -96,7 +96,7 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 		{ "threads", settings->thread_slots },
 		{ "shadows", settings->thread_slots },
 		{ "op_counts", settings->thread_slots },
-		{ "numbers", settings->function_slots },
+		{ "numbers", settings->function_slots - 1 ?: 1 },
 	};
 	struct bpf_map *map;
 	int code = 0;

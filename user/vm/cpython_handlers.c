@@ -7,23 +7,16 @@
 #include "vm/cpython.h"
 
 #define UNWINDER "PyTraceBack_Here"
-
-enum role {
-	ROLE_RESUME,
-	ROLE_RETURN,
-	ROLE_RERAISE,
-};
-
-static const char *const programs[] = { "on_resume", "on_return", "on_exception" };
+#define PROGRAM "on_frame"
 
 /* RETURN_GENERATOR is not here: it leaves a frame that has run no RESUME. */
 static const struct {
 	const char *pattern;
-	enum role role;
+	enum cpython_site role;
 } roles[] = {
-	{ "*RESUME*", ROLE_RESUME },	  { "*RETURN_VALUE", ROLE_RETURN },
-	{ "*RETURN_CONST", ROLE_RETURN }, { "*YIELD_VALUE", ROLE_RETURN },
-	{ "RERAISE", ROLE_RERAISE },
+	{ "*RESUME*", CPYTHON_SITE_RESUME },	  { "*RETURN_VALUE", CPYTHON_SITE_RETURN },
+	{ "*RETURN_CONST", CPYTHON_SITE_RETURN }, { "*YIELD_VALUE", CPYTHON_SITE_RETURN },
+	{ "RERAISE", CPYTHON_SITE_RERAISE },
 };
 
 struct dispatch_table cpython_dispatch_table(const struct vm *vm)
@@ -53,15 +46,16 @@ static bool lowers_depth(const struct plan *plan, uint64_t at, uint64_t end)
 	return stores;
 }
 
-static void add_site(struct plan *plan, const struct flow *flow, uint64_t handler, enum role role)
+static void add_site(struct plan *plan, const struct flow *flow, uint64_t handler,
+		     enum cpython_site role)
 {
-	struct site site = { .program = programs[role], .address = handler };
+	struct site site = { PROGRAM, handler, .value = role };
 
 	/* RERAISE soon moves the frame back to the instruction that first raised. */
-	if (role != ROLE_RERAISE)
+	if (role != CPYTHON_SITE_RERAISE)
 		site.address = flow_cheapest_probe(flow, plan->vm.module->binary, handler);
-	if (role == ROLE_RETURN)
-		site.value = lowers_depth(plan, handler, site.address);
+	if (role == CPYTHON_SITE_RETURN && lowers_depth(plan, handler, site.address))
+		site.value = CPYTHON_SITE_LATE_RETURN;
 	vec_each(known, &plan->sites)
 		if (known->address == site.address)
 			return;
@@ -92,6 +86,6 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 				add_site(plan, &flow, handlers[i], roles[row].role);
 	flow_free(&flow);
 	vec_push(&plan->sites,
-		 (struct site){ programs[ROLE_RERAISE], unwinder.address, .value = 1 });
+		 (struct site){ PROGRAM, unwinder.address, .value = CPYTHON_SITE_TRACEBACK });
 	return 0;
 }
