@@ -8,7 +8,7 @@ from twins import KINDS, race, slowdowns, summary, take_turns, vmscope, work_of
 
 TCL = [vm("tclsh"), WORKLOADS / "usdt" / "spin.tcl"]
 # With perf links, even one window costs some tenths of a second.
-LINKS = {"uprobe_multi": ({}, 1.5, ROUNDS), "perf links": ({"VMSCOPE_LINKS": "perf"}, 10, 2)}
+LINKS = {"uprobe_multi": ({}, 2, ROUNDS), "perf links": ({"VMSCOPE_LINKS": "perf"}, 10, 2)}
 
 
 def shares(report):
@@ -47,7 +47,7 @@ def rows(procs):
     lua, fib = ["lua5.4", KINDS / "kinds.lua"], work_of(2, ["calls"])
     for name, argv, command in ("Lua 5.4", lua, "ops"), ("CPython 3.14", python, "calls"):
         yield from summary(f"{name}: {command} on fib, default budget",
-                           slowdowns(procs, argv, fib, vmscope(procs, command), race(1.5)), 1.05)
+                           slowdowns(procs, argv, fib, vmscope(procs, command), race(2)), 1.05)
     for name, argv, command in [("Lua 5.4", lua, "ops"), ("CPython 3.14", python, "ops"),
                                 ("CPython 3.14", python, "calls")]:
         yield from summary(f"{name}: {command} --exact on fib", slowdowns(

@@ -76,6 +76,8 @@ def rows(procs):
     spy = [conda("py-spy", "py-spy"), "record", "-r", 1000, "-f", "raw", "-o", "spy.txt"]
     own = [newest, "-m", "profiling.sampling", "attach", "-r", 1000, "--collapsed", "-o", "own.txt"]
     argv = [python, KINDS / "kinds.py"]
+    yield from summary("the noise: CPython 3.14 with nothing attached",
+                       slowdowns(procs, argv, WORK, contextlib.nullcontext))
     yield from ours(procs, "CPython 3.14", argv)
     yield growth(procs, python)
     yield from theirs(procs, "py-spy at 1 kHz", argv, peer(procs, *spy, "-p"), 0.05)

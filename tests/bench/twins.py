@@ -41,7 +41,12 @@ def take_turns(plain, traced, line, turns=TURNS):
         target.go(line)
         return time.perf_counter() - start
 
-    return statistics.median(seconds(traced) / seconds(plain) for _ in range(turns))
+    def ratio(*order):
+        took = {target: seconds(target) for target in order}
+        return took[traced] / took[plain]
+
+    return statistics.median(ratio(plain, traced) if turn % 2 else ratio(traced, plain)
+                             for turn in range(turns))
 
 
 def race(seconds):

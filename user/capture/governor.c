@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* A trap also costs the target its caches and branch history, which calibration misses. */
-#define MARGIN 0.62
+#define MARGIN 0.55
 #define LINGERING_MARGIN 0.8 /* there, most of the cost is already charged by the clock */
 /* Credit to start with, so that one early burst of rare events does not end an exact count. */
 #define ADVANCE_NS (4 * NS_PER_MS)
