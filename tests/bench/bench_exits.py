@@ -8,23 +8,23 @@ from deopt_vms import compile_java, java_command, node_command
 from harness import conda, totals
 from measure import Row, cpu_seconds, megabytes, ratios
 from rubies import JITS, ruby
-from twins import KINDS, race, slowdowns, summary, take_turns, vmscope, work_of
+from twins import KINDS, race, slowdowns, summary, vmscope, work_of
 
 EXITS = int(os.environ.get("EXITS", 1_000_000))
 PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.file_update_protection=0"]
 
 
 def calm_rows(procs):
-    steady, few_turns = {"steady": "steady"}, partial(take_turns, turns=2)
-    for name, argv, work, compare in [
-            ("Java 17", java_command(compile_java(procs.folder)), steady, few_turns),
-            ("node 26", node_command("26"), steady, few_turns),
+    steady = {"steady": "steady"}
+    for name, argv, work in [
+            ("Java 17", java_command(compile_java(procs.folder)), steady),
+            ("node 26", node_command("26"), steady),
             ("PHP 8.5", [conda("php-8.5", "php"), *PHP_JIT, KINDS / "kinds.php"],
-             work_of(40, ["calls"]), take_turns),
-            *((f"Ruby {jit}", ruby(jit, "exits.rb"), {"calm": "calm 500000"}, take_turns)
+             work_of(40, ["calls"])),
+            *((f"Ruby {jit}", ruby(jit, "exits.rb"), {"calm": "calm 500000"})
               for jit in JITS)]:
         yield from summary(f"{name}: exits, with none to count",
-                           slowdowns(procs, argv, work, vmscope(procs, "exits"), compare), 1.01)
+                           slowdowns(procs, argv, work, vmscope(procs, "exits")), 1.01)
 
 
 def share_error(report):
@@ -36,7 +36,7 @@ def share_error(report):
 def budget_rows(procs, jit):
     label, reports = f"Ruby {jit}: storm, default budget", []
     yield from summary(label, slowdowns(procs, ruby(jit, "exits.rb"), {"storm": "storm 5000"},
-                                        vmscope(procs, "exits", reports=reports), race(1)), 1.05)
+                                        vmscope(procs, "exits", reports=reports), race(2)), 1.05)
     yield Row(f"{label}: shares off by", list(map(share_error, reports)), "pt", most=2)
 
 

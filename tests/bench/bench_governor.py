@@ -35,7 +35,7 @@ def tcl(procs):
         label, reports = f"Tcl ops, default budget, {links}", []
         tracing = vmscope(procs, "ops", env=env, reports=reports)
         yield from summary(label, slowdowns(procs, TCL, {"spin": "1"}, tracing,
-                                            race_for_time(seconds), rounds=rounds), 1.05)
+                                            race_for_time(seconds), TCL, rounds), 1.05)
         yield Row(f"{label}: top-ten shares off by", [
             max(abs(shares(report).get(name, 0) - truth[name]) for name in top)
             for report in reports], "pt", most=2)

@@ -19,7 +19,8 @@ ZOOM = """const done = arguments[0], start = performance.now();
 def cpu_to_render(recording, format):
     """Leaves the result beside the recording."""
     process = subprocess.Popen([VMSCOPE, "report", recording, "--format", format,
-                                "-o", recording.with_suffix(".out." + format)])
+                                "-o", recording.with_suffix(".out." + format)],
+                               stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime

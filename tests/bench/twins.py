@@ -67,7 +67,8 @@ def race(seconds):
 
 
 def slowdowns(procs, argv, work, tracing, compare=take_turns, plain_argv=None, rounds=ROUNDS):
-    """Two processes can differ by their memory layout alone, so each round has new ones."""
+    """Two processes can differ by their memory layout alone. So each round has new ones, and
+    where both run one program, their ratio before tracing is divided out."""
     found = {kind: [] for kind in work}
     for _ in range(rounds):
         plain, traced = twins = procs.target(plain_argv or argv), procs.target(argv)
@@ -75,9 +76,11 @@ def slowdowns(procs, argv, work, tracing, compare=take_turns, plain_argv=None, r
             os.sched_setaffinity(twin.pid, {max(os.sched_getaffinity(0))})
             for line in work.values():
                 twin.go(line)
+        before = {kind: 1 if plain_argv else take_turns(plain, traced, line)
+                  for kind, line in work.items()}
         with tracing(traced):
             for kind, line in work.items():
-                found[kind].append(compare(plain, traced, line))
+                found[kind].append(compare(plain, traced, line) / before[kind])
         for twin in twins:
             twin.finish()
     return found

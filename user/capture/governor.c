@@ -6,7 +6,8 @@
 #include "base/clock.h"
 
 /* A trap also costs the target its caches and branch history, which calibration misses. */
-#define MARGIN 0.55
+#define MARGIN 0.62
+#define REOPENING_MARGIN 0.82 /* on top, once it has closed: a window starts with cold caches */
 #define LINGERING_MARGIN 0.8 /* there, most of the cost is already charged by the clock */
 /* Credit to start with, so that one early burst of rare events does not end an exact count. */
 #define ADVANCE_NS (4 * NS_PER_MS)
@@ -42,6 +43,8 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 
 void governor_close(struct governor *governor)
 {
+	if (!governor->has_closed && !governor->lingering)
+		governor->budget *= REOPENING_MARGIN;
 	governor->open = false;
 	governor->has_closed = true;
 	governor->draining = governor->lingering;
