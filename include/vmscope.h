@@ -224,8 +224,8 @@ struct vmscope_local_ {
 	int32_t until_poll;    /* opcodes */
 	int32_t at_builtin;    /* the same at the start of the builtin that is running */
 	uint32_t owed, chance; /* owed: a sample fell due among opcodes */
-	uint64_t sample_at,
-		due_ns; /* by the CPU's counter, no later than by the thread's CPU time */
+	uint64_t due_ns;       /* of the next sample, in the thread's CPU time */
+	uint64_t sample_at;    /* by the CPU's counter, and no later */
 };
 
 /* ---- The hooks' inline parts ---- */
