@@ -8,7 +8,7 @@
 /* A trap also costs the target its caches and branch history, which calibration misses. */
 #define MARGIN 0.62
 #define REOPENING_MARGIN 0.82 /* on top, once it has closed: a window starts with cold caches */
-#define LINGERING_MARGIN 0.8 /* there, most of the cost is already charged by the clock */
+#define LINGERING_MARGIN 0.8  /* there, most of the cost is already charged by the clock */
 /* Credit to start with, so that one early burst of rare events does not end an exact count. */
 #define ADVANCE_NS (4 * NS_PER_MS)
 /* Unused credit is kept for this long: a burst may take the budget of so much time. */

@@ -324,7 +324,8 @@ static void watch_members(struct session *session, uint64_t now)
 		uint64_t age = now - session->members.items[0]->since;
 
 		note_memory(session);
-		session->next_weighing = now + (age < 20 * NS_PER_SECOND ? age / 20 : NS_PER_SECOND);
+		session->next_weighing =
+			now + (age < 20 * NS_PER_SECOND ? age / 20 : NS_PER_SECOND);
 	}
 	if (session->options->request.children)
 		adopt_children(session, ARRIVAL_LATE);
