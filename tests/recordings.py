@@ -64,5 +64,6 @@ def save(folder, document, name="recording.json"):
 
 def report(*args):
     done = vmscope("report", *args)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
+    assert all(line.startswith("vmscope: note: ") for line in done.stderr.splitlines())
     return done.stdout

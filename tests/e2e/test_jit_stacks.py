@@ -13,7 +13,7 @@ from jitfiles import Dump
 
 HOT_JS = WORKLOADS / "jit_hot.js"
 TOY = vm("jit-toy")
-NOT_INLINED = "--no-turbo-inlining", "--no-maglev-inlining"
+NOT_INLINED = "--no-turbo-inlining"
 NOBODY = 65534
 
 
@@ -50,10 +50,11 @@ def start_toy(procs, *argv):
 
 
 @pytest.mark.parametrize("flag", ["--perf-prof", "--perf-basic-prof"])
-@pytest.mark.parametrize("node", [lambda: "node", lambda: conda("nodejs-26", "node")],
+@pytest.mark.parametrize("node", [lambda: ["node"],
+                                  lambda: [conda("nodejs-26", "node"), "--no-maglev-inlining"]],
                          ids=["debian", "26"])
 def test_a_hot_javascript_function_has_its_name(procs, tmp_map, node, flag):
-    target = procs.target([node(), flag, *NOT_INLINED, HOT_JS])
+    target = procs.target([*node(), flag, NOT_INLINED, HOT_JS])
     tmp_map(target)
     report = sample(procs, target)
     assert report["target"]["vm"] == "node" and report["warnings"] == []
@@ -66,7 +67,7 @@ def test_a_hot_javascript_function_has_its_name(procs, tmp_map, node, flag):
 
 
 def test_a_launched_nodes_names_survive_its_exit(procs):
-    argv = ["node", "--perf-prof", *NOT_INLINED, HOT_JS, "alone"]
+    argv = ["node", "--perf-prof", NOT_INLINED, HOT_JS, "alone"]
     report, _ = procs.launch("stacks", argv, "--rate", 997)
     assert share(report, f"hot {HOT_JS}") > 0.5  # the rest is node starting
 

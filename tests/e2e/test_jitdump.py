@@ -170,7 +170,7 @@ def test_real_v8_code_starts_and_ends_on_its_functions_lines(procs):
     target = procs.target(["node", "--perf-prof", "--always-sparkplug", WORKLOADS / "jit_hot.js"])
     target.finish()
     path = procs.folder / f"jit-{target.pid}.dump"
-    load = next(row for row in report(path)["jitdump"] if "JS:^hot" in row.get("name", ""))
+    load = next(row for row in report(path)["jitdump"] if ":^hot" in row.get("name", ""))
     first, last = (lookup(path, load["address"] + at) for at in (0, load["size"] - 1))
     assert first["line"] in (2, 3) and last["line"] == 7
     assert first["file"] == str(WORKLOADS / "jit_hot.js")

@@ -201,4 +201,12 @@ def test_a_reader_that_leaves_early_ends_the_report_quietly(tmp_path):
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.read(1) == b"{"
         process.stdout.close()
-        assert (process.wait(PATIENCE), process.stderr.read()) == (0, b"")
+        assert process.wait(PATIENCE) == 0
+        assert all(line.startswith(b"vmscope: note: ") for line in process.stderr)
+
+
+def test_a_format_with_no_place_for_caveats_has_them_on_stderr(tmp_path):
+    path = save(tmp_path, recording("stacks", [sample(3, "main")], warnings=["careful"]))
+    notes = vmscope("report", path, "--format", "folded").stderr
+    assert "note: careful" in notes and "samples" in notes
+    assert vmscope("report", path).stderr == ""

@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+/* NOLINTBEGIN(bugprone-signal-handler): the VM is spinning in guest code, and holds no lock */
+
 #define ROUNDS 300
 #define MAX_WORDS (1 << 22)
 #define LARGEST_REGION (64 << 20)
@@ -94,3 +96,5 @@ __attribute__((constructor)) static void await_signal(void)
 {
 	signal(SIGXCPU, lie);
 }
+
+/* NOLINTEND(bugprone-signal-handler) */
