@@ -71,19 +71,22 @@ int jit_index_add(struct jit_index *index, const struct jit_reader *reader,
 }
 
 /* V8 names code "KIND:FUNCTION SCRIPT:LINE:COLUMN", which stands in for a file name that is junk.
- */
+ * Node 18 leaves out the column. */
 static const char *script_in_name(struct jit_index *index, const char *name)
 {
 	const char *start = strstr(name, " /") ?: strrchr(name, ' ');
-	char *colon = NULL;
+	int numbers = 0;
+	char *colon;
 
 	if (!start)
 		return NULL;
 	free(index->script);
 	index->script = xstrdup(start + 1);
-	for (int i = 0; i < 2 && (colon = strrchr(index->script, ':')); i++)
+	for (; numbers < 2 && (colon = strrchr(index->script, ':')) &&
+	       !colon[1 + strspn(colon + 1, "0123456789")];
+	     numbers++)
 		*colon = '\0';
-	return colon && *index->script ? index->script : NULL;
+	return numbers && *index->script ? index->script : NULL;
 }
 
 static bool read_name(struct jit_index *index, const struct jit_reader *reader,
