@@ -13,7 +13,7 @@ every_build = pytest.mark.parametrize("build", BUILDS)
 every_mode = pytest.mark.parametrize("build", BUILDS + JITS)
 
 
-def sample(procs, build, workload, *flags, command="stacks", rate=2000):
+def sample(procs, build, workload, *flags, command="stacks", rate=2000, may_lose=0.005):
     """The report's rows, and the workload's answer."""
     target = procs.target(ruby(build, "stacks.rb"))
     tracer = procs.attach(command, target, "--rate", rate, *flags)
@@ -22,7 +22,7 @@ def sample(procs, build, workload, *flags, command="stacks", rate=2000):
     assert target.finish() == 0
     assert (report["target"]["vm"], report["source"]) == ("ruby", "sample")
     assert report["target"]["version"].startswith(build[:3])
-    assert report["lost"] < 0.005 * count(report[command])
+    assert report["lost"] < may_lose * count(report[command])
     return report[command], answer
 
 
@@ -114,7 +114,8 @@ def test_freed_eval_code_keeps_its_own_name(procs, build):
 
 @every_mode
 def test_shared_code_is_named_for_its_class_as_the_heap_is_compacted(procs, build):
-    rows, _ = sample(procs, build, "twins", rate=1000)
+    """A name that is being moved cannot be read, and a quarter of this run is compaction."""
+    rows, _ = sample(procs, build, "twins", rate=1000, may_lose=0.15)
     assert count(under(rows, "Castor#shine")) == pytest.approx(200, rel=0.3)
     assert count(under(rows, "Pollux#shine")) == pytest.approx(200, rel=0.3)
 
