@@ -47,7 +47,8 @@ struct {
 	__uint(max_entries, 4096); /* settings.ring_bytes */
 } ring SEC(".maps");
 
-/* Always empty; see keep_the_task_stack(). */
+/* Always empty, and made only for settings.live_tail_call. If another process opens a program array
+ * by its id just as its owner closes it, the kernel never frees it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
@@ -213,10 +214,11 @@ static __always_inline void work_finish(struct work *w, __u64 trap_ns)
 }
 
 /* Since Linux 6.13 a program may be given a per-CPU stack, which two preempted hits would share.
- * The verifier gives none to a program that contains a tail call. This one is never reached. */
+ * The verifier gives none to a program that contains a tail call. This one is never reached, and as
+ * a rule may even be dead code, which needs no map. */
 static __always_inline void keep_the_task_stack(void *ctx)
 {
-	if (ONCE(shared.bound) > 1)
+	if (settings.live_tail_call && ONCE(shared.bound) > 1)
 		bpf_tail_call(ctx, &no_programs, 0);
 }
 

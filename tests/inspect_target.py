@@ -1,9 +1,14 @@
 """Looks, from outside the product, for what a tracer may have left in a process or the kernel."""
+import ctypes
 import functools
 import json
+import os
 import re
+import struct
 import subprocess
 from pathlib import Path
+
+LIBBPF = ctypes.CDLL("libbpf.so.1")
 
 
 def file_mappings(pid):
@@ -61,12 +66,35 @@ def bpf_objects_of(pid):
     return found
 
 
-def bpf_objects_alive():
-    def listed(kind):
-        done = subprocess.run(["/usr/sbin/bpftool", "-j", kind, "show"], capture_output=True)
-        return {(kind, entry["id"]) for entry in json.loads(done.stdout or "[]") if "id" in entry}
+def described(kind):
+    """bpftool's entry for each program, map or link in the kernel, by its (kind, id)."""
+    done = subprocess.run(["/usr/sbin/bpftool", "-j", kind, "show"], capture_output=True)
+    return {(kind, entry["id"]): entry for entry in json.loads(done.stdout or "[]")
+            if "id" in entry}
 
-    return listed("prog") | listed("map") | listed("link")
+
+def still_alive(objects):
+    alive = described("prog") | described("map") | described("link")
+    return [alive[key] for key in objects if key in alive]
+
+
+def glance_at_map(number):
+    """Opens a map by its id and closes it, as a monitor that lists maps does."""
+    descriptor = LIBBPF.bpf_map_get_fd_by_id(number)
+    if descriptor >= 0:
+        os.close(descriptor)
+
+
+def machine_code(program):
+    """What the kernel compiled for a program, given as its entry in described("prog")."""
+    code = ctypes.create_string_buffer(program["bytes_jited"])
+    # The head of struct bpf_prog_info, with jited_prog_len and jited_prog_insns.
+    info = ctypes.create_string_buffer(struct.pack("16xI4xQ", len(code), ctypes.addressof(code)))
+    descriptor = LIBBPF.bpf_prog_get_fd_by_id(program["id"])
+    LIBBPF.bpf_obj_get_info_by_fd(descriptor, info, ctypes.byref(ctypes.c_uint32(32)))
+    os.close(descriptor)
+    assert any(code.raw), "the kernel hides its code: lower kernel.kptr_restrict"
+    return code.raw
 
 
 def children_of(pid):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import ENVIRONMENT, PATIENCE, VMSCOPE, eventually, vm
-from inspect_target import bpf_objects_alive, bpf_objects_of, has_traps, raised_semaphores
+from inspect_target import bpf_objects_of, glance_at_map, has_traps, raised_semaphores, still_alive
 from servers import SERVERS
 from sources import SOURCES, every_source
 
@@ -29,8 +29,23 @@ def test_kill_9_of_the_tracer_at_random_moments_leaves_nothing(procs, source):
             held |= bpf_objects_of(tracer.pid)
             tracer.kill()
     assert held and target.poll() is None  # it checks its own results, and exits on a wrong one
-    eventually(lambda: not held & bpf_objects_alive())
+    eventually(lambda: still_alive(held), lambda left: not left)
     assert not has_traps(target.pid) and raised_semaphores(target.pid) == 0
+
+
+@every_source
+def test_nothing_is_left_if_a_monitor_opens_the_maps_as_the_tracer_dies(procs, source):
+    target, held = procs.target(source.argv()), set()
+    for _ in range(8):
+        tracer = procs.attach(source.command, target, *source.flags)
+        objects = bpf_objects_of(tracer.pid)
+        tracer.kill()
+        while tracer.poll() is None:
+            for number in (number for kind, number in objects if kind == "map"):
+                glance_at_map(number)
+        held |= objects
+    assert held
+    eventually(lambda: still_alive(held), lambda left: not left)
 
 
 @every_source

@@ -14,6 +14,7 @@
 #include "base/mem.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define PER_CPU_STACK_BYTES 64 /* the least that gets one: BPF_PRIV_STACK_MIN_SIZE */
 
 int kernel_link_uprobes(int program, const struct uprobe_multi *uprobes)
 {
@@ -36,15 +37,21 @@ int kernel_link_uprobes(int program, const struct uprobe_multi *uprobes)
 	return fd < 0 ? -errno : (int)fd;
 }
 
+static int load_probe(const struct bpf_insn *code, size_t count, bool uprobe_multi)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = uprobe_multi ? ATTACH_UPROBE_MULTI : 0);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code, count, &options);
+}
+
 /* A kernel with uprobe_multi rejects a directory with EBADF. The fix that made its PID filter
  * cover all threads also made it reject a negative PID before it looks at the path. */
 static bool has_sound_uprobe_multi(void)
 {
 	static const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						{ .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", code,
-				    ARRAY_SIZE(code), &options);
+	int program = load_probe(code, ARRAY_SIZE(code), true);
 	struct uprobe_multi nowhere = { .path = "/", .offsets = &(unsigned long){ 0 }, .count = 1 };
 	bool sound;
 
@@ -55,6 +62,43 @@ static bool has_sound_uprobe_multi(void)
 	sound = sound && kernel_link_uprobes(program, &nowhere) == -EINVAL;
 	close(program);
 	return sound;
+}
+
+/* The bytes of machine code for a probe with that much stack and a dead tail call; 0 if refused. */
+static uint32_t compiled_size(int16_t stack_bytes, bool uprobe_multi)
+{
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_STX | BPF_MEM | BPF_DW,
+		  .dst_reg = BPF_REG_10,
+		  .off = (int16_t)-stack_bytes },
+		{ .code = BPF_JMP | BPF_JEQ | BPF_K, .off = 1 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	int program = load_probe(code, ARRAY_SIZE(code), uprobe_multi);
+	struct bpf_prog_info info = { 0 };
+
+	if (program < 0)
+		return 0;
+	bpf_obj_get_info_by_fd(program, &info, &(uint32_t){ sizeof(info) });
+	close(program);
+	return info.jited_prog_len;
+}
+
+/* Finding a per-CPU stack takes code, which a program with a small stack never has. */
+static bool dead_tail_call_keeps_the_stack(bool uprobe_multi)
+{
+	uint32_t small = compiled_size(8, uprobe_multi);
+
+	return small && small == compiled_size(PER_CPU_STACK_BYTES, uprobe_multi);
+}
+
+static bool is_forced(const char *variable, const char *value)
+{
+	const char *set = getenv(variable);
+
+	return set && !strcasecmp(set, value);
 }
 
 static bool has_capability(int capability)
@@ -102,14 +146,14 @@ static bool may_preempt(void)
 
 void kernel_inspect(struct kernel *kernel)
 {
-	const char *links = getenv("VMSCOPE_LINKS");
-
 	*kernel = (struct kernel){ .btf = !access(BTF_PATH, R_OK), .preempts = may_preempt() };
 	need(kernel, CAP_BPF, "CAP_BPF");
 	need(kernel, CAP_PERFMON, "CAP_PERFMON");
 	if (kernel->missing_rights[0])
 		return;
-	kernel->uprobe_multi = !(links && !strcasecmp(links, "perf")) && has_sound_uprobe_multi();
+	kernel->uprobe_multi = !is_forced("VMSCOPE_LINKS", "perf") && has_sound_uprobe_multi();
+	kernel->needs_live_tail_call = is_forced("VMSCOPE_TAIL_CALL", "live") ||
+				       !dead_tail_call_keeps_the_stack(kernel->uprobe_multi);
 }
 
 int kernel_check(const struct kernel *kernel, struct error *err)

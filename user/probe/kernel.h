@@ -11,12 +11,14 @@
 
 struct kernel {
 	bool btf;
-	bool uprobe_multi;	  /* present, with a PID filter that covers every thread */
-	bool preempts;		  /* it may switch threads in the middle of a probe's program */
-	char missing_rights[128]; /* such as "CAP_BPF, CAP_PERFMON"; empty if none is missing */
+	bool uprobe_multi;	   /* present, with a PID filter that covers every thread */
+	bool preempts;		   /* it may switch threads in the middle of a probe's program */
+	bool needs_live_tail_call; /* a dead one would not keep a probe off a per-CPU stack */
+	char missing_rights[128];  /* such as "CAP_BPF, CAP_PERFMON"; empty if none is missing */
 };
 
-/* VMSCOPE_LINKS=perf in the environment turns uprobe_multi off. */
+/* In the environment, VMSCOPE_LINKS=perf turns uprobe_multi off, and VMSCOPE_TAIL_CALL=live turns
+ * needs_live_tail_call on. */
 void kernel_inspect(struct kernel *kernel);
 
 /* Fails, with the cause and the cure, if tracing cannot work. */

@@ -104,6 +104,8 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		if ((map = bpf_object__find_map_by_name(object, sizes[i].map)))
 			bpf_map__set_max_entries(map, sizes[i].entries);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "no_programs"),
+				settings->live_tail_call);
 	if ((map = bpf_object__find_map_by_name(object, "shadows")))
 		bpf_map__set_value_size(map, settings->depth * sizeof(struct shadow_frame));
 	if ((map = bpf_object__find_map_by_name(object, "functions")))
@@ -153,11 +155,13 @@ static int start_loading_runnable(struct probes *probes, const char *image)
 		return -errno;
 	bpf_object__for_each_program(program, probes->runnable)
 		bpf_program__set_autoload(program, is_runnable(program));
-	bpf_object__for_each_map(map, probes->runnable)
+	bpf_object__for_each_map(map, probes->runnable) {
+		int fd = bpf_object__find_map_fd_by_name(probes->object, bpf_map__name(map));
+
 		code = code
-			       ?: bpf_map__reuse_fd(
-					  map, bpf_object__find_map_fd_by_name(probes->object,
-									       bpf_map__name(map)));
+			       ?: fd < 0 ? bpf_map__set_autocreate(map, false)
+					 : bpf_map__reuse_fd(map, fd);
+	}
 	return code ?: -pthread_create(&probes->loader, NULL, load_object, probes->runnable);
 }
 
