@@ -1,8 +1,9 @@
 # `make test-kernel` boots Debian's kernels in qemu and runs tests there: see docs/kernels.md.
-KERNELS ?= 6.1 6.12-rt
-KERNEL_TESTS ?= tests/kernel
+KERNELS ?= 6.1 6.12-rt newest-rt
+KERNEL_TESTS ?= tests/kernel tests/e2e/test_preemption.py
 KERNEL_PACKAGE_6.1 := linux-image-amd64
 KERNEL_PACKAGE_6.12-rt := linux-image-6.12-rt-amd64
+KERNEL_PACKAGE_newest-rt := linux-image-rt-amd64 trixie-backports
 
 .PHONY: test-kernel check-kernel
 test-kernel:
@@ -19,7 +20,7 @@ check-kernel: $(KERNELS:%=$(B)/kernel/%/vmlinuz) $(B)/kernel/usdt-toy $(B)/kerne
 	done; test -z "$$failed" || { echo "Failed on Linux$$failed"; false; }
 
 $(B)/kernel/%/vmlinuz: tests/kernel/fetch
-	tests/kernel/fetch $(KERNEL_PACKAGE_$*) $(@D)
+	tests/kernel/fetch $(@D) $(KERNEL_PACKAGE_$*)
 
 # Compilers are too slow under emulation, so these targets are built outside.
 $(B)/kernel/usdt-toy: tests/workloads/usdt/host.c tests/workloads/usdt/toy.c
