@@ -26,6 +26,8 @@ SHARED = ROOT.parent / "shared"
 PATIENCE = float(os.environ.get("VMSCOPE_TEST_PATIENCE", 120))  # seconds; only a hang takes it
 # A launched command would otherwise run as the user who ran `sudo make test`.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
+           "-dopcache.file_update_protection=0"]
 
 
 def vm(name):

@@ -5,12 +5,11 @@ import statistics
 import time
 
 from deopt_vms import compile_java, java_command, node_command
-from harness import conda, vm, vmscope
+from harness import PHP_JIT, conda, vm, vmscope
 from measure import ROUNDS, Row
 from sources import SCRIPTS
 from twins import KINDS, slowdowns, summary, work_of
 
-PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing"]
 LUA = [vm("lua"), KINDS / "kinds.lua"]
 
 

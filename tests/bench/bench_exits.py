@@ -5,13 +5,12 @@ import subprocess
 from functools import partial
 
 from deopt_vms import compile_java, java_command, node_command
-from harness import conda, totals
+from harness import PHP_JIT, conda, totals
 from measure import Row, cpu_seconds, megabytes, ratios
 from rubies import JITS, ruby
 from twins import KINDS, race, slowdowns, summary, vmscope, work_of
 
 EXITS = int(os.environ.get("EXITS", 1_000_000))
-PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.file_update_protection=0"]
 
 
 def calm_rows(procs):

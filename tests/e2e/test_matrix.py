@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, WORKLOADS, conda, vm, vmscope
+from harness import PHP_JIT, ROOT, WORKLOADS, conda, vm, vmscope
 
 # Each calls `work` N times; for a JIT, the last arguments break an assumption.
 LUA = "local function work(x) return x + x end for i = 1, N do work(i < N and i or 0.5) end"
@@ -16,8 +16,6 @@ PHP = ("<?php function work($x) { return $x + $x; }"
        "for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);")
 TCL = "proc work {x} { expr {$x + $x} }; for {set i 0} {$i < N} {incr i} { work $i }"
 NODE = "function work(x) { return x + x } for (let i = 1; i <= N; i++) work(i < N ? i : 'a')"
-PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
-           "-dopcache.file_update_protection=0"]
 VMS = {
     "the SDK": lambda command: ([vm("luajit" if command == "exits" else "lua")], LUA),
     "CPython 3.11 to 3.15": lambda _: (["/usr/bin/python3.11", "-S"], PYTHON),

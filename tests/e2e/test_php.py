@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, conda, totals, vmscope
+from harness import PHP_JIT, WORKLOADS, conda, totals, vmscope
 
 SCENES = WORKLOADS / "php" / "scenes.php"
 EXITS = WORKLOADS / "php" / "exits.php"
-JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
-       "-dopcache.file_update_protection=0"]
 LOG_EXITS = "-dopcache.jit_debug=32768"
 LINES = {mark: number for number, text in enumerate(SCENES.read_text().splitlines(), 1)
          for mark in re.findall(r"// @(\w+)", text)}
@@ -91,7 +89,7 @@ def test_opcodes_that_save_no_opline_are_seen(procs, php):
     assert sum(counts[name] for name in loops) > 0.85 * sum(counts.values())
 
 
-@pytest.mark.parametrize("options", [[], [*JIT, "-dopcache.optimization_level=0"]],
+@pytest.mark.parametrize("options", [[], [*PHP_JIT, "-dopcache.optimization_level=0"]],
                          ids=["interpreted", "jit"])
 def test_two_chains_never_mix_at_10_khz(procs, php, options):
     rows = sample(procs, php, "stacks", "chains", rate=10000, options=options)[0]["stacks"]
@@ -162,7 +160,7 @@ def test_native_frames_are_on_top_of_phps(procs, php):
 
 
 def test_compiled_code_is_a_row_of_its_own(procs, php):
-    report, _ = sample(procs, php, "ops", "deep", "--by", "function", seconds=0.5, options=JIT)
+    report, _ = sample(procs, php, "ops", "deep", "--by", "function", seconds=0.5, options=PHP_JIT)
     assert share(report["ops"], lambda row: (row["name"], row["function"]) == (
         "[jit code]", "spin")) > 0.8
     assert any("JIT is on" in warning for warning in report["warnings"])
@@ -203,7 +201,7 @@ def trace_exits(procs, php, mood, options):
 
 
 def test_exits_match_the_jits_own_log(procs, php85):
-    report, _, log = trace_exits(procs, php85, "stormy", JIT)
+    report, _, log = trace_exits(procs, php85, "stormy", PHP_JIT)
     assert exits_by_line(report) == logged_exits(log)
     assert sum(logged_exits(log).values()) > 50
     assert (report["exact"], report["lost"]) == (True, 0)
@@ -215,25 +213,25 @@ def test_exits_match_the_jits_own_log(procs, php85):
 
 
 def test_exits_that_php_does_not_count_are_shown_apart(procs, php85):
-    report, _, log = trace_exits(procs, php85, "interrupted", JIT)
+    report, _, log = trace_exits(procs, php85, "interrupted", PHP_JIT)
     assert exits_by_line(report) == logged_exits(log)
     assert report["cuts"]["incidental_exit"] > 0
 
 
 def test_a_launched_script_has_every_exit_counted(procs, php85):
-    report, done = procs.launch("exits", [php85, *JIT, LOG_EXITS, EXITS, "stormy"])
+    report, done = procs.launch("exits", [php85, *PHP_JIT, LOG_EXITS, EXITS, "stormy"])
     assert exits_by_line(report) == logged_exits(done.stderr) != {}
 
 
 def test_no_exits_is_not_taken_for_a_jit_that_is_off(procs, php85):
-    report, messages, log = trace_exits(procs, php85, "calm", JIT)
+    report, messages, log = trace_exits(procs, php85, "calm", PHP_JIT)
     assert report["exits"] == [] and not logged_exits(log)
     assert report["exact"]
     assert "opcache.jit=tracing" not in messages + str(report["warnings"])
 
 
-@pytest.mark.parametrize("options, words", [([], "JIT is off"),
-                                            ([*JIT, "-dopcache.jit=function"], "whole functions")])
+@pytest.mark.parametrize("options, words", [
+    ([], "JIT is off"), ([*PHP_JIT, "-dopcache.jit=function"], "whole functions")])
 def test_a_jit_that_makes_no_traces_is_told_so(procs, php85, options, words):
     done = vmscope("exits", "-p", procs.target([php85, *options, EXITS, "calm"]).pid, "-d", 0.3)
     assert words in done.stderr and "opcache.jit=tracing" in done.stderr
@@ -245,6 +243,6 @@ def test_a_short_launched_script_is_told_that_its_jit_is_off(procs, php85):
 
 
 def test_exits_of_another_version_are_refused_by_name(procs):
-    done = vmscope("exits", "-p", procs.target(["/usr/bin/php8.2", *JIT, EXITS, "calm"]).pid)
+    done = vmscope("exits", "-p", procs.target(["/usr/bin/php8.2", *PHP_JIT, EXITS, "calm"]).pid)
     assert done.returncode == 1
     assert "php 8.2." in done.stderr

@@ -15,12 +15,11 @@ import pytest
 from deopt_vms import java_command, node_command
 from e2e.test_ruby_exits import stripped
 from fdinfo import values_of
-from harness import BUILD, ROOT, Processes, conda, eventually, vm
+from harness import BUILD, PHP_JIT, ROOT, Processes, conda, eventually, vm
 from rubies import ruby
 from sources import SCRIPTS
 
 MADE = BUILD / "kernel"
-PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M"]
 RUBY_WAIT = ["--disable-gems", "-e", "$stdout.syswrite(%(ready\\n)); $stdin.gets"]
 PHP_WAIT = ["-n", "-r", 'echo "ready\\n"; fgets(STDIN);']
 
