@@ -22,11 +22,11 @@ static int compare_addresses(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-struct step *flow_step(const struct flow *flow, uint64_t address)
+struct insn *flow_insn(const struct flow *flow, uint64_t address)
 {
-	if (!flow->steps.count)
+	if (!flow->insns.count)
 		return NULL;
-	return bsearch(&address, flow->steps.items, flow->steps.count, sizeof(struct step),
+	return bsearch(&address, flow->insns.items, flow->insns.count, sizeof(struct insn),
 		       compare_addresses);
 }
 
@@ -44,49 +44,49 @@ static void add_part(struct reader *reader, uint64_t address)
 	reader->bytes += part.size;
 }
 
-static struct step classify(const cs_insn *insn)
+static struct insn classify(const cs_insn *decoded)
 {
-	struct step step = { .address = insn->address, .size = insn->size };
-	const uint8_t *opcode = insn->detail->x86.opcode;
+	struct insn insn = { .address = decoded->address, .size = decoded->size };
+	const uint8_t *opcode = decoded->detail->x86.opcode;
 	uint8_t last = opcode[0] == 0x0f ? opcode[1] : opcode[0];
 
-	switch (insn->id) {
+	switch (decoded->id) {
 	case X86_INS_NOP:
-		step.kind = STEP_NOP;
+		insn.kind = INSN_NOP;
 		break;
 	case X86_INS_CALL:
-		step.kind = STEP_CALL;
+		insn.kind = INSN_CALL;
 		break;
 	case X86_INS_JMP:
-		step.target = x86_branch_target(insn);
-		step.kind = step.target ? STEP_JUMP : STEP_END;
+		insn.target = x86_branch_target(decoded);
+		insn.kind = insn.target ? INSN_JUMP : INSN_END;
 		break;
 	case X86_INS_RET:
 	case X86_INS_UD2:
 	case X86_INS_INT3:
 	case X86_INS_HLT:
-		step.kind = STEP_END;
+		insn.kind = INSN_END;
 		break;
 	default:
-		step.target = x86_branch_target(insn);
-		step.kind = step.target ? STEP_BRANCH : STEP_PLAIN;
-		step.condition = last & 0xf;
+		insn.target = x86_branch_target(decoded);
+		insn.kind = insn.target ? INSN_BRANCH : INSN_PLAIN;
+		insn.condition = last & 0xf;
 	}
-	return step;
+	return insn;
 }
 
 /* Position-independent code takes a table's address with lea; other code indexes it outright. */
-static void note_data(struct reader *reader, const cs_insn *insn)
+static void note_data(struct reader *reader, const cs_insn *decoded)
 {
-	const cs_x86 *x86 = &insn->detail->x86;
+	const cs_x86 *x86 = &decoded->detail->x86;
 
 	for (int i = 0; i < x86->op_count; i++) {
 		const x86_op_mem *memory = &x86->operands[i].mem;
 
 		if (x86->operands[i].type != X86_OP_MEM)
 			continue;
-		if (insn->id == X86_INS_LEA && memory->base == X86_REG_RIP)
-			vec_push(&reader->data, insn->address + insn->size + memory->disp);
+		if (decoded->id == X86_INS_LEA && memory->base == X86_REG_RIP)
+			vec_push(&reader->data, decoded->address + decoded->size + memory->disp);
 		else if (memory->base == X86_REG_INVALID && memory->scale == 8 && memory->disp > 0)
 			vec_push(&reader->data, memory->disp);
 	}
@@ -104,23 +104,23 @@ static bool decode_parts(struct reader *reader)
 		struct extent part = reader->parts.items[i];
 
 		for (uint64_t at = part.address; sound && extent_holds(part, at);) {
-			const cs_insn *insn = x86_decode(decoder, at);
-			struct step step;
+			const cs_insn *decoded = x86_decode(decoder, at);
+			struct insn insn;
 
-			sound = insn && reader->parts.count <= MAX_PARTS &&
+			sound = decoded && reader->parts.count <= MAX_PARTS &&
 				reader->bytes <= MAX_CODE_BYTES;
 			if (!sound)
 				break;
-			step = classify(insn);
-			vec_push(&reader->flow->steps, step);
-			note_data(reader, insn);
-			if (step.target && i < own)
-				add_part(reader, step.target);
-			at += step.size;
+			insn = classify(decoded);
+			vec_push(&reader->flow->insns, insn);
+			note_data(reader, decoded);
+			if (insn.target && i < own)
+				add_part(reader, insn.target);
+			at += insn.size;
 		}
 	}
 	x86_close(decoder);
-	return sound && reader->flow->steps.count;
+	return sound && reader->flow->insns.count;
 }
 
 /* A table's length is not recorded, so it is read for as long as it leads to instructions. Too
@@ -131,30 +131,30 @@ static void mark_cases(struct reader *reader, uint64_t table, uint64_t end, bool
 
 	for (uint64_t at = table; at < end && at - table < MAX_CASES * size; at += size) {
 		uint64_t word = 0;
-		struct step *step;
+		struct insn *insn;
 
 		if (binary_read(reader->bin, at, &word, size))
 			return;
-		step = flow_step(reader->flow, relative ? table + (int32_t)word : word);
-		if (!step)
+		insn = flow_insn(reader->flow, relative ? table + (int32_t)word : word);
+		if (!insn)
 			return;
-		step->is_join = step->is_case = true;
+		insn->is_join = insn->is_case = true;
 	}
 }
 
 static void mark_join(struct flow *flow, uint64_t address)
 {
-	struct step *step = flow_step(flow, address);
+	struct insn *insn = flow_insn(flow, address);
 
-	if (step)
-		step->is_join = true;
+	if (insn)
+		insn->is_join = true;
 }
 
 static void mark_joins(struct reader *reader, struct extent table)
 {
-	vec_each(step, &reader->flow->steps)
-		if (step->target)
-			mark_join(reader->flow, step->target);
+	vec_each(insn, &reader->flow->insns)
+		if (insn->target)
+			mark_join(reader->flow, insn->target);
 	vec_push(&reader->data, table.address);
 	vec_push(&reader->data, UINT64_MAX);
 	qsort(reader->data.items, reader->data.count, sizeof(uint64_t), compare_addresses);
@@ -181,11 +181,11 @@ bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, s
 		add_part(&reader, entries[i]);
 	sound = sound && decode_parts(&reader);
 	if (sound) {
-		qsort(flow->steps.items, flow->steps.count, sizeof(struct step), compare_addresses);
+		qsort(flow->insns.items, flow->insns.count, sizeof(struct insn), compare_addresses);
 		mark_joins(&reader, table);
 	}
 	for (size_t i = 0; sound && i < count; i++) {
-		sound = flow_step(flow, entries[i]);
+		sound = flow_insn(flow, entries[i]);
 		mark_join(flow, entries[i]);
 	}
 	functions_free(&reader.functions);
@@ -198,19 +198,19 @@ bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, s
 
 void flow_free(struct flow *flow)
 {
-	vec_free(&flow->steps);
+	vec_free(&flow->insns);
 }
 
 uint64_t flow_cheapest_probe(const struct flow *flow, const struct binary *bin, uint64_t entry)
 {
-	const struct step *step = flow_step(flow, entry);
+	const struct insn *insn = flow_insn(flow, entry);
 
-	while (step && (step->address == entry || !step->is_join)) {
-		if (x86_is_emulated(bin, step->address))
-			return step->address;
-		if (step->kind != STEP_PLAIN && step->kind != STEP_NOP)
+	while (insn && (insn->address == entry || !insn->is_join)) {
+		if (x86_is_emulated(bin, insn->address))
+			return insn->address;
+		if (insn->kind != INSN_PLAIN && insn->kind != INSN_NOP)
 			break;
-		step = flow_step(flow, step->address + step->size);
+		insn = flow_insn(flow, insn->address + insn->size);
 	}
 	return entry;
 }

@@ -3,17 +3,17 @@
 
 #include "elf/functions.h"
 
-enum step_kind {
-	STEP_PLAIN,
-	STEP_NOP,
-	STEP_CALL,
-	STEP_BRANCH, /* a conditional jump */
-	STEP_JUMP,
-	STEP_END, /* a return, a trap or an indirect jump */
+enum insn_kind {
+	INSN_PLAIN,
+	INSN_NOP,
+	INSN_CALL,
+	INSN_BRANCH, /* a conditional jump */
+	INSN_JUMP,
+	INSN_END, /* a return, a trap or an indirect jump */
 };
 
 /* One instruction. */
-struct step {
+struct insn {
 	uint64_t address;
 	uint64_t target; /* of a direct jump or branch */
 	uint8_t size, kind;
@@ -23,7 +23,7 @@ struct step {
 };
 
 struct flow {
-	VEC(struct step) steps; /* by address */
+	VEC(struct insn) insns; /* by address */
 };
 
 /* Decodes the functions that hold `entries`, and those that they jump to. `table` is where the
@@ -33,7 +33,7 @@ bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, s
 void flow_free(struct flow *flow);
 
 /* The instruction that starts at `address`, or NULL. */
-struct step *flow_step(const struct flow *flow, uint64_t address);
+struct insn *flow_insn(const struct flow *flow, uint64_t address);
 
 /* An instruction that runs exactly once each time that `entry` does, before any call, and on no
  * other occasion: one that the kernel emulates if there is one, else `entry` itself. */

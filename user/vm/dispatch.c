@@ -74,15 +74,15 @@ static struct dispatch_site *site_at(struct planner *planner, uint64_t address)
 /* The label of the handler that starts at `address`, or after the padding there; else 0. */
 static uint16_t label_reached(const struct planner *planner, uint64_t address)
 {
-	const struct step *step = flow_step(&planner->flow, address);
+	const struct insn *insn = flow_insn(&planner->flow, address);
 
-	for (; step; step = flow_step(&planner->flow, step->address + step->size)) {
+	for (; insn; insn = flow_insn(&planner->flow, insn->address + insn->size)) {
 		const struct handler *handler =
-			step->is_join ? handler_at(planner, step->address) : NULL;
+			insn->is_join ? handler_at(planner, insn->address) : NULL;
 
 		if (handler)
 			return handler->label;
-		if (step->kind != STEP_NOP)
+		if (insn->kind != INSN_NOP)
 			break;
 	}
 	return 0;
@@ -90,22 +90,22 @@ static uint16_t label_reached(const struct planner *planner, uint64_t address)
 
 /* Code that runs on into a handler, or jumps there, is no dispatch. A probe on that last
  * instruction tells the handler's own probe to let the hit pass. */
-static void watch_way_in(struct planner *planner, const struct step *step)
+static void watch_way_in(struct planner *planner, const struct insn *insn)
 {
-	uint16_t onward = 0, taken = step->target ? label_reached(planner, step->target) : 0;
+	uint16_t onward = 0, taken = insn->target ? label_reached(planner, insn->target) : 0;
 	struct dispatch_site *site;
 
-	if (step->kind == STEP_NOP && !handler_at(planner, step->address))
+	if (insn->kind == INSN_NOP && !handler_at(planner, insn->address))
 		return;
-	if (step->kind != STEP_JUMP && step->kind != STEP_END)
-		onward = label_reached(planner, step->address + step->size);
+	if (insn->kind != INSN_JUMP && insn->kind != INSN_END)
+		onward = label_reached(planner, insn->address + insn->size);
 	if (!onward && !taken)
 		return;
-	site = site_at(planner, step->address);
-	site->is_call = step->kind == STEP_CALL;
-	site->condition = step->kind == STEP_BRANCH ? step->condition : DISPATCH_ALWAYS;
+	site = site_at(planner, insn->address);
+	site->is_call = insn->kind == INSN_CALL;
+	site->condition = insn->kind == INSN_BRANCH ? insn->condition : DISPATCH_ALWAYS;
 	site->enters[0] = onward;
-	site->enters[1] = step->target ? taken : onward;
+	site->enters[1] = insn->target ? taken : onward;
 }
 
 static int place_probes(struct planner *planner, struct error *err)
@@ -120,15 +120,15 @@ static int place_probes(struct planner *planner, struct error *err)
 		site_at(planner, address)->counts = handler->label;
 		stepped += !x86_is_emulated(bin, address);
 	}
-	vec_each(step, &planner->flow.steps) {
-		uint16_t label = step->is_case ? label_reached(planner, step->address) : 0;
+	vec_each(insn, &planner->flow.insns) {
+		uint16_t label = insn->is_case ? label_reached(planner, insn->address) : 0;
 
 		if (label)
 			plan_warn(plan,
 				  "The count of %s may be too high: a switch in another handler "
 				  "can lead into its code.",
 				  plan->ops.items[label - 1].name);
-		watch_way_in(planner, step);
+		watch_way_in(planner, insn);
 	}
 	if (plan->sites.count == DISPATCH_SITES)
 		return fail(err, -E2BIG, "the interpreter in %s needs %d probes or more",
