@@ -72,8 +72,8 @@ PROBED = {
 @pytest.fixture(scope="module")
 def liar(tmp_path_factory):
     library = tmp_path_factory.mktemp("preload") / "liar.so"
-    subprocess.run(["gcc", "-O1", "-fPIC", "-shared", "-fno-stack-protector", "-o", library,
-                    WORKLOADS / "liar.c"], check=True)
+    subprocess.run(["gcc", "-O1", "-fPIC", "-shared", "-fno-stack-protector", "-D_GNU_SOURCE",
+                    "-o", library, WORKLOADS / "liar.c"], check=True)
     return str(library)
 
 

@@ -4,7 +4,6 @@
  *
  * After SIGXCPU it burns CPU, to be sampled. After SIGPWR it goes on, one instruction at a time,
  * to the first uprobe in its way, and hits that one again and again. */
-#define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
