@@ -206,7 +206,23 @@ def test_a_reader_that_leaves_early_ends_the_report_quietly(tmp_path):
 
 
 def test_a_format_with_no_place_for_caveats_has_them_on_stderr(tmp_path):
-    path = save(tmp_path, recording("stacks", [sample(3, "main")], warnings=["careful"]))
+    path = save(tmp_path, recording("stacks", [sample(3, "main")], warnings=["careful"],
+                                    cuts={"no_guest_frame": 7}))
     notes = vmscope("report", path, "--format", "folded").stderr
     assert "note: careful" in notes and "samples" in notes
+    assert "7 events were left out or are incomplete (no_guest_frame)" in notes
     assert vmscope("report", path).stderr == ""
+
+
+@pytest.mark.parametrize("spell,kept", [(str, 8), (lambda number: chr(0x4e00 + number), 999)])
+def test_a_recording_with_a_warning_for_each_of_many_workers_opens_again(tmp_path, spell, kept):
+    series = tmp_path / "series.json"
+    series.write_text("".join(json.dumps(recording(
+        "stacks", [sample(1, "main")], warnings=[f"worker {spell(number)} was not traced"]))
+        for number in range(1100)))
+    assert vmscope("report", series, "-o", tmp_path / "whole.json").returncode == 0
+    whole = json.loads(vmscope("report", tmp_path / "whole.json", "--format", "json").stdout)
+    assert whole["events"] == 1100
+    assert whole["warnings"] == [*(f"worker {spell(number)} was not traced"
+                                   for number in range(kept)),
+                                 "more warnings like these are left out"]

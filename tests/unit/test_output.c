@@ -193,7 +193,7 @@ START_TEST(a_damaged_recording_is_refused_or_renders_in_every_format)
 }
 END_TEST
 
-START_TEST(an_interval_shows_rates_and_takes_one_line_of_json)
+START_TEST(an_interval_shows_rates_of_the_covered_time_and_takes_one_line_of_json)
 {
 	struct render_options interval = { .interval = true };
 	struct symbols symbols = { 0 };
@@ -202,7 +202,8 @@ START_TEST(an_interval_shows_rates_and_takes_one_line_of_json)
 	size_t size = 0;
 
 	recording_init(&rec, &symbols, COMMAND_EXITS);
-	rec.seconds = 0.25;
+	rec.seconds = 1;
+	rec.covered_seconds = 0.25;
 	rows_add(&rec.rows, &(struct row_key){ .op = symbols_text(&symbols, "send") },
 		 (struct row_value){ .count = 1000 });
 	text = render(&rec, "text", interval, &size);
@@ -218,4 +219,4 @@ END_TEST
 
 UNIT_MAIN(a_recording_reads_back_as_it_was, a_cut_anywhere_is_called_a_cut,
 	  a_damaged_recording_is_refused_or_renders_in_every_format,
-	  an_interval_shows_rates_and_takes_one_line_of_json)
+	  an_interval_shows_rates_of_the_covered_time_and_takes_one_line_of_json)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "capture/survey.h"
+#include "cli/output_options.h"
 #include "cli/target_options.h"
 #include "output/outfile.h"
 #include "output/words.h"
@@ -12,16 +13,14 @@
 
 #define INDENT "           "
 
-enum {
-	KEY_FORMAT = 0x100,
-	KEY_PROBES,
-};
+#define KEY_PROBES 0x100
 
 struct info_options {
 	struct request request;
 	pid_t pid;
-	const char *file, *output, *format;
-	bool probes;
+	const char *file;
+	struct output_options output;
+	bool json, probes;
 };
 
 static const struct argp_option options[] = {
@@ -43,14 +42,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case 'p':
 		info->pid = (pid_t)parse_integer(state, "-p", text, 1, INT_MAX);
 		break;
-	case 'o':
-		info->output = text;
-		break;
-	case KEY_FORMAT:
-		if (strcasecmp(text, "text") != 0 && strcasecmp(text, "json") != 0)
-			argp_error(state, "--format takes text or json, not '%s'", text);
-		info->format = text;
-		break;
 	case KEY_PROBES:
 		info->probes = true;
 		break;
@@ -62,9 +53,10 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!info->pid == !info->file)
 			argp_error(state, "give either -p PID or a file");
+		info->json = wants_json(state, &info->output);
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_output_option(key, text, state, &info->output);
 	}
 	return 0;
 }
@@ -184,23 +176,16 @@ static void put_text(FILE *out, json_object *document, bool each_probe)
 	put_probes(out, get(document, "probes"), each_probe || !get(target, "vm"));
 }
 
-static bool wants_json(const struct info_options *info)
-{
-	const char *extension = info->output ? strrchr(info->output, '.') : NULL;
-
-	return !strcasecmp(info->format ?: extension ? extension + 1 : "text", "json");
-}
-
 static int write_report(const struct info_options *info, const struct target *target,
 			struct error *err)
 {
-	struct outfile *file = outfile_open(info->output, err);
+	struct outfile *file = outfile_open(info->output.path, err);
 	json_object *document;
 
 	if (!file)
 		return -EIO;
 	document = survey_target(target, &info->request);
-	if (wants_json(info))
+	if (info->json)
 		fprintf(outfile_stream(file), "%s\n",
 			json_object_to_json_string_ext(
 				document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |

@@ -9,17 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/output_options.h"
 #include "jit/index.h"
 #include "jit/listing.h"
 #include "output/outfile.h"
 
 #define FOLLOW_MS 50
-#define MAX_WARNINGS 20
+#define MAX_DAMAGE_NOTES 20
 
 enum option_key {
-	OPTION_FORMAT = 256,
-	OPTION_FOLLOW,
+	OPTION_FOLLOW = 0x100,
 	OPTION_LOOKUP,
 	OPTION_AT,
 	OPTION_SUMMARY,
@@ -31,13 +30,14 @@ static const struct argp_option options[] = {
 	{ "at", OPTION_AT, "TIMESTAMP", 0, "With --lookup: at that time, not at the file's end",
 	  0 },
 	{ "summary", OPTION_SUMMARY, NULL, 0, "Code size and compilations by function", 0 },
-	{ "format", OPTION_FORMAT, "F", 0, "text (default) or json", 0 },
+	{ "format", KEY_FORMAT, "F", 0, "text (default) or json", 0 },
 	{ "output", 'o', "FILE", 0, "Write there; a name that ends in .json selects JSON", 0 },
 	{ 0 },
 };
 
 struct job {
-	const char *path, *output, *format;
+	const char *path;
+	struct output_options output;
 	bool follow, lookup, timed, summary;
 	uint64_t address, time;
 
@@ -76,22 +76,13 @@ static void check_options(struct argp_state *state, struct job *job)
 {
 	if (!job->path)
 		argp_error(state, "give a jitdump file or a perf map");
-	else if (job->output && is_same_file(job->path, job->output))
+	else if (job->output.path && is_same_file(job->path, job->output.path))
 		argp_error(state, "-o would replace the file that is being read");
 	if (job->follow + job->lookup + job->summary > 1)
 		argp_error(state, "give only one of --follow, --lookup and --summary");
 	if (job->timed && !job->lookup)
 		argp_error(state, "--at goes with --lookup");
-	if (!job->format) {
-		const char *extension = job->output ? strcasestr(job->output, ".json") : NULL;
-
-		job->listing.json = extension && (!strcasecmp(extension, ".json") ||
-						  !strcasecmp(extension, ".json.gz"));
-	} else if (!strcasecmp(job->format, "json")) {
-		job->listing.json = true;
-	} else if (strcasecmp(job->format, "text") != 0) {
-		argp_error(state, "--format takes text or json here, not '%s'", job->format);
-	}
+	job->listing.json = wants_json(state, &job->output);
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -115,12 +106,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		job->time =
 			parse_unsigned(state, value, 10, "--at takes a timestamp as it is listed");
 		break;
-	case OPTION_FORMAT:
-		job->format = value;
-		break;
-	case 'o':
-		job->output = value;
-		break;
 	case ARGP_KEY_ARG:
 		if (job->path)
 			argp_error(state, "give one file");
@@ -130,7 +115,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		check_options(state, job);
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_output_option(key, value, state, &job->output);
 	}
 	return 0;
 }
@@ -145,7 +130,7 @@ static void note_damage(struct job *job, const struct jit_record *record)
 {
 	struct error damage;
 
-	if (job->warning_count++ >= MAX_WARNINGS)
+	if (job->warning_count++ >= MAX_DAMAGE_NOTES)
 		return;
 	jit_describe_damage(&job->reader, record, &damage);
 	note(job, damage.message);
@@ -195,7 +180,7 @@ static void interrupt(int signal)
 static int follow(struct job *job, struct error *err)
 {
 	/* With no events asked for, poll() still tells of a pipe whose reader has gone. */
-	struct pollfd reader_gone = { .fd = job->output ? -1 : STDOUT_FILENO };
+	struct pollfd reader_gone = { .fd = job->output.path ? -1 : STDOUT_FILENO };
 	int code;
 
 	signal(SIGINT, interrupt);
@@ -221,9 +206,9 @@ static int read_to_end(struct job *job, struct error *err)
 		return code;
 	if (code)
 		note(job, err->message);
-	if (job->warning_count > MAX_WARNINGS) {
+	if (job->warning_count > MAX_DAMAGE_NOTES) {
 		error_set(err, "%s: %" PRIu64 " more were skipped", job->path,
-			  job->warning_count - MAX_WARNINGS);
+			  job->warning_count - MAX_DAMAGE_NOTES);
 		note(job, err->message);
 	}
 	return code < 0 || job->counts[JIT_BAD_SIZE] ? EXIT_FAILED : EXIT_OK;
@@ -255,7 +240,7 @@ static int write_results(struct job *job, struct error *err)
 /* An exit status, or a negative errno with `err` set. */
 static int run_job(struct job *job, struct error *err)
 {
-	struct outfile *file = outfile_open(job->output, err);
+	struct outfile *file = outfile_open(job->output.path, err);
 	int status, code;
 
 	if (!file)

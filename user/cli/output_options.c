@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "output/outfile.h"
+
 #define DEFAULT_LAST 1024
 #define MAX_LAST 1000000
 
@@ -22,6 +24,15 @@ error_t parse_output_option(int key, char *text, struct argp_state *state,
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
+}
+
+bool wants_json(struct argp_state *state, const struct output_options *output)
+{
+	const char *name = output->format_name;
+
+	if (name && strcasecmp(name, "text") != 0 && strcasecmp(name, "json") != 0)
+		argp_error(state, "--format takes text or json here, not '%s'", name);
+	return name ? !strcasecmp(name, "json") : outfile_has_extension(output->path, ".json");
 }
 
 size_t parse_last(struct argp_state *state, const char *text)

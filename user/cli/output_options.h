@@ -1,6 +1,8 @@
 /* The options that say how long to trace, and where and how to write. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "cli/command.h"
 
 #define KEY_FORMAT 0x300
@@ -15,6 +17,9 @@ struct output_options {
  * ARGP_ERR_UNKNOWN. */
 error_t parse_output_option(int key, char *text, struct argp_state *state,
 			    struct output_options *output);
+
+/* For a command that writes text or JSON, once all options are read: which of them. */
+bool wants_json(struct argp_state *state, const struct output_options *output);
 
 /* For an option with OPTION_ARG_OPTIONAL. argp gives N only in --last=N; this takes --last N too.
  */

@@ -3,19 +3,18 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "cli/command.h"
+#include "cli/output_options.h"
 #include "output/load.h"
 #include "output/outfile.h"
 #include "output/text.h"
 
 enum {
-	OPTION_FORMAT = 256,
-	OPTION_DIFF,
+	OPTION_DIFF = 0x100,
 	OPTION_ID
 };
 
 struct report {
-	const char *output, *format;
+	struct output_options output;
 	VEC(char *) files, bases;
 	uint64_t id; /* 0 if not asked for */
 	struct symbols symbols;
@@ -24,7 +23,7 @@ struct report {
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "Write to FILE; its extension picks the format", 0 },
-	{ "format", OPTION_FORMAT, "F", 0,
+	{ "format", KEY_FORMAT, "F", 0,
 	  "text, counts, json, folded, svg, html, pprof, speedscope or stackprof", 0 },
 	{ "diff", OPTION_DIFF, "BASE", 0,
 	  "Show what grew and shrank since BASE, as text, svg or html; repeat it to merge bases",
@@ -38,12 +37,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	struct report *report = state->input;
 
 	switch (key) {
-	case 'o':
-		report->output = arg;
-		return 0;
-	case OPTION_FORMAT:
-		report->format = arg;
-		return 0;
 	case OPTION_DIFF:
 		vec_push(&report->bases, arg);
 		return 0;
@@ -60,7 +53,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 			argp_error(state, "--id takes one recording, and no --diff");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_output_option(key, arg, state, &report->output);
 	}
 }
 
@@ -119,8 +112,8 @@ static int print_capture(const struct report *report, FILE *out, struct error *e
 
 static const struct format *choose_format(const struct report *report, struct error *err)
 {
-	const struct format *format =
-		format_choose(report->format, report->output, report->rec.command, err);
+	const struct format *format = format_choose(report->output.format_name, report->output.path,
+						    report->rec.command, err);
 
 	if (!format)
 		return NULL;
@@ -128,7 +121,7 @@ static const struct format *choose_format(const struct report *report, struct er
 		error_set(err, "--diff is shown as text, svg or html, not as %s", format->name);
 	else if (report->id && !format_is_text(format))
 		error_set(err, "--id is shown as text, not as %s", format->name);
-	else if (format->binary && outfile_is_terminal(report->output))
+	else if (format->binary && outfile_is_terminal(report->output.path))
 		error_set(err, "%s is not for a terminal: give -o FILE", format->name);
 	else
 		return format;
@@ -137,8 +130,8 @@ static const struct format *choose_format(const struct report *report, struct er
 
 static enum exit_status make_report(struct report *report, struct error *err)
 {
-	struct outfile *file = outfile_open(report->output, err);
-	struct render_options render = render_options_for(report->output);
+	struct outfile *file = outfile_open(report->output.path, err);
+	struct render_options render = render_options_for(report->output.path);
 	const struct format *format;
 	int status;
 

@@ -11,6 +11,7 @@
 #include "cli/output_options.h"
 #include "cli/target_options.h"
 #include "model/recorder.h"
+#include "output/format.h"
 #include "output/outfile.h"
 #include "output/trace_writer.h"
 #include "output/words.h"
@@ -107,11 +108,7 @@ static bool pipe_is_closed(const struct job *job)
 
 static void log_summary(const struct recording *rec, uint64_t events)
 {
-	vec_each(warning, &rec->warnings)
-		log_line("note: %s", *warning);
-	vec_each(cut, &rec->cuts)
-		log_line("note: left out or incomplete: %s (%s)", say_count(cut->count).text,
-			 cut->name);
+	format_log_caveats(rec);
 	log_line("%s events written, %s lost", say_count(events).text,
 		 say_count(recording_lost(rec)).text);
 }

@@ -14,7 +14,7 @@
 #include "jit/unflushed.h"
 
 #define MAX_FILES 16
-#define MAX_WARNINGS 16
+#define MAX_FILE_WARNINGS 16
 
 struct jit_file {
 	char *path;
@@ -47,7 +47,7 @@ static void warn(struct symbolizer *symbolizer, const char *sentence)
 	vec_each(known, &symbolizer->warnings)
 		if (!strcmp(*known, sentence))
 			return;
-	if (symbolizer->warnings.count < MAX_WARNINGS)
+	if (symbolizer->warnings.count < MAX_FILE_WARNINGS)
 		vec_push(&symbolizer->warnings, xstrdup(sentence));
 }
 

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_ALIKE 8
+#define DIGITS "0123456789"
+
 const char *const command_names[COMMAND_COUNT] = { "ops", "calls", "exits", "stacks", "trace" };
 const char *const source_names[SOURCE_COUNT] = { "sdk", "sample", "uprobe", "usdt" };
 const char *const unit_names[UNIT_COUNT] = { "executions", "calls", "exits", "samples" };
@@ -70,20 +73,41 @@ uint64_t recording_lost(const struct recording *rec)
 	return lost;
 }
 
+static bool differ_only_in_numbers(const char *one, const char *other)
+{
+	do {
+		one += strspn(one, DIGITS);
+		other += strspn(other, DIGITS);
+	} while (*one++ == *other++ && one[-1]);
+	return one[-1] == other[-1];
+}
+
+static bool has_warning(const struct recording *rec, const char *sentence)
+{
+	vec_each(known, &rec->warnings)
+		if (!strcmp(*known, sentence))
+			return true;
+	return false;
+}
+
 void recording_warn(struct recording *rec, const char *format, ...)
 {
+	static const char more[] = "more warnings like these are left out";
 	char sentence[2048];
-	const char *warning;
+	size_t alike = 0;
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(sentence, sizeof(sentence), format, args);
 	va_end(args);
-	warning = symbols_text(rec->symbols, sentence);
+	if (has_warning(rec, sentence))
+		return;
 	vec_each(known, &rec->warnings)
-		if (*known == warning)
-			return;
-	vec_push(&rec->warnings, warning);
+		alike += differ_only_in_numbers(*known, sentence);
+	if (alike < MAX_ALIKE && rec->warnings.count < MAX_WARNINGS - 1)
+		vec_push(&rec->warnings, symbols_text(rec->symbols, sentence));
+	else if (!has_warning(rec, more))
+		vec_push(&rec->warnings, symbols_text(rec->symbols, more));
 }
 
 void recording_merge(struct recording *into, const struct recording *from)

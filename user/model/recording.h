@@ -5,6 +5,8 @@
 #include "base/mem.h"
 #include "model/rows.h"
 
+#define MAX_WARNINGS 1000
+
 enum command {
 	COMMAND_OPS,
 	COMMAND_CALLS,
@@ -92,7 +94,8 @@ void recording_lose(struct recording *rec, const char *cause, uint64_t count);
 void recording_cut(struct recording *rec, const char *cause, uint64_t count);
 uint64_t recording_lost(const struct recording *rec);
 
-/* Adds a sentence, unless it is there already. */
+/* Adds a sentence, unless it is there already. Past a few that differ only in their numbers, or
+ * MAX_WARNINGS in all, one says that there were more. */
 void recording_warn(struct recording *rec, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

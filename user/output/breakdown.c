@@ -129,7 +129,7 @@ static void add_count(struct table *table, const struct layout *layout, struct r
 	table_add(table, CELL_NUMBER, unit_names[rec->unit], say_count(value.count).text,
 		  value.count);
 	if (layout->rates) {
-		double rate = share_of(value.count, rec->seconds);
+		double rate = share_of(value.count, rec->covered_seconds);
 
 		table_add(table, CELL_NUMBER, "per second",
 			  say_count(rate < 1e19 ? (uint64_t)(rate + 0.5) : UINT64_MAX).text, rate);

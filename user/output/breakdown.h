@@ -32,6 +32,7 @@ const struct frame *without_line(struct symbols *symbols, const struct frame *fr
 void breakdown_add_names(struct table *table, const struct row_key *key, unsigned parts);
 
 /* The tables for a recording, most telling first. The main one has at most `limit` rows, and the
- * others `minor_limit`. With `rates`, each count is also shown per second. */
+ * others `minor_limit`. With `rates`, each count is also shown per second in which
+ * the probes were live. */
 table_list breakdown_tables(const struct recording *rec, size_t limit, size_t minor_limit,
 			    bool rates);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define MAX_SECONDS 1e10
-#define MAX_NOTES 1000 /* warnings, or causes */
+#define MAX_CAUSES 1000
 
 static void complain(struct decoder *decoder, const char *key, const char *complaint)
 {
@@ -208,7 +208,7 @@ static void get_causes(struct decoder *decoder, struct json_object *head, const 
 
 	if (!causes)
 		return;
-	if (json_object_object_length(causes) > MAX_NOTES) {
+	if (json_object_object_length(causes) > MAX_CAUSES) {
 		complain(decoder, key, "is too large");
 		return;
 	}
@@ -227,7 +227,7 @@ static void get_notes(struct decoder *decoder, struct json_object *head)
 	get_causes(decoder, head, "cuts", recording_cut);
 	if (lost > recording_lost(rec))
 		recording_lose(rec, "unknown", lost - recording_lost(rec));
-	if (count > MAX_NOTES)
+	if (count > MAX_WARNINGS)
 		complain(decoder, "warnings", "is too large");
 	for (size_t i = 0; i < count && !decoder->problem[0]; i++) {
 		struct json_object *warning =

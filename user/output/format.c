@@ -54,27 +54,18 @@ static const struct format *by_name(const char *name)
 	return NULL;
 }
 
-static bool ends_with(const char *path, size_t length, const char *suffix)
-{
-	size_t size = strlen(suffix);
-
-	return length >= size && !strncasecmp(path + length - size, suffix, size);
-}
-
 /* The longest extension that fits wins: ".speedscope.json" beats ".json". */
 static const struct format *by_extension(const char *path)
 {
 	const struct format *best = &formats[0];
-	size_t length = strlen(path), longest = 0;
+	size_t longest = 0;
 
-	if (ends_with(path, length, ".gz"))
-		length -= strlen(".gz");
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		for (size_t j = 0; j < ARRAY_SIZE(formats[i].extensions); j++) {
 			const char *extension = formats[i].extensions[j];
 
 			if (extension && strlen(extension) > longest &&
-			    ends_with(path, length, extension)) {
+			    outfile_has_extension(path, extension)) {
 				best = &formats[i];
 				longest = strlen(extension);
 			}
@@ -95,7 +86,7 @@ static void hint_formats(enum command command, struct error *err)
 const struct format *format_choose(const char *name, const char *path, enum command command,
 				   struct error *err)
 {
-	const struct format *format = name ? by_name(name) : by_extension(path ? path : "");
+	const struct format *format = name ? by_name(name) : by_extension(path);
 
 	if (format && format->commands & 1U << command)
 		return format;
@@ -134,6 +125,9 @@ void format_log_caveats(const struct recording *rec)
 	vec_each(loss, &rec->losses)
 		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count,
 			 loss->name);
+	vec_each(cut, &rec->cuts)
+		log_line("note: %llu events were left out or are incomplete (%s)",
+			 (unsigned long long)cut->count, cut->name);
 	if (rec->unit == UNIT_SAMPLES)
 		log_line("note: the counts are samples, which measure time");
 }

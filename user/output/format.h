@@ -38,6 +38,6 @@ bool format_is_text(const struct format *format);
 /* The width and colour that suit `path` (NULL or "-" for stdout). Honours NO_COLOR. */
 struct render_options render_options_for(const char *path);
 
-/* Says on stderr what most formats have no place for: warnings, losses, and that counts are
+/* Says on stderr what most formats have no place for: warnings, losses, cuts, and that counts are
  * samples. */
 void format_log_caveats(const struct recording *rec);

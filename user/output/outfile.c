@@ -93,10 +93,25 @@ static int open_path(struct outfile *file, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
+static bool ends_with(const char *path, size_t length, const char *suffix)
+{
+	size_t size = strlen(suffix);
+
+	return length >= size && !strncasecmp(path + length - size, suffix, size);
+}
+
+bool outfile_has_extension(const char *path, const char *extension)
+{
+	size_t length = path ? strlen(path) : 0;
+
+	if (ends_with(path, length, ".gz"))
+		length -= strlen(".gz");
+	return ends_with(path, length, extension);
+}
+
 struct outfile *outfile_open(const char *path, struct error *err)
 {
 	struct outfile *file = xcalloc(1, sizeof(*file));
-	const char *extension = path ? strrchr(path, '.') : NULL;
 
 	if (path && !strcmp(path, "-"))
 		path = NULL;
@@ -114,7 +129,7 @@ struct outfile *outfile_open(const char *path, struct error *err)
 		outfile_discard(file);
 		return NULL;
 	}
-	if (extension && !strcasecmp(extension, ".gz"))
+	if (path && ends_with(path, strlen(path), ".gz"))
 		file->gzip = gzip_stream(file->stream);
 	return file;
 }

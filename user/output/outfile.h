@@ -23,3 +23,6 @@ void outfile_discard(struct outfile *file);
 
 /* Whether `path` stands for stdout, and that is a terminal. */
 bool outfile_is_terminal(const char *path);
+
+/* Whether `path`, less any ".gz", ends so, in either letter case. It may be NULL. */
+bool outfile_has_extension(const char *path, const char *extension);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "output/outfile.h"
 
 const struct gap_words gap_words[GAP_CAUSES] = {
 	[GAP_RING_FULL] = { "ring_full", "lost; vmscope fell behind" },
@@ -18,17 +19,9 @@ static const struct trace_format *const formats[] = { &trace_perfetto, &trace_js
 
 static bool has_extension(const struct trace_format *format, const char *path)
 {
-	size_t length = strlen(path);
-
-	if (length > 3 && !strcasecmp(path + length - 3, ".gz"))
-		length -= 3;
-	for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++) {
-		size_t size = strlen(format->extensions[i]);
-
-		if (length >= size &&
-		    !strncasecmp(path + length - size, format->extensions[i], size))
+	for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++)
+		if (outfile_has_extension(path, format->extensions[i]))
 			return true;
-	}
 	return false;
 }
 
@@ -36,8 +29,7 @@ const struct trace_format *trace_format_choose(const char *name, const char *pat
 					       struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (name ? !strcasecmp(name, formats[i]->name)
-			 : path && has_extension(formats[i], path))
+		if (name ? !strcasecmp(name, formats[i]->name) : has_extension(formats[i], path))
 			return formats[i];
 	if (!name)
 		return &trace_text;
