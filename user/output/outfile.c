@@ -102,8 +102,11 @@ static bool ends_with(const char *path, size_t length, const char *suffix)
 
 bool outfile_has_extension(const char *path, const char *extension)
 {
-	size_t length = path ? strlen(path) : 0;
+	size_t length;
 
+	if (!path)
+		return false;
+	length = strlen(path);
 	if (ends_with(path, length, ".gz"))
 		length -= strlen(".gz");
 	return ends_with(path, length, extension);
