@@ -1,5 +1,6 @@
 /* The search for a dispatch table, on Debian's Lua and on damaged copies of it. */
 #include <fcntl.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -79,4 +80,37 @@ START_TEST(a_damaged_file_is_planned_or_refused)
 }
 END_TEST
 
-UNIT_MAIN(only_the_right_length_is_found, a_damaged_file_is_planned_or_refused)
+#define COLD_SLOTS 37
+
+void cold_loop(void), cold_stranger(void);
+extern const char cold_handlers[];
+
+/* Each handler is one byte of cold_loop's .cold part. */
+__asm__(".pushsection .text\n"
+	"cold_handlers: .cfi_startproc; .fill 37, 1, 0xc3; .cfi_endproc\n"
+	"cold_loop: .cfi_startproc; jmp cold_handlers; .cfi_endproc\n"
+	"cold_stranger: .cfi_startproc; ret; .cfi_endproc\n"
+	".section .data.rel.ro; .balign 8; .quad 0; .set slot, 0\n"
+	".rept 37; .quad cold_handlers + slot; .set slot, slot + 1; .endr; .quad 0\n"
+	".popsection");
+
+START_TEST(a_table_may_lead_only_into_the_cold_part)
+{
+	struct error err;
+	struct module self = { .path = "self",
+			       .binary = binary_open(open("/proc/self/exe", O_RDONLY), "self",
+						     &err) };
+	struct vm vm = { .target = &(struct target){ .label = "self" }, .module = &self };
+	uint64_t bias = _r_debug.r_map->l_addr, handlers[COLD_SLOTS];
+	struct dispatch_table own = { COLD_SLOTS, .function = (uintptr_t)cold_loop - bias };
+	struct dispatch_table other = { COLD_SLOTS, .function = (uintptr_t)cold_stranger - bias };
+
+	ck_assert_int_eq(dispatch_read(&vm, &own, handlers, &err), 0);
+	ck_assert_uint_eq(handlers[5], (uintptr_t)cold_handlers + 5 - bias);
+	ck_assert_int_lt(dispatch_read(&vm, &other, handlers, &err), 0);
+	binary_close(self.binary);
+}
+END_TEST
+
+UNIT_MAIN(only_the_right_length_is_found, a_table_may_lead_only_into_the_cold_part,
+	  a_damaged_file_is_planned_or_refused)

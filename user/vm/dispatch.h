@@ -14,7 +14,8 @@
 struct dispatch_table {
 	size_t count;	   /* of slots */
 	uint64_t address;  /* link-time; 0 to search for it, which needs no symbols */
-	uint64_t function; /* if not 0, the search takes only a table that leads into this one */
+	uint64_t function; /* if not 0, the search takes only a table into this one or its .cold
+			      part */
 };
 
 /* Sets table->address if it is 0, and reads the link-time address of each slot's handler. */

@@ -2,6 +2,7 @@
  * part, most of them different, of exactly the expected length. */
 #include <errno.h>
 
+#include "elf/flow.h"
 #include "elf/functions.h"
 #include "vm/dispatch.h"
 
@@ -13,6 +14,8 @@ struct search {
 	struct binary *bin;
 	struct functions functions;
 	VEC(uint64_t) run; /* consecutive words that point into .text */
+	struct flow flow;  /* of table->function, once `flow_is_read` */
+	bool flow_is_read;
 	uint64_t found;
 	unsigned matches;
 };
@@ -49,7 +52,17 @@ static bool is_edge(const struct search *search, const struct extent *parts, siz
 	return !same || same == search->table->count;
 }
 
-static bool is_table(const struct search *search, size_t first)
+/* In Debian's optimised builds of CPython 3.13 and later, every handler is in the .cold part. */
+static bool function_jumps_to(struct search *search, uint64_t handler)
+{
+	if (!search->flow_is_read)
+		flow_read(&search->flow, search->bin, &search->table->function, 1,
+			  (struct extent){ 0 });
+	search->flow_is_read = true;
+	return flow_insn(&search->flow, handler);
+}
+
+static bool is_table(struct search *search, size_t first)
 {
 	const uint64_t *words = search->run.items + first;
 	size_t count = search->table->count, used = 0;
@@ -64,9 +77,9 @@ static bool is_table(const struct search *search, size_t first)
 	}
 	if (!is_edge(search, parts, first - 1, -1) || !is_edge(search, parts, first + count, 1))
 		return false;
-	if (search->table->function && !either_holds(parts, search->table->function))
-		return false;
-	return count_distinct(words, count) > count / 2;
+	return count_distinct(words, count) > count / 2 &&
+	       (!search->table->function || either_holds(parts, search->table->function) ||
+		function_jumps_to(search, words[0]));
 }
 
 static void end_run(struct search *search, uint64_t end)
@@ -118,6 +131,7 @@ static unsigned search_table(struct binary *bin, struct dispatch_table *table)
 		if (binary_section(bin, sections[i], &section) && section.size <= MAX_SECTION_BYTES)
 			search_section(&search, section);
 	functions_free(&search.functions);
+	flow_free(&search.flow);
 	vec_free(&search.run);
 	if (search.matches == 1)
 		table->address = search.found;
