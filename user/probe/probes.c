@@ -156,11 +156,13 @@ static int start_loading_runnable(struct probes *probes, const char *image)
 	bpf_object__for_each_program(program, probes->runnable)
 		bpf_program__set_autoload(program, is_runnable(program));
 	bpf_object__for_each_map(map, probes->runnable) {
-		int fd = bpf_object__find_map_fd_by_name(probes->object, bpf_map__name(map));
+		const struct bpf_map *made =
+			bpf_object__find_map_by_name(probes->object, bpf_map__name(map));
 
-		code = code
-			       ?: fd < 0 ? bpf_map__set_autocreate(map, false)
-					 : bpf_map__reuse_fd(map, fd);
+		if (!bpf_map__autocreate(made))
+			bpf_map__set_autocreate(map, false);
+		else if (!code)
+			code = bpf_map__reuse_fd(map, bpf_map__fd(made));
 	}
 	return code ?: -pthread_create(&probes->loader, NULL, load_object, probes->runnable);
 }
