@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "capture/options.h"
 #include "elf/usdt.h"
-#include "elf/x86.h"
+#include "elf/emulated.h"
 #include "probe/links.h"
 
 struct survey {

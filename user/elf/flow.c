@@ -1,5 +1,6 @@
 #include "elf/flow.h"
 
+#include "elf/emulated.h"
 #include "elf/x86.h"
 
 #define MAX_PARTS 64

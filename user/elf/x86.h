@@ -16,9 +16,5 @@ const cs_insn *x86_decode(struct x86_decoder *decoder, uint64_t address);
 /* The destination of a direct jump, conditional jump or call; 0 for any other instruction. */
 uint64_t x86_branch_target(const cs_insn *insn);
 
-/* Whether the kernel emulates the instruction under a uprobe. Any other is single-stepped, which
- * takes a second trap and costs 4 to 13 times as much. */
-bool x86_is_emulated(const struct binary *bin, uint64_t address);
-
 /* The place in struct pt_regs of a register, or of its lower half; -1 for any other. */
 int x86_saved_index(x86_reg reg);

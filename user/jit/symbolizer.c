@@ -55,7 +55,7 @@ static void add_file(const char *path, int fd, const struct error *why, void *co
 {
 	struct symbolizer *symbolizer = context;
 	struct jit_file *file;
-	struct stat status;
+	struct stat status = { 0 };
 	bool wanted;
 
 	if (fd < 0) {

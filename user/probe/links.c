@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "elf/x86.h"
+#include "elf/emulated.h"
 
 #define MAX_CLOSERS 8
 #define UPROBE_REF_CTR_SHIFT 32 /* /sys/bus/event_source/devices/uprobe/format/ref_ctr_offset */

@@ -4,7 +4,7 @@
 
 #include "bpf/abi/dispatch.h"
 #include "elf/flow.h"
-#include "elf/x86.h"
+#include "elf/emulated.h"
 
 /* One piece of code that the table leads to, from one slot or several. */
 struct handler {

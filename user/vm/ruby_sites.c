@@ -8,6 +8,7 @@
  */
 #include <stddef.h>
 
+#include "elf/emulated.h"
 #include "elf/x86.h"
 #include "vm/ruby.h"
 
