@@ -312,7 +312,10 @@ __noinline int push_frame(struct work *w)
 
 static long push_frame_step(__u32 index, struct work **w)
 {
-	return push_frame(*w) != 0;
+	int stop = push_frame(*w);
+
+	barrier_var(stop); /* clang 19 knows that it is 0 or 1, but the verifier does not */
+	return stop != 0;
 }
 
 /* Whether the frame last read can be the bottom of a stack. While the engine switches generators

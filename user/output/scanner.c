@@ -65,9 +65,8 @@ struct scanner *scanner_open(const char *path, struct error *err)
 	scanner->err = err;
 	scanner->line = 1;
 	scanner->file = gzdopen(fd, "rb");
+	/* Not strict: json-c 0.18 would then refuse every character outside ASCII. */
 	scanner->tokener = json_tokener_new_ex(MAX_NESTING);
-	json_tokener_set_flags(scanner->tokener,
-			       JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
 	return scanner;
 }
 
