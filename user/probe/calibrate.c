@@ -16,6 +16,7 @@ void calibration_emulated(void);
 void calibration_stepped(void);
 
 __asm__(".pushsection .text\n"
+	".globl calibration_emulated, calibration_stepped\n"
 	"calibration_emulated: nop; ret\n"
 	"calibration_stepped: mov %rdi, %rax; ret\n"
 	".popsection");
