@@ -8,6 +8,7 @@
 #include "elf/constants.h"
 #include "elf/x86.h"
 
+#define LOOKS_FOR_JIT 20
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 #define SHORT_FUNCTION 8 /* instructions */
 
@@ -186,10 +187,10 @@ bool php_has_started(const struct plan *plan, const struct process *proc)
 	       stack;
 }
 
-/* The JIT's buffer is mapped as PHP starts, so one look after the first request has begun will do.
- */
+/* The JIT's buffer is mapped as PHP starts, but is not executable while PHP compiles into it. */
 static void watch_for_jit(struct plan *plan, const struct process *proc)
 {
+	unsigned *looks = plan->state;
 	mapping_list maps = { 0 };
 
 	if (!php_has_started(plan, proc) || mappings_read(proc, &maps))
@@ -202,7 +203,8 @@ static void watch_for_jit(struct plan *plan, const struct process *proc)
 				"samples have the right function but no line or opcode, and those "
 				"in helpers that it calls may have an earlier line and opcode.");
 	mappings_free(&maps);
-	plan->watch = NULL;
+	if (++*looks == LOOKS_FOR_JIT)
+		plan->watch = NULL;
 }
 
 static int plan_samples(struct plan *plan, const struct request *request, struct error *err)
@@ -216,6 +218,7 @@ static int plan_samples(struct plan *plan, const struct request *request, struct
 			  "This PHP was built without GCC's global registers: the innermost "
 			  "line and opcode are the last that it saved, and may be earlier ones.");
 	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
+	plan->state = xcalloc(1, sizeof(unsigned));
 	plan->watch = watch_for_jit;
 	return 0;
 }
