@@ -100,8 +100,11 @@ def test_odd_and_reused_names_survive_the_targets_exit(procs, command, flags):
 def test_a_hundred_thousand_functions(procs, command, flags):
     report, _ = procs.launch(command, [vm("toy"), "many 100000 1"], *flags)
     names = names_of(report)
-    assert set(names.values()) == {1} and len(names) + report["lost"] == 100000
-    assert report["lost"] == 0 or command == "exits"  # a burst of new stacks can outrun the loader
+    unnamed = names.pop("[unknown]", 0)
+    assert unnamed == report["cuts"].get("unresolved_name", 0)
+    assert set(names.values()) == {1} and len(names) + unnamed + report["lost"] == 100000
+    # A burst of new stacks can outrun the loader, and the target end before its names are read.
+    assert report["lost"] + unnamed == 0 or command == "exits"
 
 
 @pytest.mark.parametrize("format", ["json", "counts"])

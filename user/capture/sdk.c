@@ -96,7 +96,7 @@ void sdk_names_record(struct sdk *sdk, const void *record, size_t size)
 		  size - offsetof(struct piece_record, bytes));
 }
 
-static void read_names(struct sdk *sdk)
+void sdk_read_names(struct sdk *sdk)
 {
 	struct sdk_process process;
 	char bytes[NAME_CHUNK];
@@ -184,7 +184,7 @@ struct sdk *sdk_open(struct names *names, struct probes *probes, const struct re
 	sdk->ops = (struct sdk_ops){ .names = names, .request = request };
 	read_blocks(sdk, NULL);
 	sdk_ops_report(&sdk->ops, NULL);
-	read_names(sdk);
+	sdk_read_names(sdk);
 	return sdk;
 }
 
@@ -252,7 +252,7 @@ bool sdk_square_up(struct sdk *sdk, struct recording *rec, bool last)
 
 	if (command == COMMAND_OPS && !whole)
 		sdk_ops_read_maps(&sdk->ops, sdk->probes);
-	read_names(sdk);
+	sdk_read_names(sdk);
 	probes_consume(sdk->probes);
 	sdk_ops_report(&sdk->ops, rec);
 	whole |= sdk->shared->finished || sdk->request->eager;

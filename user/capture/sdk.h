@@ -14,6 +14,9 @@ void sdk_close(struct sdk *sdk);
 /* Takes a RECORD_NAMES. */
 void sdk_names_record(struct sdk *sdk, const void *record, size_t size);
 
+/* Reads, from the VM's memory, the names for which the ring has had no room. */
+void sdk_read_names(struct sdk *sdk);
+
 /* Whether the VM has run nothing yet, and will wait for the tracer before it does. */
 bool sdk_is_waiting(struct sdk *sdk);
 

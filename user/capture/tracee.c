@@ -187,6 +187,8 @@ static void rotate_if_full(struct tracee *tracee, uint64_t now)
 	shared->generation = ++tracee->names.generation;
 	window_pause(&tracee->window);
 	kernel_await_programs();
+	if (tracee->sdk)
+		sdk_read_names(tracee->sdk);
 	counts_drain(&tracee->counts, tracee->probes, &tracee->pending, true);
 	names_prune(&tracee->names);
 }
