@@ -59,6 +59,11 @@ def totals(rows, key="name"):
     return sums
 
 
+def is_rare(count, total, share=0.005):
+    """Whether `count` of `total` samples fits a true share of at most `share`."""
+    return count <= share * total + 4 * (share * total) ** 0.5
+
+
 def eventually(look, wanted=bool):
     """Calls `look` until `wanted` accepts what it gives, and returns that."""
     deadline = time.monotonic() + PATIENCE

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, conda, totals, vmscope
+from harness import WORKLOADS, conda, is_rare, totals, vmscope
 
 SCRIPT = WORKLOADS / "cpython" / "workloads.py"
 DEBIAN = "/usr/bin/python3.11"
@@ -51,7 +51,7 @@ def observe(procs, python, workload, command, *flags):
     assert target.finish() == 0
     assert report["target"]["vm"] == "python"
     assert report["target"]["version"].startswith(python.version + ".")
-    assert report["lost"] <= 0.005 * sum(row["count"] for row in report[command])
+    assert is_rare(report["lost"], sum(row["count"] for row in report[command]))
     return report, said
 
 
@@ -174,7 +174,7 @@ def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
     for name, held in said["held"].items():
         # A form that an instruction only passes through may be sampled once or twice.
         strays = [row for row in rows[name] if row["name"] not in held]
-        assert count(strays) <= 0.003 * count(rows[name]), strays
+        assert is_rare(count(strays), count(rows[name]), 0.003), strays
     del said["spent"]["returns"]  # much of it is its callees'
     assert_same_shares({name: count(rows[name]) for name in rows}, said["spent"])
     tiers = {row["name"]: row.get("tier") for row in rows["floats"]}

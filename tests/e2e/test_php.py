@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PHP_JIT, WORKLOADS, conda, totals, vmscope
+from harness import PHP_JIT, WORKLOADS, conda, is_rare, totals, vmscope
 
 SCENES = WORKLOADS / "php" / "scenes.php"
 EXITS = WORKLOADS / "php" / "exits.php"
@@ -33,7 +33,7 @@ def sample(procs, php, command, scene, *flags, seconds=1, rate=2000, options=(),
     spent = json.loads(target.go())
     report = tracer.report()
     assert target.finish() == 0
-    assert report["lost"] < 0.005 * sum(row["count"] for row in report[command])
+    assert is_rare(report["lost"], sum(row["count"] for row in report[command]))
     return report, {name: spent[name] / sum(spent.values()) for name in spent}
 
 

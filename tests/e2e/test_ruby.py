@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import totals, vmscope
+from harness import is_rare, totals, vmscope
 from rubies import BUILDS, JITS, ruby
 
 every_build = pytest.mark.parametrize("build", BUILDS)
@@ -22,7 +22,7 @@ def sample(procs, build, workload, *flags, command="stacks", rate=2000, may_lose
     assert target.finish() == 0
     assert (report["target"]["vm"], report["source"]) == ("ruby", "sample")
     assert report["target"]["version"].startswith(build[:3])
-    assert report["lost"] < may_lose * count(report[command])
+    assert is_rare(report["lost"], count(report[command]), may_lose)
     return report[command], answer
 
 
