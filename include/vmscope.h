@@ -200,7 +200,7 @@ struct vmscope_thread_ {
 	uint32_t cell_count, depth;
 	struct vmscope_frame *stack;
 	uint32_t reason, op;
-	uint64_t address;
+	uint64_t address; /* of a side exit; for a sample, the nanoseconds that it stands for */
 	uint64_t counts[VMSCOPE_MAX_OPS_];
 	struct vmscope_event_ events[VMSCOPE_BATCH_];
 	/* Not part of the ABI. */
@@ -223,7 +223,7 @@ struct vmscope_local_ {
 	struct vmscope_thread_ *thread;
 	int32_t until_poll;    /* opcodes */
 	int32_t at_builtin;    /* the same at the start of the builtin that is running */
-	uint32_t owed, chance; /* owed: a sample fell due among opcodes */
+	uint32_t owed, chance; /* owed: the nanoseconds of samples that fell due among opcodes */
 	uint64_t due_ns;       /* of the next sample, in the thread's CPU time */
 	uint64_t sample_at;    /* by the CPU's counter, and no later */
 };
@@ -776,48 +776,54 @@ VMSCOPE_INLINE_ void vmscope_exit_(void *context, unsigned reason, unsigned op, 
 }
 
 /* -- Samples. BPF cannot walk an unknown VM's frames. So the VM offers its stack about once in a
- * millisecond of its CPU time, and BPF gives it the ticks that have come since the last offer. --
- */
+ * millisecond of its CPU time, and says how much of that time the stack stands for. -- */
 
-/* 0 if no sample has fallen due; else how long ago one did, in nanoseconds. The CPU's counter is
- * cheaper to read, and since it counts over once a nanosecond it says when it is too early to ask.
- */
-VMSCOPE_APART_ uint64_t vmscope_overdue_(void)
+/* The nanoseconds that the samples which have fallen due stand for, or 0; `late` is how long ago
+ * the first did. Each is timed from the one before, however late that was taken: else the code that
+ * follows a long builtin would never get one. The CPU's counter is cheaper to read, and since it
+ * counts over once a nanosecond it says when it is too early to ask. */
+VMSCOPE_APART_ uint64_t vmscope_overdue_(uint64_t *late)
 {
 	enum {
 		LEAST_NS = 400000,
 		SPREAD_NS = 1 << 20,
+		STRIDE_NS = 1 << 24,
 		LEAST_TICKS = 4096
 	};
-	uint64_t time[2] = { 0, 0 }, used, late = 0;
+	uint64_t time[2] = { 0, 0 }, used, first = vmscope_own_.due_ns, due;
 
 	vmscope_syscall_(VMSCOPE_CLOCK_GETTIME_, VMSCOPE_THREAD_CPU_CLOCK_, time);
 	used = time[0] * 1000000000 + time[1];
-	if (vmscope_own_.due_ns - used > LEAST_NS + SPREAD_NS) { /* a fork resets the time, too */
-		late = used - vmscope_own_.due_ns;
-		vmscope_own_.due_ns = used + LEAST_NS + (vmscope_scatter_(used) >> 40) % SPREAD_NS;
-	}
-	vmscope_own_.sample_at = vmscope_clock_() + (vmscope_own_.due_ns - used) + LEAST_TICKS;
-	return late;
+	if (first > used + LEAST_NS + SPREAD_NS) /* a fork has reset the time */
+		first = used;
+	*late = first < used ? used - first : 0;
+	for (due = first + *late / STRIDE_NS * STRIDE_NS; due <= used;)
+		due += LEAST_NS + (vmscope_scatter_(due) >> 40) % SPREAD_NS;
+	vmscope_own_.due_ns = due;
+	vmscope_own_.sample_at = vmscope_clock_() + (due - used) + LEAST_TICKS;
+	return due - first;
 }
 
-VMSCOPE_APART_ void vmscope_offer_stack_(void *context, unsigned skip)
+VMSCOPE_APART_ void vmscope_offer_stack_(void *context, unsigned skip, uint64_t ns)
 {
 	struct vmscope_thread_ *thread = vmscope_block_();
 
 	if (!thread)
 		return;
 	vmscope_capture_(thread, context, skip);
+	thread->address = ns;
 	VMSCOPE_FIRE_(sample, thread);
 }
 
 /* Gives the opcodes until the next poll. */
 VMSCOPE_INLINE_ uint32_t vmscope_poll_(void *context)
 {
-	uint64_t now = vmscope_clock_();
+	uint64_t now = vmscope_clock_(), ns = vmscope_own_.owed, late;
 
-	if (vmscope_own_.owed || (now >= vmscope_own_.sample_at && vmscope_overdue_()))
-		vmscope_offer_stack_(context, 0);
+	if (now >= vmscope_own_.sample_at)
+		ns += vmscope_overdue_(&late);
+	if (ns)
+		vmscope_offer_stack_(context, 0, ns);
 	vmscope_own_.owed = 0;
 	vmscope_own_.at_builtin = -1;
 	return 512 + (uint32_t)(vmscope_scatter_(now) >> 55);
@@ -831,16 +837,16 @@ VMSCOPE_INLINE_ void vmscope_builtin_(void *context, int leaving)
 		LONGER_THAN_A_COUNTDOWN_NS = 50000
 	};
 	int ran_opcodes = vmscope_own_.at_builtin != vmscope_own_.until_poll;
-	uint64_t late;
+	uint64_t ns, late;
 
 	vmscope_own_.at_builtin = leaving ? -1 : vmscope_own_.until_poll;
-	if (vmscope_clock_() < vmscope_own_.sample_at || !(late = vmscope_overdue_()))
+	if (vmscope_clock_() < vmscope_own_.sample_at || !(ns = vmscope_overdue_(&late)))
 		return;
+	/* Before a builtin's start, the time was its caller's. */
 	if (!ran_opcodes || late > LONGER_THAN_A_COUNTDOWN_NS)
-		vmscope_offer_stack_(context,
-				     !leaving); /* before its start, the time was its caller's */
+		vmscope_offer_stack_(context, !leaving, ns);
 	else
-		vmscope_own_.owed = 1;
+		vmscope_own_.owed += (uint32_t)ns;
 }
 
 /* -- Opcodes in detail -- */

@@ -219,7 +219,7 @@ mod sdk {
         stack: *const Frame,
         reason: u32,
         op: u32,
-        address: usize,
+        address: usize, // of a side exit; for a sample, the nanoseconds that it stands for
         counts: [u64; MAX_OPS],
         events: [Event; BATCH as usize],
         // Not part of the ABI.
@@ -235,7 +235,7 @@ mod sdk {
     struct Sampling {
         until_poll: u64,
         in_builtin: bool, // and no opcode has run since it began
-        owed: bool,       // a sample fell due among opcodes
+        owed: u64,        // the nanoseconds of samples that fell due among opcodes
         due_ns: u64,      // by the thread's CPU time
         due_at: u64,      // by the CPU's counter, and no later
     }
@@ -692,37 +692,44 @@ mod sdk {
             sampling.until_poll = sampling.until_poll.saturating_sub(1);
             if sampling.until_poll == 0 {
                 sampling.until_poll = 512 + (scatter(clock()) >> 55);
-                if std::mem::take(&mut sampling.owed) || sampling.overdue().is_some() {
-                    offer_stack(block, vm, 0);
+                let ns = std::mem::take(&mut sampling.owed) + sampling.overdue().0;
+                if ns > 0 {
+                    offer_stack(block, vm, 0, ns);
                 }
             }
         }
     }
 
     /// BPF cannot walk an unknown VM's frames. So the VM offers its stack about once in a
-    /// millisecond of its CPU time, and BPF gives it the ticks that have come since the last offer.
+    /// millisecond of its CPU time, and says how much of that time the stack stands for.
     #[inline(never)]
-    fn offer_stack(block: &mut Block, vm: &dyn Vm, skip: usize) {
+    fn offer_stack(block: &mut Block, vm: &dyn Vm, skip: usize, ns: u64) {
         block.capture(vm, skip);
+        block.address = ns as usize;
         fire!("sample", 3, block as *const Block);
     }
 
     impl Sampling {
-        /// How many nanoseconds ago a sample fell due. The CPU's counter is cheaper to read, and
-        /// since it counts over once a nanosecond it says when it is too early to ask.
-        fn overdue(&mut self) -> Option<u64> {
+        /// The nanoseconds that the samples which have fallen due stand for, or 0; and how long ago
+        /// the first did. Each is timed from the one before, however late that was taken: else the
+        /// code that follows a long builtin would never get one. The CPU's counter is cheaper to
+        /// read, and since it counts over once a nanosecond it says when it is too early to ask.
+        fn overdue(&mut self) -> (u64, u64) {
             if clock() < self.due_at {
-                return None;
+                return (0, 0);
             }
             let mut time = [0u64; 2];
             unsafe { syscall(CLOCK_GETTIME, THREAD_CPU_CLOCK, time.as_mut_ptr()) };
             let used = time[0] * 1_000_000_000 + time[1];
-            let late = used.checked_sub(self.due_ns);
-            if late.is_some() {
-                self.due_ns = used + 400_000 + (scatter(used) >> 44);
+            let forked = self.due_ns > used + (1 << 21); // which resets the time
+            let first = if forked { used } else { self.due_ns };
+            let late = used.saturating_sub(first);
+            self.due_ns = first + (late >> 24 << 24);
+            while self.due_ns <= used {
+                self.due_ns += 400_000 + (scatter(self.due_ns) >> 44);
             }
             self.due_at = clock() + (self.due_ns - used) + 4096;
-            late
+            (self.due_ns - first, late)
         }
     }
 
@@ -732,11 +739,12 @@ mod sdk {
     pub fn builtin_edge(vm: &dyn Vm, leaving: bool) {
         let block = own_block();
         let was_in_builtin = std::mem::replace(&mut block.sampling.in_builtin, !leaving);
-        match block.sampling.overdue() {
+        let (ns, late) = block.sampling.overdue();
+        if ns > 0 && (was_in_builtin || late > 50_000) {
             // Before its start, the time was its caller's.
-            Some(late) if was_in_builtin || late > 50_000 => offer_stack(block, vm, !leaving as _),
-            Some(_) => block.sampling.owed = true,
-            None => {}
+            offer_stack(block, vm, !leaving as _, ns);
+        } else {
+            block.sampling.owed += ns;
         }
     }
 

@@ -76,8 +76,9 @@ struct sdk_entry {
 /* What follows is between the SDK's BPF programs and the loader. */
 
 struct sdk_config {
-	__u32 event_ns; /* what one event costs the VM, outside any probe */
-	__u32 cell_ns;	/* the same for an opcode that is counted by function or in pairs */
+	__u32 event_ns;	 /* what one event costs the VM, outside any probe */
+	__u32 cell_ns;	 /* the same for an opcode that is counted by function or in pairs */
+	__u32 sample_ns; /* the CPU time that one sample stands for */
 };
 
 struct sdk_shared {

@@ -97,9 +97,11 @@ def test_luajit_exits_equal_its_texit_events(procs):
     assert any("stops being counted" in warning for warning in report["warnings"])
 
 
-def test_sampled_shares_follow_a_workload_that_times_itself(procs):
-    code = """local function spin() local x = 0 for i = 1, 200000 do x = x + i % 7 end end
-        local function rep() string.rep("x", 1000000, "y") end
+@pytest.mark.parametrize("turns,size", [(200000, 1000000), (20000, 200000), (50000, 100000)])
+def test_sampled_shares_follow_a_workload_that_times_itself(procs, turns, size):
+    """Guest code takes turns with a builtin, and may be over within the time between samples."""
+    code = f"""local function spin() local x = 0 for i = 1, {turns} do x = x + i % 7 end end
+        local function rep() string.rep("x", {size}, "y") end
         local spent = 0
         while os.clock() < 2 do
             local start = os.clock() spin() spent = spent + os.clock() - start
@@ -108,7 +110,8 @@ def test_sampled_shares_follow_a_workload_that_times_itself(procs):
     report, done = procs.launch("stacks", [vm("lua"), "-e", code], "--rate", 2000)
     shares = totals(report["stacks"], lambda row: row["stack"][0]["name"])
     assert report["unit"] == "samples" and not report["exact"]
-    assert shares["spin"] / sum(shares.values()) == pytest.approx(float(done.stdout), abs=0.05)
+    assert shares["spin"] / sum(shares.values()) == pytest.approx(float(done.stdout), abs=0.06)
+    assert report["events"] == pytest.approx(2 * 2000, rel=0.05)
 
 
 def innermost_share(report, name):

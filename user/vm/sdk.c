@@ -234,7 +234,8 @@ static int plan_sdk(struct plan *plan, const struct request *request, struct err
 			err, -EPROTO, "upgrade vmscope",
 			"%s speaks version %u of the SDK's ABI, and this vmscope knows only %u",
 			plan->vm.target->label, found.note.abi, SDK_ABI);
-	*config = (struct sdk_config){ measure_event_ns(), CELL_NS };
+	*config = (struct sdk_config){ measure_event_ns(), CELL_NS,
+				       NS_PER_SECOND / (request->rate ?: 1) };
 	sdk->process = found.address + found.note.process;
 	plan->sampler = request->command == COMMAND_STACKS ? "on_tick" : NULL;
 	plan->native = request->command == COMMAND_EXITS;
