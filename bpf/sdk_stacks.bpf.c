@@ -41,7 +41,7 @@ PROBE(on_sample)
 	if (own->window == window)
 		own->spare_ns += head->address;
 	own->window = window;
-	weight = own->spare_ns / vm.sample_ns;
+	weight = own->spare_ns / (vm.sample_ns ?: 1);
 	own->spare_ns -= weight * vm.sample_ns;
 	if (weight && head->depth)
 		tally_captured(w, head, &key, weight);
