@@ -22,8 +22,9 @@ module Shop
 end
 
 class Work
-  def heavy = spin(rand(60_000))
-  def light = spin(rand(25_000))
+  # Even when compiled, both take far longer than reading the clock does.
+  def heavy = spin(rand(600_000))
+  def light = spin(rand(250_000))
 
   def timed(spent, name)
     start = cpu
