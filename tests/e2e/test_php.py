@@ -155,7 +155,9 @@ def test_a_librarys_thread_is_not_given_phps_stack(procs, php, tmp_path):
 
 def test_native_frames_are_on_top_of_phps(procs, php):
     rows = sample(procs, php, "stacks", "shares", "--native", seconds=0.5)[0]["stacks"]
-    assert names(next(row for row in rows if "spin" in names(row)))[:2] == ("execute_ex", "spin")
+    spinning = {names(row)[:2] for row in rows if "spin" in names(row)}
+    # Some opcodes have a function of their own, which may be the hottest.
+    assert ("execute_ex", "spin") in spinning and all(leaf != "spin" for leaf, _ in spinning)
     assert share(rows, lambda row: names(row)[1:3] == ("md5", "hashing")) > 0.02
 
 
