@@ -4,9 +4,7 @@ Those are constants to the verifier, which skips the code that they rule out. So
 changes a program has a plan of its own here.
 """
 import collections
-import json
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from deopt_vms import java_command, node_command
 from e2e.test_ruby_exits import stripped
 from fdinfo import values_of
 from harness import BUILD, PHP_JIT, ROOT, Processes, conda, eventually, vm
+from inspect_target import described
 from rubies import ruby
 from sources import SCRIPTS
 
@@ -110,8 +109,7 @@ def started(tmp_path_factory):
 
 def loaded_programs(pid):
     ids = set(map(int, values_of(pid, "prog_id")))
-    programs = json.loads(subprocess.check_output(["/usr/sbin/bpftool", "-j", "prog"]))
-    return {program["name"] for program in programs if program["id"] in ids}
+    return {program["name"] for program in described("prog").values() if program["id"] in ids}
 
 
 def programs_of(name):
