@@ -19,9 +19,9 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
 	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter -Wno-missing-field-initializers
 LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -pthread
 
-SOURCES := $(sort $(wildcard user/*/*.c))
-BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
-BPF_NAMES := $(BPF_SOURCES:bpf/%.bpf.c=%)
+SOURCES := $(sort $(shell find user -name '*.c'))
+BPF_SOURCES := $(sort $(wildcard bpf/vm/*/*.bpf.c))
+BPF_IMAGES := $(BPF_SOURCES:bpf/vm/%.bpf.c=%)
 OBJECTS = $(SOURCES:%.c=$(B)/%.o) $(B)/gen/images.o $(EXTRA_OBJECTS)
 
 .PHONY: all setup demo test check vms conda bench clean
@@ -43,13 +43,9 @@ $(B)/bpf/%.bpf.o: bpf/%.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(B)/gen/%.skel.h: $(B)/bpf/%.bpf.o
+$(B)/gen/images.c: scripts/list-images $(BPF_IMAGES:%=$(B)/bpf/vm/%.bpf.o)
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
-
-$(B)/gen/images.c: scripts/list-images $(BPF_NAMES:%=$(B)/gen/%.skel.h)
-	@mkdir -p $(@D)
-	scripts/list-images $(BPF_NAMES) > $@
+	scripts/list-images $(B)/bpf/vm $(BPF_IMAGES) > $@
 
 $(B)/gen/images.o: $(B)/gen/images.c
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -83,4 +79,4 @@ bench:
 clean:
 	rm -rf $(B)
 
--include $(wildcard $(B)/user/*/*.d $(B)/bpf/*.d $(B)/gen/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(B)/bpf/vm/*/*.d)

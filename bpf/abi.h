@@ -40,6 +40,7 @@ enum cut {
 	CUT_NO_GUEST_FRAME,  /* a sample of a thread that was running no guest code */
 	CUT_INCIDENTAL_EXIT, /* JIT code was left for a cause that the VM counts as no side exit */
 	CUT_CAPTURE_MISSED,  /* it is counted, but not kept for --last */
+	CUT_WALK_FAILED,
 	CUT_KINDS,
 };
 
@@ -112,9 +113,15 @@ struct code_record {
 	__u64 id;
 };
 
+enum stack_end {
+	STACK_WHOLE,
+	STACK_CUT,    /* at settings.depth */
+	STACK_FAILED, /* the frames further out could not be read */
+};
+
 struct stack_record {
 	__u32 kind, depth;
-	__u32 truncated, generation;
+	__u32 end, generation;
 	__u64 hash, time_ns;
 	struct raw_frame frames[MAX_DEPTH]; /* innermost first */
 };

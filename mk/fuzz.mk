@@ -26,4 +26,4 @@ $(B)/fuzz/bin/%: $(B)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS) $(B)/gen/imag
 $(B)/fuzz/bin/sdk_names: FUZZ_LDFLAGS := -Wl,--wrap=probes_element
 $(B)/fuzz/bin/adapters: FUZZ_LDFLAGS := -Wl,--wrap=pread
 
--include $(wildcard $(B)/fuzz/obj/*/*/*.d)
+-include $(wildcard $(FUZZ_OBJECTS:.o=.d) $(B)/fuzz/obj/tests/*/*.d)

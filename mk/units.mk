@@ -19,4 +19,4 @@ $(B)/unit/%: $(B)/asan/tests/unit/%.o $(B)/asan/units.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) $(shell pkg-config --libs check)
 
--include $(wildcard $(B)/asan/*/*/*.d)
+-include $(wildcard $(SOURCES:%.c=$(B)/asan/%.d) $(B)/asan/tests/*/*.d)

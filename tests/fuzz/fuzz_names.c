@@ -5,10 +5,10 @@
 
 #include "capture/names.h"
 #include "tests/fuzz/input.h"
-#include "vm/cpython.h"
-#include "vm/hotspot_names.h"
-#include "vm/ruby.h"
-#include "vm/v8_names.h"
+#include "vm/cpython/cpython.h"
+#include "vm/hotspot/names.h"
+#include "vm/ruby/ruby.h"
+#include "vm/v8/names.h"
 
 #define ID (CODE_ID_BIT | 1)
 #define HEAD 5

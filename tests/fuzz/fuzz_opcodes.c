@@ -1,6 +1,6 @@
 /* The file of a target's standard library that lists CPython's opcodes. */
 #include "tests/fuzz/input.h"
-#include "vm/cpython.h"
+#include "vm/cpython/cpython.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

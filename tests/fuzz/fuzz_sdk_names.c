@@ -2,7 +2,7 @@
  * large pieces or in small ones that overlap. */
 #include <stddef.h>
 
-#include "bpf/abi/sdk.h"
+#include "bpf/vm/sdk/abi.h"
 #include "capture/sdk.h"
 #include "tests/fuzz/input.h"
 

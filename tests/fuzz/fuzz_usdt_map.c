@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "vm/usdt_map.h"
+#include "vm/usdt/map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

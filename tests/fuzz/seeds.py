@@ -105,7 +105,7 @@ def link(*arguments, source=None):
 
 def imitation(adapter):
     """A real VM is too large to mutate. This exports every word that its adapter quotes."""
-    code = "".join(path.read_text() for path in (ROOT / "user" / "vm").glob(f"{adapter}*.[ch]"))
+    code = "".join(path.read_text() for path in (ROOT / "user" / "vm" / adapter).glob("*.[ch]"))
     values = {"Py_Version": ".quad 0x030c01f0", "ruby_version": '.asciz "3.4.1"'}
     words = sorted(set(re.findall(r'"([A-Za-z_]\w{5,})"', code)))
     return link("-shared", "-nostdlib", "-x", "assembler", "-", source="".join(

@@ -5,6 +5,7 @@ changes a program has a plan of its own here.
 """
 import collections
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -112,9 +113,15 @@ def loaded_programs(pid):
     return {program["name"] for program in described("prog").values() if program["id"] in ids}
 
 
+OBJECTS = {f"{path.parent.name}_{path.name}".removesuffix(".bpf.c").removesuffix("_programs"):
+           (BUILD / path.relative_to(ROOT)).with_suffix(".o")
+           for path in ROOT.glob("bpf/vm/*/*.bpf.c")}
+
+
 def programs_of(name):
-    skeleton = (BUILD / "gen" / f"{name}.skel.h").read_text()
-    return set(re.findall(r'progs\[\d+\]\.name = "(\w+)"', skeleton))
+    """The functions outside .text, where only subprograms are."""
+    symbols = subprocess.check_output(["objdump", "-t", OBJECTS[name]], text=True)
+    return set(re.findall(r" g +F [^.\s]\S*\s+\w+ (\w+)$", symbols, re.M))
 
 
 @pytest.mark.parametrize("name, target, line", PLANS,
@@ -131,6 +138,5 @@ def test_a_plan_loads_and_attaches(procs, started, name, target, line):
 
 
 def test_the_plans_above_loaded_every_program():
-    names = [path.name.removesuffix(".bpf.c") for path in (ROOT / "bpf").glob("*.bpf.c")]
-    missing = {name: programs_of(name) - accepted[name] for name in names}
+    missing = {name: programs_of(name) - accepted[name] for name in OBJECTS}
     assert {name: left for name, left in missing.items() if left} == {}

@@ -4,7 +4,7 @@
 
 #include "tests/unit/unit.h"
 #undef fail /* Check has one too */
-#include "vm/cpython.h"
+#include "vm/cpython/cpython.h"
 
 static void set_part(struct raw_code *code, int part, void *bytes, size_t size)
 {

@@ -1,9 +1,9 @@
 /* The decoders of V8's strings and HotSpot's line tables, whose input is the target's memory. */
 #include <string.h>
 
-#include "bpf/abi/hotspot.h"
-#include "vm/hotspot_names.h"
-#include "vm/v8_names.h"
+#include "bpf/vm/hotspot/abi.h"
+#include "vm/hotspot/names.h"
+#include "vm/v8/names.h"
 
 #include "unit.h"
 

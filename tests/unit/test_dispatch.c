@@ -7,7 +7,7 @@
 
 #include "elf/functions.h"
 #include "unit.h"
-#include "vm/dispatch.h"
+#include "vm/dispatch/dispatch.h"
 
 #define LUA_SLOTS 83
 

@@ -2,7 +2,7 @@
 
 #include "tests/unit/unit.h"
 #undef fail /* Check has one too */
-#include "vm/ruby.h"
+#include "vm/ruby/ruby.h"
 
 #define POSITIONS 2000
 #define BLOCKS ((POSITIONS - RUBY_DIRECT_RANKS) / RUBY_BLOCK_POSITIONS + 1)

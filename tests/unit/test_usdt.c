@@ -4,7 +4,7 @@
 
 #include "elf/usdt_args.h"
 #include "unit.h"
-#include "vm/usdt_map.h"
+#include "vm/usdt/map.h"
 
 static struct usdt_operand parsed(const char *arguments, unsigned number)
 {

@@ -32,7 +32,7 @@ void counts_record(struct counts *counts, const struct stack_record *record, siz
 		entry = xcalloc(1, sizeof(*entry));
 		entry->hash = record->hash;
 		entry->depth = size / sizeof(struct raw_frame);
-		entry->truncated = record->truncated;
+		entry->truncated = record->end != STACK_WHOLE;
 		entry->frames = xmemdup(record->frames, size);
 		HASH_ADD(hh, counts->stacks, hash, sizeof(entry->hash), entry);
 	}

@@ -13,6 +13,7 @@ static const char *const cut_names[CUT_KINDS] = {
 	[CUT_NO_GUEST_FRAME] = "no_guest_frame",
 	[CUT_INCIDENTAL_EXIT] = "incidental_exit",
 	[CUT_CAPTURE_MISSED] = "capture_missed",
+	[CUT_WALK_FAILED] = "walk_failed",
 };
 
 void losses_collect(const volatile struct shared *shared, struct shared *reported,

@@ -8,7 +8,7 @@
 #include "capture/sdk_ops.h"
 #include "capture/settings.h"
 #include "probe/links.h"
-#include "vm/sdk.h"
+#include "vm/sdk/sdk.h"
 
 #define MAX_BLOCKS 65536 /* a lying target could link its blocks in a circle */
 #define RUN_TRIES 1000

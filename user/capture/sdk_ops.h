@@ -2,7 +2,7 @@
  * or in BPF's maps, is its latest. */
 #pragma once
 
-#include "bpf/abi/sdk.h"
+#include "bpf/vm/sdk/abi.h"
 #include "capture/names.h"
 #include "probe/probes.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bpf/abi/sdk.h"
+#include "bpf/vm/sdk/abi.h"
 
 /* The fields of an EVENT_TEXT. */
 #define TEXT_BYTES 12

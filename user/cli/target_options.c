@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "vm/usdt_map.h"
+#include "vm/usdt/map.h"
 
 enum {
 	KEY_EXACT = 0x200,

@@ -1,7 +1,7 @@
 /* Turns the assembler operands of a USDT note into something that BPF can evaluate. */
 #pragma once
 
-#include "bpf/abi/usdt.h"
+#include "bpf/vm/usdt/abi.h"
 #include "elf/binary.h"
 
 /* Reads argument `number`, from 0, of a list such as "8@%rdi -4@16(%rsp)". Only that one has to be

@@ -1,12 +1,15 @@
-/* The BPF objects that are built into the program: one for each bpf/NAME.bpf.c. */
+/* The BPF objects that are compiled into vmscope. scripts/list-images writes the table. */
 #pragma once
-
-#include <stddef.h>
 
 struct bpf_image {
 	const char *name;
-	const void *(*bytes)(size_t *size);
+	const char *bytes, *end;
 };
 
-/* Ends with a NULL name. scripts/list-images writes it. */
+/* Ends with a NULL name. */
 extern const struct bpf_image bpf_images[];
+
+#define BPF_IMAGE_BYTES(name, path)                                                              \
+	extern const char name##_image[], name##_image_end[];                                    \
+	__asm__(".pushsection .rodata\n.balign 8\n" #name "_image: .incbin \"" path "\"\n" #name \
+		"_image_end:\n.popsection")

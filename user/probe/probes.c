@@ -51,10 +51,9 @@ static struct bpf_object *open_image(const char *name)
 	for (const struct bpf_image *image = bpf_images; image->name; image++)
 		if (!strcmp(image->name, name)) {
 			LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "vmscope");
-			size_t size;
-			const void *bytes = image->bytes(&size);
 
-			return bpf_object__open_mem(bytes, size, &options);
+			return bpf_object__open_mem(image->bytes, image->end - image->bytes,
+						    &options);
 		}
 	errno = ENOENT;
 	return NULL;

@@ -1,0 +1,249 @@
+/* What every BPF object has: the maps that the loader expects, scratch memory, the entry points'
+ * wrappers, and the governor's accounting. */
+#pragma once
+
+#include "vmlinux/types.h"
+
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/abi.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings SEC(".rodata.core") = { 0 };
+struct shared shared SEC(".data.shared") = { 0 };
+
+/* Declares `vm`, the adapter's read-only config: VM_CONFIG(struct lua_config); */
+#define VM_CONFIG(type) const volatile type vm SEC(".rodata.vm") = { 0 }
+
+#define ONCE(field) (*(volatile typeof(field) *)&(field))
+
+/* What a walk starts from. */
+struct thread_ref {
+	struct pt_regs regs; /* in user mode */
+	__u64 tls;	     /* the thread pointer */
+	__u64 id;	     /* the process's id in the upper half, the thread's in the lower */
+	__u64 bias;	     /* run-time minus link-time address in the plan's module */
+};
+
+/* Scratch memory for one hit. A uprobe's program can be preempted, so per-CPU memory would be
+ * unsafe; a hit claims a slot instead. */
+struct work {
+	struct work_totals totals;
+	__u64 busy;
+	__u64 started_ns, unreported_ns;
+	__u64 stack_hash;
+	__u64 local[64]; /* free for the adapter: a walk's cursor verifies faster here than on the
+			    stack */
+	struct thread_ref thread;
+	struct raw_frame frame; /* what walk_step() found */
+	struct piece_record piece;
+	union {
+		struct stack_record stack;
+		__u64 batch[sizeof(struct stack_record) / 8 + 8];
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* settings.work_slots */
+	__type(key, __u32);
+	__type(value, struct work);
+} works SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); /* settings.ring_bytes */
+} ring SEC(".maps");
+
+/* Always empty, and made only for settings.live_tail_call. If another process opens a program array
+ * by its id just as its owner closes it, the kernel never frees it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} no_programs SEC(".maps");
+
+static __always_inline void lose(enum loss cause, __u64 count)
+{
+	__sync_fetch_and_add(&shared.losses[cause], count);
+}
+
+static __always_inline void cut(enum cut cause, __u64 count)
+{
+	__sync_fetch_and_add(&shared.cuts[cause], count);
+}
+
+/* Each step is a bijection of either argument, so a change in one always changes the result. The
+ * first step keeps small changes in both from cancelling out. */
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash + 0x2545f491) * 0xbf58476d1ce4e5b9ULL;
+	hash = (hash ^ hash >> 31 ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 29;
+}
+
+/* Reads the target's memory into `*into`, and is true if it could. */
+#define peek(into, address) \
+	(bpf_probe_read_user((into), sizeof(*(into)), (const void *)(__u64)(address)) == 0)
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 peek_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* What gettid() gives the thread itself, whatever PID namespace it is in. */
+static __always_inline __u32 own_tid(void)
+{
+	struct bpf_pidns_info ids;
+
+	bpf_get_ns_current_pid_tgid(settings.pid_namespace.device, settings.pid_namespace.inode,
+				    &ids, sizeof(ids));
+	return ids.pid;
+}
+
+/* bpf_get_attach_cookie(), declared so that clang calls it once a hit. Where the kernel guards
+ * returns against speculation, each call costs some 30 ns. */
+static __u64 (*const site_cookie)(void *ctx)
+	__attribute__((const)) = (void *)BPF_FUNC_get_attach_cookie;
+
+static __always_inline __u32 site_value(struct pt_regs *ctx)
+{
+	return site_cookie(ctx) & (COOKIE_STEPPED - 1);
+}
+
+/* Run-time minus link-time address in the probed module. Unlike shared.bias, this is right from a
+ * launched command's first instruction. */
+static __always_inline __u64 site_bias(struct pt_regs *ctx)
+{
+	return REGS_PC(ctx) - (site_cookie(ctx) >> COOKIE_ADDRESS_SHIFT);
+}
+
+/* Waking the loader costs the target an interrupt, so that waits until the ring fills up. */
+static __always_inline __u64 wakeup_flag(void)
+{
+	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 16;
+
+	return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline bool send(void *record, __u64 size)
+{
+	return !bpf_ringbuf_output(&ring, record, size, wakeup_flag());
+}
+
+static __always_inline void wake_loader(void)
+{
+	__u32 kind = RECORD_WAKE;
+
+	bpf_ringbuf_output(&ring, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool work_take(struct work *w)
+{
+	return w && __sync_val_compare_and_swap(&w->busy, 0, 1) == 0;
+}
+
+/* From the last slot down, so that the CPUs' own are taken last. */
+static long take_spare_work(__u32 i, __u32 *taken)
+{
+	__u32 slot = settings.work_slots - 1 - i;
+
+	if (!work_take(bpf_map_lookup_elem(&works, &slot)))
+		return 0;
+	*taken = slot;
+	return 1;
+}
+
+/* The slot that it took, or -1. */
+__noinline int find_spare_work(void)
+{
+	__u32 taken = -1;
+
+	bpf_loop(settings.work_slots, take_spare_work, &taken, 0);
+	return taken;
+}
+
+static __always_inline struct work *work_claim(void)
+{
+	__u32 slot = bpf_get_smp_processor_id();
+	struct work *w = bpf_map_lookup_elem(&works, &slot);
+
+	if (__builtin_expect(!work_take(w), 0)) {
+		slot = find_spare_work();
+		w = bpf_map_lookup_elem(&works, &slot);
+	}
+	if (!w)
+		lose(LOSS_BUSY, 1);
+	else if (settings.governed)
+		w->started_ns = bpf_ktime_get_ns();
+	return w;
+}
+
+static __always_inline void work_drop(struct work *w)
+{
+	asm volatile("" ::: "memory");
+	ONCE(w->busy) = 0;
+}
+
+/* Adds to the hit's cost what the target spent outside BPF to prepare it. */
+static __always_inline void work_charge(struct work *w, __u64 ns)
+{
+	w->totals.spent_ns += ns;
+	w->unreported_ns += ns;
+}
+
+static __always_inline void work_finish(struct work *w, __u64 trap_ns)
+{
+	w->totals.hits++;
+	work_charge(w, trap_ns + (settings.governed ? bpf_ktime_get_ns() - w->started_ns : 0));
+	/* Adding up in the slot first keeps busy threads off one cache line. */
+	if (settings.governed && w->unreported_ns > 20000) {
+		__u64 before = __sync_fetch_and_add(&shared.spent_ns, w->unreported_ns);
+		__u64 allowance = ONCE(shared.allowance_ns);
+
+		if (before <= allowance && before + w->unreported_ns > allowance)
+			wake_loader();
+		w->unreported_ns = 0;
+	}
+	work_drop(w);
+}
+
+/* Since Linux 6.13 a program may be given a per-CPU stack, which two preempted hits would share.
+ * The verifier gives none to a program that contains a tail call. This one is never reached, and as
+ * a rule may even be dead code, which needs no map. */
+static __always_inline void keep_the_task_stack(void *ctx)
+{
+	if (settings.live_tail_call && ONCE(shared.bound) > 1)
+		bpf_tail_call(ctx, &no_programs, 0);
+}
+
+/* Defines a uprobe's program: PROBE(on_exit) { ... REGS_ARG1(ctx) ... w ... } */
+#define PROBE(name)                                                                              \
+	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w);             \
+	SEC("uprobe") int name(struct pt_regs *ctx)                                              \
+	{                                                                                        \
+		__u64 cookie = site_cookie(ctx);                                                 \
+		struct work *w;                                                                  \
+		keep_the_task_stack(ctx);                                                        \
+		w = work_claim();                                                                \
+		if (!w)                                                                          \
+			return 0;                                                                \
+		if (ONCE(shared.window))                                                         \
+			name##_hit(ctx, w);                                                      \
+		work_finish(w, shared.trap_ns + (cookie & COOKIE_STEPPED ? shared.step_ns : 0)); \
+		return 0;                                                                        \
+	}                                                                                        \
+	static __always_inline void name##_hit(struct pt_regs *ctx, struct work *w)
+
+/* The governor times hits of this program to learn what a trap costs. */
+PROBE(calibrate)
+{
+}

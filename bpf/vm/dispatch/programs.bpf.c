@@ -1,0 +1,101 @@
+/* Counts an interpreter's dispatches from probes in its opcode handlers. */
+#include "bpf/vm/dispatch/abi.h"
+#include "bpf/core/tally.h"
+
+VM_CONFIG(struct dispatch_config);
+
+/* A handler may move the stack pointer a little; a nested interpreter is further down than this. */
+#define FRAME_SLACK 64
+#define OPEN_CALLS 8
+
+struct thread {
+	__u32 window;
+	__u16 last;
+	__u16 entering; /* the handler that comes next, with no dispatch */
+	/* The same for calls that will return into a handler. */
+	struct {
+		__u64 sp, entering;
+	} calls[OPEN_CALLS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} dispatchers SEC(".maps");
+
+static __always_inline bool condition_holds(__u8 condition, __u64 flags)
+{
+	__u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	/* In the order of the encoding, whose lowest bit negates. */
+	__u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		      parity << 5 | less << 6 | (less | zero) << 7;
+
+	return condition == DISPATCH_ALWAYS || ((tests >> (condition >> 1) ^ condition) & 1);
+}
+
+/* A call that was left by longjmp is forgotten at the next hit that is no deeper. */
+__noinline int was_dispatched(struct thread *thread, __u64 op, __u64 sp)
+{
+	bool entered;
+
+	if (!thread)
+		return 0;
+	entered = thread->entering == op;
+	thread->entering = 0;
+	for (int i = 0; i < OPEN_CALLS; i++) {
+		if (!thread->calls[i].entering || sp + FRAME_SLACK < thread->calls[i].sp)
+			continue;
+		entered |= thread->calls[i].entering == op;
+		thread->calls[i].entering = 0;
+	}
+	return !entered;
+}
+
+static __always_inline void await_return(struct thread *thread, __u16 op, __u64 sp)
+{
+	for (int i = 0; i < OPEN_CALLS; i++)
+		if (!thread->calls[i].entering) {
+			thread->calls[i].entering = op;
+			thread->calls[i].sp = sp;
+			return;
+		}
+	lose(LOSS_BUSY, 1);
+}
+
+static __always_inline void count(struct thread *thread, __u16 op)
+{
+	struct count_key key = { .op = op };
+
+	if (settings.pairs) {
+		key = (struct count_key){ .op = thread->last, .detail = op };
+		thread->last = op;
+	}
+	if (key.op)
+		tally(&key, 1);
+}
+
+PROBE(on_handler)
+{
+	const volatile struct dispatch_site *site = &vm.sites[site_value(ctx) % DISPATCH_SITES];
+	struct thread *thread = bpf_task_storage_get(&dispatchers, bpf_get_current_task_btf(), NULL,
+						     BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u32 window = ONCE(shared.window);
+	__u16 op = site->counts, next;
+
+	if (!thread) { /* Linux 6.1 gives none while a preempted hit is getting its own */
+		lose(LOSS_BUSY, op != 0);
+		return;
+	}
+	if (thread->window != window)
+		*thread = (struct thread){ .window = window };
+	if (op && was_dispatched(thread, op, ctx->sp))
+		count(thread, op);
+	next = condition_holds(site->condition, ctx->flags) ? site->enters[1] : site->enters[0];
+	if (site->is_call)
+		await_return(thread, next, ctx->sp);
+	else
+		thread->entering = next;
+}

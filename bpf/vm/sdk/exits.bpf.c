@@ -1,0 +1,15 @@
+/* Side exits of SDK targets: one hit for each, with the stack already captured. */
+#include "bpf/vm/sdk/stack.h"
+
+PROBE(on_exits)
+{
+	struct sdk_head *head = read_head(w, ctx->di);
+	struct count_key key = { 0 };
+
+	if (!head)
+		return;
+	key.op = head->op == SDK_NONE ? 0 : LABEL(head->op);
+	key.detail = head->reason == SDK_NONE ? 0 : LABEL(head->reason);
+	key.native = head->address;
+	tally_captured(w, head, &key, 1);
+}

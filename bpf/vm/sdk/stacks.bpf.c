@@ -1,0 +1,50 @@
+/* Sampled stacks of SDK targets. Only the VM can walk its frames, so it offers stacks, each with
+ * the CPU time that it stands for, and this turns that time into samples. */
+#include "bpf/core/sample.h"
+#include "bpf/vm/sdk/stack.h"
+
+struct offers {
+	__u64 spare_ns; /* too little for a sample so far */
+	__u32 window;	/* of the latest */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct offers);
+} offers SEC(".maps");
+
+static __always_inline struct offers *own_offers(__u64 flags)
+{
+	return bpf_task_storage_get(&offers, bpf_get_current_task_btf(), NULL, flags);
+}
+
+/* A thread that has never offered a stack is not running guest code. */
+SAMPLER_WHILE(on_tick, true)
+{
+	if (!own_offers(0))
+		cut(CUT_NO_GUEST_FRAME, 1);
+}
+
+PROBE(on_sample)
+{
+	struct offers *own = own_offers(BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct sdk_head *head = own ? read_head(w, ctx->di) : NULL;
+	__u32 window = ONCE(shared.window);
+	struct count_key key = { 0 };
+	__u64 weight;
+
+	if (!head)
+		return;
+	/* A thread's first stack in a window stands for the time before it too. */
+	if (own->window == window)
+		own->spare_ns += head->address;
+	own->window = window;
+	weight = own->spare_ns / (vm.sample_ns ?: 1);
+	own->spare_ns -= weight * vm.sample_ns;
+	if (weight && head->depth)
+		tally_captured(w, head, &key, weight);
+	else
+		cut(CUT_NO_GUEST_FRAME, weight);
+}

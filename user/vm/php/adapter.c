@@ -1,0 +1,233 @@
+/* Unmodified PHP, as CLI, FPM, CGI or libphp: sampled stacks and opcodes. */
+#include "vm/php/php.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "elf/constants.h"
+#include "elf/x86.h"
+
+#define LOOKS_FOR_JIT 20
+#define VERSION_PREFIX "X-Powered-By: PHP/"
+#define SHORT_FUNCTION 8 /* instructions */
+
+/* From each release's headers. PHP keeps these the same within a minor version, as extensions are
+ * compiled against them. */
+static const struct release {
+	const char *prefix;
+	unsigned opcodes;
+	struct php_layout layout;
+} releases[] = {
+	{ "8.2.",
+	  203,
+	  { .current_frame = 488,
+	    .vm_stack = 472,
+	    .exception_ops = 888,
+	    .opline_before_exception = 880,
+	    .op_count = 80,
+	    .ops = 88,
+	    .file = 152,
+	    .first_line = 160,
+	    .waits_past_yield = true } },
+	{ "8.5.",
+	  211,
+	  { .current_frame = 512,
+	    .vm_stack = 496,
+	    .exception_ops = 984,
+	    .opline_before_exception = 976,
+	    .op_count = 96,
+	    .ops = 104,
+	    .file = 168,
+	    .first_line = 176 } },
+};
+
+static const char *const extra_ops[] = {
+	[PHP_JIT_CODE] = "[jit code]",
+	[PHP_UNKNOWN_OP] = "[unknown]",
+};
+
+static bool detect(struct vm *vm, const struct request *request)
+{
+	struct symbol symbol;
+
+	(void)request;
+	vm->module = target_find_export(vm->target, "zend_get_opcode_name", &symbol);
+	if (!vm->module)
+		return false;
+	strcpy(vm->name, "php");
+	constants_find_version(vm->module->binary, VERSION_PREFIX, vm->version,
+			       sizeof(vm->version));
+	return true;
+}
+
+/* The first constant that a short exported function uses: with `immediate` a number that it moves
+ * to a register, else the address of a table. 0 if there is none. */
+static uint64_t first_constant(struct binary *bin, const char *function, bool immediate)
+{
+	struct x86_decoder *decoder = x86_open(bin);
+	struct symbol symbol;
+	uint64_t found = 0, at = binary_export(bin, function, &symbol) ? symbol.address : 0;
+
+	for (int i = 0; at && !found && i < SHORT_FUNCTION; i++) {
+		const cs_insn *insn = x86_decode(decoder, at);
+		const cs_x86_op *source;
+
+		if (!insn || insn->id == X86_INS_RET)
+			break;
+		at += insn->size;
+		source = &insn->detail->x86.operands[1];
+		if (insn->id != X86_INS_MOV && insn->id != X86_INS_LEA)
+			continue;
+		if (immediate && source->type == X86_OP_IMM)
+			found = source->imm;
+		else if (!immediate && source->type == X86_OP_MEM)
+			found = source->mem.disp + (source->mem.base == X86_REG_RIP ? at : 0);
+	}
+	x86_close(decoder);
+	return found;
+}
+
+/* Numbers that are not in use have no name. */
+static bool name_opcodes(struct plan *plan, unsigned count)
+{
+	struct binary *bin = plan->vm.module->binary;
+	uint64_t table = first_constant(bin, "zend_get_opcode_name", false), text;
+	char name[64];
+
+	for (unsigned op = 0; op < count; op++) {
+		if (!table || binary_read_pointer(bin, table + op * sizeof(text), &text))
+			return false;
+		if (!text)
+			snprintf(name, sizeof(name), "opcode %u", op);
+		else if (binary_read_string(bin, text, name, sizeof(name)))
+			return false;
+		vec_push(&plan->ops, (struct op_name){ .name = xstrdup(name) });
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(extra_ops); i++)
+		vec_push(&plan->ops, (struct op_name){ .name = xstrdup(extra_ops[i]) });
+	return !strcmp(plan->ops.items[0].name, "ZEND_NOP");
+}
+
+static const char *part_text(const struct raw_code *code, enum php_part part)
+{
+	return code->parts[part].bytes ? code->parts[part].bytes : "?";
+}
+
+/* As PHP's own backtraces name them. */
+static const struct frame *describe(struct plan *plan, const struct raw_code *code,
+				    const struct process *proc, struct symbols *symbols)
+{
+	struct php_facts facts = { .has_name = true };
+	const struct frame *frame;
+	char *name;
+
+	(void)plan, (void)proc;
+	if (code->parts[PHP_PART_FACTS].size == sizeof(facts))
+		memcpy(&facts, code->parts[PHP_PART_FACTS].bytes, sizeof(facts));
+	name = xasprintf("%s%s%s", facts.has_class ? part_text(code, PHP_PART_CLASS) : "",
+			 facts.has_class ? "::" : "",
+			 facts.has_name ? part_text(code, PHP_PART_NAME) : "{main}");
+	frame = symbols_frame(symbols, (struct frame){ name, code->parts[PHP_PART_FILE].bytes,
+						       facts.first_line, facts.builtin });
+	free(name);
+	return frame;
+}
+
+static const struct release *find_release(const char *version)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(releases); i++)
+		if (!strncmp(version, releases[i].prefix, strlen(releases[i].prefix)))
+			return &releases[i];
+	return NULL;
+}
+
+int php_plan(struct plan *plan, struct error *err)
+{
+	const struct vm *vm = &plan->vm;
+	const struct release *release = find_release(vm->version);
+	struct binary *bin = vm->module->binary;
+	struct extent text = { 0 };
+	struct php_config *config;
+	struct symbol globals;
+
+	if (!release)
+		return fail_hint(err, -ENOTSUP, "run it on PHP 8.2 or 8.5",
+				 "%s is php %s, whose layouts vmscope does not know",
+				 vm->target->label,
+				 vm->version[0] ? vm->version : "of an unknown version");
+	if (!binary_export(bin, "executor_globals", &globals))
+		return fail_hint(
+			err, -ENOTSUP, "use a build whose `php -v` says NTS",
+			"%s is a thread-safe (ZTS) build of php %s, which vmscope cannot read",
+			vm->target->label, vm->version);
+	if (!name_opcodes(plan, release->opcodes))
+		return fail(err, -ENOEXEC, "%s: cannot find the opcodes' names in %s",
+			    vm_title(vm).text, module_name(vm->module));
+	binary_section(bin, ".text", &text);
+	config = plan_use(plan, "php", sizeof(*config));
+	*config = (struct php_config){
+		.layout = release->layout,
+		.executor_globals = globals.address,
+		.text = text.address,
+		.text_size = text.size,
+		.opcodes = release->opcodes,
+		.registers = first_constant(bin, "zend_gcc_global_regs", true),
+	};
+	plan->describe = describe;
+	return 0;
+}
+
+bool php_has_started(const struct plan *plan, const struct process *proc)
+{
+	const struct php_config *config = plan->config;
+	uint64_t globals = plan->vm.module->bias + config->executor_globals, stack;
+
+	return !process_read(proc, globals + config->layout.vm_stack, &stack, sizeof(stack)) &&
+	       stack;
+}
+
+/* The JIT's buffer is mapped as PHP starts, but is not executable while PHP compiles into it. */
+static void watch_for_jit(struct plan *plan, const struct process *proc)
+{
+	unsigned *looks = plan->state;
+	mapping_list maps = { 0 };
+
+	if (!php_has_started(plan, proc) || mappings_read(proc, &maps))
+		return;
+	vec_each(map, &maps)
+		if (map->executable && !strcmp(map->path, "/dev/zero"))
+			plan_warn(
+				plan,
+				"PHP's JIT is on. Compiled code does not keep its place: its "
+				"samples have the right function but no line or opcode, and those "
+				"in helpers that it calls may have an earlier line and opcode.");
+	mappings_free(&maps);
+	if (++*looks == LOOKS_FOR_JIT)
+		plan->watch = NULL;
+}
+
+static int plan_samples(struct plan *plan, const struct request *request, struct error *err)
+{
+	int code = php_plan(plan, err);
+
+	if (code)
+		return code;
+	if (!((struct php_config *)plan->config)->registers)
+		plan_warn(plan,
+			  "This PHP was built without GCC's global registers: the innermost "
+			  "line and opcode are the last that it saved, and may be earlier ones.");
+	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
+	plan->state = xcalloc(1, sizeof(unsigned));
+	plan->watch = watch_for_jit;
+	return 0;
+}
+
+static const struct offer offers[] = {
+	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_samples },
+	{ COMMAND_OPS, SOURCE_SAMPLE, plan_samples },
+	{ COMMAND_EXITS, SOURCE_UPROBE, php_plan_exits },
+	{ 0 },
+};
+
+ADAPTER(php, .detect = detect, .offers = offers);
