@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <gelf.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -326,6 +327,25 @@ bool binary_each_note(struct binary *bin, const char *owner,
 		}
 	}
 	return false;
+}
+
+static bool read_build_id(const struct note *note, void *context)
+{
+	struct build_id *id = context;
+
+	if (note->type != NT_GNU_BUILD_ID || 2 * note->size >= sizeof(id->hex))
+		return false;
+	for (size_t i = 0; i < note->size; i++)
+		snprintf(id->hex + 2 * i, 3, "%02x", ((const uint8_t *)note->data)[i]);
+	return true;
+}
+
+struct build_id binary_build_id(struct binary *bin)
+{
+	struct build_id id = { "" };
+
+	binary_each_note(bin, "GNU", read_build_id, &id);
+	return id;
 }
 
 static int compare_relocations(const void *left, const void *right)

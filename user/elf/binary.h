@@ -77,3 +77,10 @@ struct relocation {
 
 /* All of them, by address. The array lives until binary_trim(). */
 const struct relocation *binary_relocations(struct binary *bin, size_t *count);
+
+struct build_id {
+	char hex[129]; /* empty if the file has none */
+};
+
+/* The linker's hash of the file. Stripping keeps it, and a hostile file can claim any. */
+struct build_id binary_build_id(struct binary *bin);
