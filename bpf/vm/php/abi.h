@@ -24,9 +24,9 @@ struct php_config {
 	struct php_layout layout;
 	struct php_jit_layout jit;
 	__u64 executor_globals, jit_globals, jit_traces;
-	__u64 text, text_size;
-	__u32 opcodes;	 /* how many the VM has */
-	__u32 registers; /* whether the running frame and opline are in r14 and r15 */
+	__u64 jit_buffer, jit_buffer_size; /* at run time: memory in which all code is the JIT's */
+	__u32 opcodes;			   /* how many the VM has */
+	__u32 registers; /* whether the running frame and opline are in registers */
 };
 
 /* Rows of `ops` that are no opcode. Their numbers follow the VM's. */

@@ -2,109 +2,53 @@
 #include "bpf/vm/php/walk.h"
 #include "bpf/core/sample.h"
 
-#define VM_SHARED 8
-#define ZEND_RETURN 62
-#define ZEND_ACC_CLOSURE (1 << 22)
-#define EXIT_HAS_CODE 3 /* compiled to a side trace, or blacklisted */
+#define EXIT_HAS_CODE 3		/* compiled to a side trace, or blacklisted */
+#define MAX_BUILTINS_INSIDE 256 /* frames that lie inside the innermost one of PHP code */
 
-struct vm_area_struct {
-	unsigned long vm_flags;
-} __attribute__((preserve_access_index));
-
-static long note_mapping(struct task_struct *task, struct vm_area_struct *area, __u32 *is_shared)
-{
-	*is_shared = (area->vm_flags & VM_SHARED) != 0;
-	return 0;
-}
-
-/* The JIT's buffer is the only code in shared memory. Finding it so needs no symbol of OPcache. */
-static __always_inline bool is_jit_code(__u64 ip)
-{
-	__u32 is_shared = 0;
-
-	if (ip - (shared.bias + vm.text) >= vm.text_size)
-		bpf_find_vma(bpf_get_current_task_btf(), ip, note_mapping, &is_shared, 0);
-	return is_shared;
-}
-
-/* A function that returns leaves the chain before its variables are freed. That time is its
- * RETURN's, not the call's. Closures and files are left out: their code is freed there too. */
-static __always_inline void adopt_returning_frame(struct walk *walk, __u64 frame)
-{
-	if (frame != walk->next && peek(&walk->frame, frame) &&
-	    walk->frame.previous == walk->next && read_function(walk) && !is_builtin(walk) &&
-	    walk->function.head.name && !(walk->function.head.flags & ZEND_ACC_CLOSURE) &&
-	    is_own_opline(walk, walk->running) && peek(&walk->op, walk->running) &&
-	    walk->op.opcode == ZEND_RETURN)
-		walk->next = frame;
-}
-
-/* Starts a walk at the interrupted code. False, with the sample accounted for, if there is none. */
-static __always_inline bool sample_begin(struct work *w, struct pt_regs *regs)
-{
-	__u64 ids = bpf_get_current_pid_tgid();
-	struct walk *walk = walk_of(w);
-
-	/* The globals are the main thread's; any other thread is a library's. They are on a page
-	 * that cannot be read until PHP has started. */
-	if (ids >> 32 != (__u32)ids || !walk_begin(w, shared.bias) || !walk->next) {
-		cut(CUT_NO_GUEST_FRAME, 1);
-		return false;
-	}
-	if (!user_registers(regs)) {
-		lose(LOSS_READ_FAILED, 1);
-		return false;
-	}
-	walk->in_jit_code = is_jit_code(regs->ip);
-	if (vm.registers && !walk->in_jit_code) {
-		walk->running = regs->r15;
-		adopt_returning_frame(walk, regs->r14);
-	}
-	return true;
-}
-
+/* A stack that was caught in a switch has true inner frames, so it is kept, and marked. */
 SAMPLER(sample_stack)
 {
+	const struct thread_ref *thread = thread_at_tick(w);
 	struct count_key key = { 0 };
-	struct pt_regs regs;
+	enum stack_end end;
 
-	if (!sample_begin(w, &regs))
-		return;
 	stack_begin(w);
 	if (settings.native)
-		stack_push(w, regs.ip, FRAME_NATIVE);
-	if (!walk_stack(w))
+		stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
+	end = walk_stack(w, thread);
+	if (end == STACK_FAILED && !walk_of(w)->ended_early)
 		lose(LOSS_READ_FAILED, 1);
-	else if (!walk_of(w)->frames && walk_of(w)->state == WALK_DONE &&
-		 w->stack.depth < settings.depth)
+	else if (end == STACK_WHOLE && !walk_of(w)->frames)
 		cut(CUT_NO_GUEST_FRAME, 1);
 	else
 		tally_stack(w, &key, 1);
 }
 
+struct frame_search {
+	struct work *w;
+	enum step step;
+};
+
 /* Stops at the innermost frame of PHP code: a builtin's time is that of the opcode that called it.
  */
-static long find_php_frame(__u32 index, struct work **w)
+static long find_php_frame(__u32 index, struct frame_search *search)
 {
-	struct walk *walk = walk_of(*w);
-
-	if (next_frame(*w) && !is_builtin(walk))
-		walk->frames = 1;
-	return walk->frames || walk->state != WALK_GOING;
+	search->step = next_frame(search->w);
+	if (search->step == STEP_FRAME && is_builtin(walk_of(search->w)))
+		search->step = STEP_HIDDEN;
+	return search->step != STEP_HIDDEN;
 }
 
 SAMPLER(sample_op)
 {
 	struct count_key key = { .op = LABEL(vm.opcodes + PHP_UNKNOWN_OP) };
+	struct frame_search search = { w, STEP_FAILED };
 	struct walk *walk = walk_of(w);
-	struct work *context = w;
-	struct pt_regs regs;
 
-	if (!sample_begin(w, &regs))
-		return;
-	bpf_loop(MAX_HIDDEN_FRAMES, find_php_frame, &context, 0);
-	if (!walk->frames) {
-		if (walk->state == WALK_DONE)
+	if (walk_begin(w, thread_at_tick(w)))
+		bpf_loop(MAX_BUILTINS_INSIDE, find_php_frame, &search, 0);
+	if (search.step != STEP_FRAME) {
+		if (search.step == STEP_END)
 			cut(CUT_NO_GUEST_FRAME, 1);
 		else
 			lose(LOSS_READ_FAILED, 1);
@@ -147,7 +91,8 @@ PROBE(on_trace_exit)
 	__u64 bias = site_bias(ctx), exit, opline;
 	__u32 flags;
 
-	if (!walk_begin(w, bias) || !(exit = find_exit(walk, bias, ctx->di)) ||
+	if (!walk_begin_saved(w, thread_at_probe(w, ctx, 0)) ||
+	    !(exit = find_exit(walk, bias, REGS_ARG1(ctx))) ||
 	    !peek(&flags, exit + vm.jit.exit_flags)) {
 		lose(LOSS_READ_FAILED, 1);
 		return;
@@ -159,8 +104,8 @@ PROBE(on_trace_exit)
 	/* An exit with no opline of its own resumes at the one that the frame has just saved. */
 	walk->running = opline = peek_word(exit);
 	stack_begin(w);
-	if (!walk_stack(w) || !walk->first_opline || (opline && opline != walk->first_opline) ||
-	    walk->first_opcode >= vm.opcodes) {
+	if ((walk_frames(w) == STACK_FAILED && !walk->ended_early) || !walk->first_opline ||
+	    (opline && opline != walk->first_opline) || walk->first_opcode >= vm.opcodes) {
 		lose(LOSS_READ_FAILED, 1);
 		return;
 	}

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bpf/vm/php/abi.h"
-#include "bpf/core/tally.h"
+#include "bpf/vm/php/arch/x86.h"
+#include "bpf/core/walk.h"
 
 VM_CONFIG(struct php_config);
 
@@ -46,17 +47,12 @@ struct generator_node {
 #define ZEND_CALL_TOP (1 << 17) /* called from C */
 #define ZEND_CALL_GENERATOR (1 << 24)
 #define EXCEPTION_OPS 3
+#define ZEND_RETURN 62
+#define ZEND_ACC_CLOSURE (1 << 22)
 
 #define FUNCTION_WORDS 24
 #define HASHED_WORDS 16
 #define MAX_SHARED_DELEGATION 256
-#define MAX_HIDDEN_FRAMES 256 /* those that a walk passes and does not show */
-
-enum walk_state {
-	WALK_GOING,
-	WALK_DONE,
-	WALK_FAILED,
-};
 
 /* Lives in work.local. */
 struct walk {
@@ -64,7 +60,8 @@ struct walk {
 	__u64 next;    /* the frame to read, or 0 */
 	__u64 running; /* the innermost frame's opline, if it may be newer than the saved one */
 	__u64 generator, outermost; /* while in a chain of `yield from` */
-	__u32 state, frames;
+	__u32 frames;
+	__u32 ended_early; /* the walk failed only in that its outer frames were not linked */
 	__u32 in_jit_code;
 	__u32 first_opcode; /* these two: of the innermost frame, if it has an opline */
 	__u64 first_opline;
@@ -237,65 +234,99 @@ __noinline __u64 delegating_generator(struct work *w)
 	return 0;
 }
 
-/* Reads the next frame outwards, and its function. Generators that wait in `yield from` are not in
- * the chain: one placeholder with no function, inside the outermost of them, stands for them all.
- * Returns false for a frame that is not to be shown. */
+/* Whether the frame last read can be the bottom of a stack. While the engine switches generators
+ * or fibers, the chain ends early for a moment. */
+static __always_inline bool is_bottom(const struct walk *walk)
+{
+	return walk->frame.function && !(is_builtin(walk) && !walk->function.head.name) &&
+	       (walk->frame.flags & (ZEND_CALL_TOP | ZEND_CALL_GENERATOR)) == ZEND_CALL_TOP;
+}
+
+/* Reads the next frame outwards, and its function; gives an enum step. Generators that wait in
+ * `yield from` are not in the chain: one placeholder with no function, inside the outermost of
+ * them, stands for them all. */
 __noinline int next_frame(struct work *w)
 {
 	struct walk *walk;
 
 	if (!w)
-		return false;
+		return STEP_FAILED;
 	walk = walk_of(w);
 	if (walk->outermost && walk->generator == walk->outermost)
 		walk->outermost = 0;
 	if (walk->outermost) {
 		walk->generator = delegating_generator(w);
 		if (!peek(&walk->frame, peek_word(walk->generator + GENERATOR_FRAME)))
-			goto failed;
+			return STEP_FAILED;
 	} else {
 		__u64 address = walk->next;
 
 		if (!address) {
-			walk->state = WALK_DONE;
-			return false;
+			walk->ended_early = walk->frames && !is_bottom(walk);
+			return walk->ended_early ? STEP_FAILED : STEP_END;
 		}
 		if (!peek(&walk->frame, address))
-			goto failed;
+			return STEP_FAILED;
 		walk->next = walk->frame.previous;
 		if (!walk->frame.function) {
 			if (walk->generator && walk->frame.this == address - GENERATOR_PLACEHOLDER)
 				walk->outermost = walk->frame.this;
-			return false;
+			return STEP_HIDDEN;
 		}
 		walk->generator = walk->frame.return_value;
 	}
-	if (read_function(walk)) /* the bottom of a fiber is a builtin with no name */
-		return !is_builtin(walk) || walk->function.head.name;
-failed:
-	walk->state = WALK_FAILED;
-	return false;
+	if (!read_function(walk))
+		return STEP_FAILED;
+	/* The bottom of a fiber is a builtin with no name. */
+	return is_builtin(walk) && !walk->function.head.name ? STEP_HIDDEN : STEP_FRAME;
 }
 
-static __always_inline bool walk_begin(struct work *w, __u64 bias)
+/* A function that returns leaves the chain before its variables are freed. That time is its
+ * RETURN's, not the call's. Closures and files are left out: their code is freed there too. */
+static __always_inline void adopt_returning_frame(struct walk *walk, __u64 frame)
+{
+	if (frame != walk->next && peek(&walk->frame, frame) &&
+	    walk->frame.previous == walk->next && read_function(walk) && !is_builtin(walk) &&
+	    walk->function.head.name && !(walk->function.head.flags & ZEND_ACC_CLOSURE) &&
+	    is_own_opline(walk, walk->running) && peek(&walk->op, walk->running) &&
+	    walk->op.opcode == ZEND_RETURN)
+		walk->next = frame;
+}
+
+/* Starts at the frame that the engine has saved, whatever the registers hold. */
+static __always_inline bool walk_begin_saved(struct work *w, const struct thread_ref *thread)
 {
 	struct walk *walk = walk_of(w);
 
 	__builtin_memset(walk, 0, __builtin_offsetof(struct walk, frame));
-	walk->globals = bias + vm.executor_globals;
+	walk->globals = thread->bias + vm.executor_globals;
 	return peek(&walk->next, walk->globals + vm.layout.current_frame);
 }
 
-__noinline int push_frame(struct work *w)
+static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
-	struct walk *walk;
+	struct walk *walk = walk_of(w);
+
+	/* The globals are the main thread's; any other thread is a library's. They are on a page
+	 * that cannot be read until PHP has started. */
+	if (!walk_begin_saved(w, thread) || thread->id >> 32 != (__u32)thread->id)
+		walk->next = 0;
+	walk->in_jit_code = REGS_PC(&thread->regs) - vm.jit_buffer < vm.jit_buffer_size;
+	if (walk->next && vm.registers && !walk->in_jit_code) {
+		walk->running = PHP_OPLINE(&thread->regs);
+		adopt_returning_frame(walk, PHP_FRAME(&thread->regs));
+	}
+	return true;
+}
+
+static __always_inline enum step walk_step(struct work *w)
+{
+	struct walk *walk = walk_of(w);
+	enum step step = next_frame(w);
 	__u32 line = 0;
 
-	if (!w)
-		return 0;
-	walk = walk_of(w);
-	if (!next_frame(w))
-		return walk->state != WALK_GOING;
+	if (step != STEP_FRAME)
+		return step;
 	if (!is_builtin(walk) && !(walk->in_jit_code && !walk->frames) && read_op(w)) {
 		line = walk->op.line;
 		if (!walk->frames) {
@@ -305,32 +336,6 @@ __noinline int push_frame(struct work *w)
 	}
 	walk->running = 0;
 	walk->frames++;
-	if (!stack_push(w, function_id(w), line))
-		walk->state = WALK_DONE;
-	return walk->state != WALK_GOING;
-}
-
-static long push_frame_step(__u32 index, struct work **w)
-{
-	int stop = push_frame(*w);
-
-	barrier_var(stop); /* clang 19 knows that it is 0 or 1, but the verifier does not */
-	return stop != 0;
-}
-
-/* Whether the frame last read can be the bottom of a stack. While the engine switches generators
- * or fibers, the chain ends early for a moment. */
-static __always_inline bool is_bottom(const struct walk *walk)
-{
-	return walk->frame.function && !(is_builtin(walk) && !walk->function.head.name) &&
-	       (walk->frame.flags & (ZEND_CALL_TOP | ZEND_CALL_GENERATOR)) == ZEND_CALL_TOP;
-}
-
-/* Adds the PHP frames to the stack being built. False if they could not all be read. */
-static __always_inline bool walk_stack(struct work *w)
-{
-	bpf_loop(settings.depth + MAX_HIDDEN_FRAMES, push_frame_step, &w, 0);
-	if (walk_of(w)->state == WALK_GOING || !is_bottom(walk_of(w)))
-		w->stack.end = STACK_CUT;
-	return walk_of(w)->state != WALK_FAILED;
+	w->frame = (struct raw_frame){ function_id(w), line };
+	return STEP_FRAME;
 }

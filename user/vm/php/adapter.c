@@ -147,7 +147,6 @@ int php_plan(struct plan *plan, struct error *err)
 	const struct vm *vm = &plan->vm;
 	const struct release *release = find_release(vm->version);
 	struct binary *bin = vm->module->binary;
-	struct extent text = { 0 };
 	struct php_config *config;
 	struct symbol globals;
 
@@ -164,13 +163,10 @@ int php_plan(struct plan *plan, struct error *err)
 	if (!name_opcodes(plan, release->opcodes))
 		return fail(err, -ENOEXEC, "%s: cannot find the opcodes' names in %s",
 			    vm_title(vm).text, module_name(vm->module));
-	binary_section(bin, ".text", &text);
 	config = plan_use(plan, "php", sizeof(*config));
 	*config = (struct php_config){
 		.layout = release->layout,
 		.executor_globals = globals.address,
-		.text = text.address,
-		.text_size = text.size,
 		.opcodes = release->opcodes,
 		.registers = first_constant(bin, "zend_gcc_global_regs", true),
 	};
@@ -187,33 +183,72 @@ bool php_has_started(const struct plan *plan, const struct process *proc)
 	       stack;
 }
 
-/* The JIT's buffer is mapped as PHP starts, but is not executable while PHP compiles into it. */
+static bool is_shared_memory(const struct mapping *map)
+{
+	return !strcmp(map->path, "/dev/zero") || !strcmp(map->path, "/anon_hugepage");
+}
+
+/* The JIT's buffer is the end of OPcache's shared memory, and is not executable while PHP compiles
+ * into it. So this gives all of that memory: the largest piece, as far as the JIT has one. */
+static struct extent find_jit_buffer(const struct process *proc, bool *executable)
+{
+	struct extent best = { 0 }, piece = { 0 };
+	mapping_list maps = { 0 };
+	uint64_t inode = 0;
+
+	*executable = false;
+	if (mappings_read(proc, &maps))
+		return best;
+	vec_each(map, &maps) {
+		if (!is_shared_memory(map))
+			continue;
+		if (map->inode != inode || map->start != piece.address + piece.size)
+			piece.address = map->start;
+		piece.size = map->end - piece.address;
+		inode = map->inode;
+		if (map->executable || (!*executable && piece.size > best.size))
+			best = piece;
+		*executable |= map->executable;
+	}
+	mappings_free(&maps);
+	return best;
+}
+
 static void watch_for_jit(struct plan *plan, const struct process *proc)
 {
+	const struct php_config *config = plan->config;
 	unsigned *looks = plan->state;
-	mapping_list maps = { 0 };
+	struct extent buffer;
+	bool executable;
 
-	if (!php_has_started(plan, proc) || mappings_read(proc, &maps))
+	if (!php_has_started(plan, proc))
 		return;
-	vec_each(map, &maps)
-		if (map->executable && !strcmp(map->path, "/dev/zero"))
-			plan_warn(
-				plan,
-				"PHP's JIT is on. Compiled code does not keep its place: its "
+	buffer = find_jit_buffer(proc, &executable);
+	if (executable) {
+		plan->outdated = buffer.address != config->jit_buffer;
+		plan_warn(plan, "PHP's JIT is on. Compiled code does not keep its place: its "
 				"samples have the right function but no line or opcode, and those "
 				"in helpers that it calls may have an earlier line and opcode.");
-	mappings_free(&maps);
-	if (++*looks == LOOKS_FOR_JIT)
+	}
+	if (executable || ++*looks == LOOKS_FOR_JIT)
 		plan->watch = NULL;
 }
 
 static int plan_samples(struct plan *plan, const struct request *request, struct error *err)
 {
 	int code = php_plan(plan, err);
+	struct php_config *config = plan->config;
+	bool executable;
 
 	if (code)
 		return code;
-	if (!((struct php_config *)plan->config)->registers)
+	if (plan->vm.target->process) {
+		struct extent buffer = find_jit_buffer(plan->vm.target->process, &executable);
+
+		config->jit_buffer = buffer.address;
+		config->jit_buffer_size = buffer.size;
+	}
+	if (!config->registers)
 		plan_warn(plan,
 			  "This PHP was built without GCC's global registers: the innermost "
 			  "line and opcode are the last that it saved, and may be earlier ones.");
