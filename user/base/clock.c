@@ -26,3 +26,11 @@ double clock_ns_per_tick(struct clock_pair since)
 	while (now.ns - since.ns < 2 * NS_PER_MS);
 	return (double)(now.ns - since.ns) / (double)(now.ticks - since.ticks);
 }
+
+uint64_t clock_unix_ns(uint64_t ns)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec - (clock_ns() - ns);
+}

@@ -15,6 +15,9 @@ static inline uint64_t clock_ns(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+/* The wall clock's reading at a time that clock_ns() gave. */
+uint64_t clock_unix_ns(uint64_t ns);
+
 static inline uint64_t clock_ticks(void)
 {
 	return __builtin_ia32_rdtsc();

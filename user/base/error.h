@@ -2,6 +2,8 @@
  * in and return a negative errno. */
 #pragma once
 
+#include <stdbool.h>
+
 struct error {
 	char message[512];
 	char hint[512]; /* empty if there is none */
@@ -23,6 +25,22 @@ void error_set(struct error *err, const char *format, ...) __attribute__((format
 		int hint_code_ = fail(err, code, __VA_ARGS__); \
 		error_hint((err), "%s", (hint));               \
 		hint_code_;                                    \
+	})
+
+/* Whether an errno means that vmscope ran out of descriptors or memory. Such a failure says nothing
+ * about the target, the kernel or the user's rights, and must not be blamed on them. */
+bool error_is_shortage(int number);
+
+void error_set_system(struct error *err, int number, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* The message, then the system's words for `number`, an errno of either sign; for a shortage, the
+ * cure too. It is the negative errno: `return fail_system(err, errno, "cannot open %s", path);` */
+#define fail_system(err, number, ...)                               \
+	({                                                          \
+		int system_code_ = -__builtin_abs(number);          \
+		error_set_system((err), system_code_, __VA_ARGS__); \
+		system_code_ < 0 ? system_code_ : -1;               \
 	})
 
 /* Adds the cure to an error that has just been set. */

@@ -1,7 +1,9 @@
 /* uthash, and the two things that it lacks. */
 #pragma once
 
-#include <stdlib.h>
+#include "base/mem.h"
+
+#define uthash_fatal(message) out_of_memory()
 #include <uthash.h>
 
 /* Empties a table whose handle is named `hh`, and passes each entry to `release`. */

@@ -1,15 +1,24 @@
 #include "base/mem.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+#include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
+
+void out_of_memory(void)
+{
+	static bool leaving; /* what runs at exit may need memory too */
+
+	if (__atomic_exchange_n(&leaving, true, __ATOMIC_RELAXED))
+		_exit(1);
+	fputs("vmscope: out of memory\nhint: " MEMORY_CURE "\n", stderr);
+	exit(1);
+}
 
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("vmscope: out of memory\n", stderr);
-		exit(1);
-	}
+	if (!memory)
+		out_of_memory();
 	return memory;
 }
 
@@ -45,6 +54,19 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return checked(text);
+}
+
+FILE *xmemstream(char **bytes, size_t *size)
+{
+	return checked(open_memstream(bytes, size));
+}
+
+void xmemstream_close(FILE *stream)
+{
+	bool failed = ferror(stream);
+
+	if (fclose(stream) || failed)
+		out_of_memory();
 }
 
 void *vec_reserve(void *items, size_t *capacity, size_t wanted, size_t size)

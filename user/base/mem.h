@@ -3,15 +3,25 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+#define MEMORY_CURE "free some memory, or raise vmscope's limit: ulimit -v, or its cgroup's"
+
+/* Says so, and exits with 1. */
+void out_of_memory(void) __attribute__((noreturn));
 
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 void *xmemdup(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* open_memstream(), and the fclose() that completes its bytes. */
+FILE *xmemstream(char **bytes, size_t *size) __attribute__((returns_nonnull));
+void xmemstream_close(FILE *stream);
 
 /* A zeroed VEC is empty. Pushing may move the items. */
 #define VEC(type)                        \

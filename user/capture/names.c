@@ -175,9 +175,10 @@ const struct frame *names_frame(struct names *names, struct raw_frame raw, uint6
 		    !symbolizer_lookup(names->symbolizer, raw.code, time_ns, &native))
 			return unknown(names);
 		return symbols_frame(names->symbols, (struct frame){ native.name, native.file,
-								     native.line, false });
+								     .line = native.line });
 	}
 	frame = *names_code(names, raw.code);
+	frame.first_line = frame.line;
 	code = find_code(names, raw.code);
 	if (!names->plan->line)
 		frame.line = raw.offset;

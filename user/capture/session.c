@@ -423,6 +423,7 @@ void session_collect(struct session *session, struct recording *rec)
 	finished->rate = rec->rate;
 	rec->by_function = request->by_function;
 	rec->pairs = request->pairs;
+	rec->start_unix_ns = clock_unix_ns(session->collected_at);
 	rec->seconds = (double)(now - session->collected_at) / NS_PER_SECOND;
 	if (rec->probe_seconds < 0 || rec->covered_seconds > rec->seconds)
 		rec->covered_seconds = rec->seconds;

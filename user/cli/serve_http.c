@@ -27,14 +27,14 @@ struct body {
 
 static FILE *body_open(struct body *body)
 {
-	return body->out = open_memstream(&body->bytes, &body->size);
+	return body->out = xmemstream(&body->bytes, &body->size);
 }
 
 static void reply(struct evhttp_request *request, int status, const char *type, struct body *body)
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 
-	fclose(body->out);
+	xmemstream_close(body->out);
 	evhttp_add_header(headers, "Content-Type", type);
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 	evbuffer_add(evhttp_request_get_output_buffer(request), body->bytes, body->size);

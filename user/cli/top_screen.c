@@ -168,9 +168,9 @@ static void draw_header(const struct screen *screen)
 			 target->exit_code >= 0 ? "  ENDED, exit code %d" : "  ENDED",
 			 target->exit_code);
 	put_line(Y_TITLE, A_BOLD,
-		 xasprintf("%s%s%s, PID %d%s%s  %s %s in %.0f s", target->vm ?: "no VM yet",
-			   target->version ? " " : "", target->version ?: "", target->pid, ending,
-			   screen->paused ? "  PAUSED" : "",
+		 xasprintf("%s%s%s%s, PID %d%s%s  %s %s in %.0f s", target->vm ?: "no VM yet",
+			   target->version ? " " : "", target->version ?: "", say_trust(target),
+			   target->pid, ending, screen->paused ? "  PAUSED" : "",
 			   say_count(rows_total(&screen->board.sums).count).text, say_subject(rec),
 			   rec->seconds));
 	if (target->vm)

@@ -113,6 +113,9 @@ void recording_warn(struct recording *rec, const char *format, ...)
 void recording_merge(struct recording *into, const struct recording *from)
 {
 	into->exact &= from->exact;
+	if (!into->start_unix_ns ||
+	    (from->start_unix_ns && from->start_unix_ns < into->start_unix_ns))
+		into->start_unix_ns = from->start_unix_ns;
 	into->seconds += from->seconds;
 	into->covered_seconds += from->covered_seconds;
 	if (from->probe_seconds >= 0)

@@ -51,6 +51,7 @@ typedef VEC(struct cause) cause_list;
 struct target_facts {
 	int pid;		  /* 0 if unknown, or if several were merged */
 	const char *vm, *version; /* NULL if unknown */
+	bool unverified;	  /* a build that no test has met, read with its nearest layout */
 	bool ended;
 	int exit_code;		 /* -1 if unknown; 128 + N after signal N */
 	uint64_t peak_rss_bytes; /* 0 if unknown */
@@ -71,6 +72,7 @@ struct recording {
 	enum unit unit;
 	bool by_function, pairs; /* which parts of an ops key are in use */
 	bool exact;		 /* every event of the window is in the rows */
+	uint64_t start_unix_ns;	 /* on the wall clock; 0 if unknown */
 	double seconds;
 	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */
 	double probe_seconds;	    /* the target's time in probes; negative if not measured */

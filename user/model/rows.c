@@ -62,10 +62,13 @@ static int compare_texts(const char *a, const char *b)
 
 static int compare_frames(const struct frame *a, const struct frame *b)
 {
+	int order;
+
 	if (a == b || !a || !b)
 		return !!a - !!b;
-	return compare_texts(a->name, b->name)
-		       ?: compare_texts(a->file, b->file) ?: COMPARE(a->line, b->line);
+	order = compare_texts(a->name, b->name) ?: compare_texts(a->file, b->file);
+	order = order ?: compare_texts(a->variant, b->variant) ?: COMPARE(a->line, b->line);
+	return order ?: COMPARE(a->first_line, b->first_line);
 }
 
 static int compare_stacks(const struct stack *a, const struct stack *b)

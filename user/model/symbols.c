@@ -26,7 +26,9 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame frame)
 	memset(&key, 0, sizeof(key)); /* the padding is hashed too */
 	key.name = symbols_text(symbols, frame.name ? frame.name : "[unknown]");
 	key.file = symbols_text(symbols, frame.file);
+	key.variant = symbols_text(symbols, frame.variant);
 	key.line = frame.line;
+	key.first_line = frame.first_line;
 	key.builtin = frame.builtin;
 	return intern(&symbols->frames, &key, sizeof(key));
 }

@@ -13,6 +13,10 @@ struct frame {
 	const char *file; /* NULL if unknown */
 	uint32_t line;	  /* 0 if unknown */
 	bool builtin;
+	uint32_t first_line; /* in a stack: the line of the definition, or 0 if unknown */
+	/* What tells it from other functions of this name and file, such as an overload's parameter
+	 * types: "(int, String)". It is the same in every run, so never an address. Mostly NULL. */
+	const char *variant;
 };
 
 /* The innermost frame, and the stack of its caller. NULL is the empty stack. */

@@ -51,7 +51,7 @@ const struct frame *without_line(struct symbols *symbols, const struct frame *fr
 {
 	struct frame function = *frame;
 
-	function.line = 0;
+	function.line = function.first_line = 0;
 	return symbols_frame(symbols, function);
 }
 

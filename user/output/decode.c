@@ -69,10 +69,9 @@ static bool get_flag(struct decoder *decoder, struct json_object *object, const 
 	return json_object_get_boolean(member(decoder, object, key, json_type_boolean));
 }
 
-static double get_real(struct decoder *decoder, struct json_object *object, const char *key,
-		       double most, double absent)
+static double as_real(struct decoder *decoder, const char *key, struct json_object *value,
+		      double most, double absent)
 {
-	struct json_object *value = json_object_object_get(object, key);
 	double real;
 
 	if (!value)
@@ -87,18 +86,29 @@ static double get_real(struct decoder *decoder, struct json_object *object, cons
 	return absent;
 }
 
-/* Tools that keep numbers as doubles write 9.0 or 1e+20, which are whole too. */
-static uint64_t get_whole(struct decoder *decoder, struct json_object *object, const char *key,
-			  uint64_t most)
+static double get_real(struct decoder *decoder, struct json_object *object, const char *key,
+		       double most, double absent)
 {
-	double real = get_real(decoder, object, key, most, 0);
+	return as_real(decoder, key, json_object_object_get(object, key), most, absent);
+}
+
+/* Tools that keep numbers as doubles write 9.0 or 1e+20, which are whole too. */
+static uint64_t as_whole(struct decoder *decoder, const char *key, struct json_object *value,
+			 uint64_t most)
+{
+	double real = as_real(decoder, key, value, most, 0);
 
 	if (real != floor(real))
 		complain(decoder, key, "must be a whole number");
-	if (real >= 0x1p64 &&
-	    json_object_is_type(json_object_object_get(object, key), json_type_double))
+	if (real >= 0x1p64 && json_object_is_type(value, json_type_double))
 		return UINT64_MAX;
-	return real ? json_object_get_uint64(json_object_object_get(object, key)) : 0;
+	return real ? json_object_get_uint64(value) : 0;
+}
+
+static uint64_t get_whole(struct decoder *decoder, struct json_object *object, const char *key,
+			  uint64_t most)
+{
+	return as_whole(decoder, key, json_object_object_get(object, key), most);
 }
 
 static int get_choice(struct decoder *decoder, struct json_object *object, const char *key,
@@ -114,28 +124,36 @@ static int get_choice(struct decoder *decoder, struct json_object *object, const
 }
 
 static const struct frame *get_frame(struct decoder *decoder, struct json_object *object,
-				     const char *name_key)
+				     const char *name_key, struct json_object *first_line)
 {
-	return symbols_frame(decoder->rec->symbols,
-			     (struct frame){
-				     .name = get_text(decoder, object, name_key),
-				     .file = get_text(decoder, object, "file"),
-				     .line = get_whole(decoder, object, "line", UINT32_MAX),
-				     .builtin = get_flag(decoder, object, "builtin"),
-			     });
+	return symbols_frame(
+		decoder->rec->symbols,
+		(struct frame){
+			.name = get_text(decoder, object, name_key),
+			.file = get_text(decoder, object, "file"),
+			.line = get_whole(decoder, object, "line", UINT32_MAX),
+			.first_line = as_whole(decoder, "first_lines", first_line, UINT32_MAX),
+			.variant = get_text(decoder, object, "variant"),
+			.builtin = get_flag(decoder, object, "builtin"),
+		});
 }
 
 static const struct stack *get_stack(struct decoder *decoder, struct json_object *row)
 {
 	struct json_object *frames = member(decoder, row, "stack", json_type_array);
+	struct json_object *lines = member(decoder, row, "first_lines", json_type_array);
+	size_t depth = frames ? json_object_array_length(frames) : 0;
 	const struct stack *stack = NULL;
 
-	for (size_t i = frames ? json_object_array_length(frames) : 0; i--;) {
+	if (lines && json_object_array_length(lines) != depth)
+		complain(decoder, "first_lines", "must be as long as the stack");
+	for (size_t i = depth; i--;) {
+		struct json_object *line = lines ? json_object_array_get_idx(lines, i) : NULL;
 		struct json_object *frame = checked(
 			decoder, "stack", json_object_array_get_idx(frames, i), json_type_object);
 
-		stack = symbols_stack(decoder->rec->symbols, get_frame(decoder, frame, "name"),
-				      stack);
+		stack = symbols_stack(decoder->rec->symbols,
+				      get_frame(decoder, frame, "name", line), stack);
 	}
 	return stack;
 }
@@ -152,11 +170,11 @@ static struct row_key get_key(struct decoder *decoder, const char *list, struct 
 		key.next = get_text(decoder, row, "next");
 		key.tier = get_text(decoder, row, "tier");
 		if (json_object_object_get(row, "function"))
-			key.function = get_frame(decoder, row, "function");
+			key.function = get_frame(decoder, row, "function", NULL);
 		decoder->rec->by_function |= has(row, "function");
 		decoder->rec->pairs |= has(row, "next");
 	} else if (!strcmp(list, "calls")) {
-		key.function = get_frame(decoder, row, "name");
+		key.function = get_frame(decoder, row, "name", NULL);
 	} else {
 		key.reason = get_text(decoder, row, "reason");
 		key.op = get_text(decoder, row, "op");
@@ -246,6 +264,8 @@ static struct target_facts get_target(struct decoder *decoder, struct json_objec
 		.pid = get_whole(decoder, target, "pid", INT_MAX),
 		.vm = get_text(decoder, target, "vm"),
 		.version = get_text(decoder, target, "version"),
+		.unverified = json_object_object_get(target, "verified") &&
+			      !get_flag(decoder, target, "verified"),
 		.ended = get_flag(decoder, target, "ended") || exit_code >= 0,
 		.exit_code = exit_code,
 		.peak_rss_bytes = get_whole(decoder, target, "peak_rss_bytes", UINT64_MAX),
@@ -279,6 +299,7 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->exact = get_flag(decoder, head, "exact");
 	rec->by_function |= get_flag(decoder, head, "by_function");
 	rec->pairs |= get_flag(decoder, head, "pairs");
+	rec->start_unix_ns = get_whole(decoder, head, "start_unix_ns", UINT64_MAX);
 	rec->seconds = get_real(decoder, head, "seconds", MAX_SECONDS, 0);
 	rec->covered_seconds =
 		get_real(decoder, head, "covered_seconds", MAX_SECONDS, rec->seconds);

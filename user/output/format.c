@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "output/outfile.h"
+#include "output/words.h"
 #include "output/writers.h"
 
 #define TABLES \
@@ -120,6 +121,8 @@ bool format_is_text(const struct format *format)
 
 void format_log_caveats(const struct recording *rec)
 {
+	if (rec->target.unverified)
+		log_line("note: " UNVERIFIED_BUILD);
 	vec_each(warning, &rec->warnings)
 		log_line("note: %s", *warning);
 	vec_each(loss, &rec->losses)

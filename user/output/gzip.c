@@ -4,7 +4,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/error.h"
 #include "base/mem.h"
 
 #define GZIP_WINDOW (MAX_WBITS + 16) /* the 16 asks for a gzip header */
@@ -61,9 +60,7 @@ FILE *gzip_stream(FILE *sink)
 
 	gzip->sink = sink;
 	if (!stream || deflateInit2(&gzip->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8,
-				    Z_DEFAULT_STRATEGY) != Z_OK) {
-		log_line("out of memory");
-		exit(1);
-	}
+				    Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
 	return stream;
 }

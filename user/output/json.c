@@ -45,8 +45,25 @@ static void put_frame(FILE *out, const char *before, const struct frame *frame, 
 	put_json_text(out, before, frame->name);
 	put_json_text(out, ", \"file\": ", frame->file);
 	put_number(out, "line", frame->line, frame->line);
+	if (frame->variant)
+		put_json_text(out, ", \"variant\": ", frame->variant);
 	if (frame->builtin || always_builtin)
 		put_flag(out, "builtin", frame->builtin);
+}
+
+static void put_first_lines(FILE *out, const struct stack *innermost)
+{
+	const struct stack *stack = innermost;
+
+	while (stack && !stack->frame->first_line)
+		stack = stack->caller;
+	if (!stack)
+		return;
+	fputs(", \"first_lines\": [", out);
+	for (stack = innermost; stack; stack = stack->caller) {
+		fprintf(out, stack->frame->first_line ? "%u" : "null", stack->frame->first_line);
+		fputs(stack->caller ? ", " : "]", out);
+	}
 }
 
 static void put_stack(FILE *out, const struct row_key *key)
@@ -57,6 +74,7 @@ static void put_stack(FILE *out, const struct row_key *key)
 		fputs(stack->caller ? "}, " : "}", out);
 	}
 	fputc(']', out);
+	put_first_lines(out, key->stack);
 	put_flag(out, "truncated", key->truncated);
 }
 
@@ -162,6 +180,7 @@ static void put_target(FILE *out, const struct target_facts *target)
 	put_json_text(out, ", \"version\": ", target->version);
 	put_number(out, "exit_code", target->exit_code, target->exit_code >= 0);
 	put_number(out, "peak_rss_bytes", target->peak_rss_bytes, target->peak_rss_bytes);
+	put_flag(out, "verified", !target->unverified);
 	put_flag(out, "ended", target->ended);
 	fputc('}', out);
 }
@@ -176,6 +195,7 @@ static void put_summary(FILE *out, const struct recording *rec)
 	put_json_text(out, ", \"unit\": ", unit_names[rec->unit]);
 	put_flag(out, "exact", rec->exact);
 	put_number(out, "lost", recording_lost(rec), true);
+	put_number(out, "start_unix_ns", rec->start_unix_ns, rec->start_unix_ns);
 	put_real(out, "seconds", rec->seconds, true);
 	put_real(out, "covered_seconds", rec->covered_seconds, true);
 	put_real(out, "coverage", timed ? rec->covered_seconds / rec->seconds : 0, timed);

@@ -180,6 +180,7 @@ static void merge_targets(struct target_facts *into, const struct target_facts *
 		into->exit_code = into->exit_code == from->exit_code ? into->exit_code : -1;
 		into->ended &= from->ended;
 	}
+	into->unverified |= from->unverified;
 	if (into->vm != from->vm)
 		into->vm = into->version = NULL;
 	if (into->version != from->version)

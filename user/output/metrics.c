@@ -76,14 +76,14 @@ static char *spell_labels(const struct label *labels)
 {
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xmemstream(&text, &size);
 
 	for (; labels->name; labels++) {
 		fprintf(out, ",%s=\"", labels->name);
 		put_value(out, labels->value);
 		fputc('"', out);
 	}
-	fclose(out);
+	xmemstream_close(out);
 	return text;
 }
 

@@ -71,6 +71,7 @@ static void put_head(struct pprof *pprof)
 	mapping.has_functions = true;
 	put_part(pprof, (Pprof__Profile){ .n_mappings = 1,
 					  .mappings = &one,
+					  .time_ns = clamp(rec->start_unix_ns),
 					  .duration_ns = clamp(rec->seconds * 1e9) });
 	vec_each(fact, &facts) {
 		char *comment = xasprintf("%s: %s", fact->label, fact->text);

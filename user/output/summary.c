@@ -15,7 +15,7 @@ static char *say_causes(const cause_list *causes)
 	char *text = NULL;
 	uint64_t total = 0;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xmemstream(&text, &size);
 
 	vec_each(cause, causes)
 		total = add_saturating(total, cause->count);
@@ -24,7 +24,7 @@ static char *say_causes(const cause_list *causes)
 		fprintf(out, "%s%s %s", cause == causes->items ? " (" : ", ", cause->name,
 			say_count(cause->count).text);
 	fputs(causes->count ? ")" : "", out);
-	fclose(out);
+	xmemstream_close(out);
 	return text;
 }
 
@@ -56,6 +56,8 @@ fact_list summary_facts(const struct recording *rec)
 		 xasprintf("%s %s in %s", say_count(events).text, say_subject(rec),
 			   say_duration(rec->seconds * 1e9).text));
 	add_fact(&facts, "source", xstrdup(source_names[rec->source]));
+	if (target->unverified)
+		add_fact(&facts, "build", xstrdup(UNVERIFIED_BUILD));
 	add_fact(&facts, "accuracy", say_accuracy(rec, events));
 	if (rec->probe_seconds >= 0)
 		add_fact(&facts, "overhead",

@@ -57,10 +57,10 @@ void page_json_summary(struct trace_page *page, const struct recording *rec)
 {
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = xmemstream(&text, &size);
 
 	write_json(out, rec, &(struct render_options){ .interval = true });
-	fclose(out);
+	xmemstream_close(out);
 	page_text(page, "\"delivered\": ");
 	page_number(page, page->events, 10, 1);
 	page_text(page, ", ");

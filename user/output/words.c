@@ -93,6 +93,11 @@ const char *say_subject(const struct recording *rec)
 	return rec->unit == UNIT_EXITS ? "side exits" : unit_names[rec->unit];
 }
 
+const char *say_trust(const struct target_facts *target)
+{
+	return target->unverified ? " (unverified build)" : "";
+}
+
 char *say_title(const struct recording *rec)
 {
 	const struct target_facts *target = &rec->target;
@@ -100,9 +105,9 @@ char *say_title(const struct recording *rec)
 
 	if (target->pid)
 		snprintf(pid, sizeof(pid), ", PID %d", target->pid);
-	return xasprintf("vmscope %s: %s%s%s%s", command_names[rec->command],
+	return xasprintf("vmscope %s: %s%s%s%s%s", command_names[rec->command],
 			 target->vm ?: "unknown VM", target->version ? " " : "",
-			 target->version ?: "", pid);
+			 target->version ?: "", say_trust(target), pid);
 }
 
 void put_printable(FILE *out, const char *text)

@@ -27,10 +27,15 @@ char *say_frame(const struct frame *frame);
 /* "opt_plus", "wrong map" or "guard_type: opt_plus", to be freed. */
 char *say_exit(const struct row_key *key);
 
+#define UNVERIFIED_BUILD "unverified build: no test has met it, so names and lines may be wrong"
+
 /* What the rows hold, such as "opcode executions". */
 const char *say_subject(const struct recording *rec);
 
-/* "vmscope ops: lua 5.4.4, PID 7", to be freed. */
+/* What follows a VM's version: " (unverified build)" or "". */
+const char *say_trust(const struct target_facts *target);
+
+/* "vmscope ops: myvm 1.2, PID 7", to be freed. */
 char *say_title(const struct recording *rec);
 
 /* Writes `text` as one line that is safe on a terminal. */

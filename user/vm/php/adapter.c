@@ -128,8 +128,9 @@ static const struct frame *describe(struct plan *plan, const struct raw_code *co
 	name = xasprintf("%s%s%s", facts.has_class ? part_text(code, PHP_PART_CLASS) : "",
 			 facts.has_class ? "::" : "",
 			 facts.has_name ? part_text(code, PHP_PART_NAME) : "{main}");
-	frame = symbols_frame(symbols, (struct frame){ name, code->parts[PHP_PART_FILE].bytes,
-						       facts.first_line, facts.builtin });
+	frame = symbols_frame(symbols,
+			      (struct frame){ name, code->parts[PHP_PART_FILE].bytes,
+					      facts.first_line, .builtin = facts.builtin });
 	free(name);
 	return frame;
 }

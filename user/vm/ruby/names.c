@@ -77,8 +77,8 @@ const struct frame *ruby_describe(struct plan *plan, const struct raw_code *code
 	path = part_text(code, RUBY_PART_PATH, facts.path_encoding);
 	if ((int32_t)facts.first_line < 0)
 		facts.first_line = 0;
-	frame = symbols_frame(symbols,
-			      (struct frame){ name, path, facts.first_line, facts.builtin });
+	frame = symbols_frame(
+		symbols, (struct frame){ name, path, facts.first_line, .builtin = facts.builtin });
 	free(name);
 	free(path);
 	return frame;

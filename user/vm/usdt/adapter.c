@@ -110,7 +110,8 @@ static const struct frame *describe(struct plan *plan, const struct raw_code *co
 		*slash = '.';
 	whole = xasprintf("%s%s%s", class ?: "", class ? known->separator ?: "." : "",
 			  name ?: "<anonymous>");
-	frame = symbols_frame(symbols, (struct frame){ whole, file, facts.line, facts.builtin });
+	frame = symbols_frame(symbols,
+			      (struct frame){ whole, file, facts.line, .builtin = facts.builtin });
 	free(whole);
 	free(name);
 	free(class);
