@@ -52,6 +52,7 @@ struct target_facts {
 	int pid;		  /* 0 if unknown, or if several were merged */
 	const char *vm, *version; /* NULL if unknown */
 	bool unverified;	  /* a build that no test has met, read with its nearest layout */
+	bool unrated;		  /* saved by a release that did not say which it is */
 	bool ended;
 	int exit_code;		 /* -1 if unknown; 128 + N after signal N */
 	uint64_t peak_rss_bytes; /* 0 if unknown */

@@ -266,6 +266,7 @@ static struct target_facts get_target(struct decoder *decoder, struct json_objec
 		.version = get_text(decoder, target, "version"),
 		.unverified = json_object_object_get(target, "verified") &&
 			      !get_flag(decoder, target, "verified"),
+		.unrated = !json_object_object_get(target, "verified"),
 		.ended = get_flag(decoder, target, "ended") || exit_code >= 0,
 		.exit_code = exit_code,
 		.peak_rss_bytes = get_whole(decoder, target, "peak_rss_bytes", UINT64_MAX),

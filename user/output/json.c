@@ -180,7 +180,8 @@ static void put_target(FILE *out, const struct target_facts *target)
 	put_json_text(out, ", \"version\": ", target->version);
 	put_number(out, "exit_code", target->exit_code, target->exit_code >= 0);
 	put_number(out, "peak_rss_bytes", target->peak_rss_bytes, target->peak_rss_bytes);
-	put_flag(out, "verified", !target->unverified);
+	if (target->unverified || !target->unrated)
+		put_flag(out, "verified", !target->unverified);
 	put_flag(out, "ended", target->ended);
 	fputc('}', out);
 }
@@ -195,7 +196,8 @@ static void put_summary(FILE *out, const struct recording *rec)
 	put_json_text(out, ", \"unit\": ", unit_names[rec->unit]);
 	put_flag(out, "exact", rec->exact);
 	put_number(out, "lost", recording_lost(rec), true);
-	put_number(out, "start_unix_ns", rec->start_unix_ns, rec->start_unix_ns);
+	if (rec->start_unix_ns)
+		put_number(out, "start_unix_ns", rec->start_unix_ns, true);
 	put_real(out, "seconds", rec->seconds, true);
 	put_real(out, "covered_seconds", rec->covered_seconds, true);
 	put_real(out, "coverage", timed ? rec->covered_seconds / rec->seconds : 0, timed);

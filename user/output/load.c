@@ -181,6 +181,7 @@ static void merge_targets(struct target_facts *into, const struct target_facts *
 		into->ended &= from->ended;
 	}
 	into->unverified |= from->unverified;
+	into->unrated |= from->unrated;
 	if (into->vm != from->vm)
 		into->vm = into->version = NULL;
 	if (into->version != from->version)
