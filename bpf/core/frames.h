@@ -4,7 +4,9 @@
  *	frame_pop(w, code)                 leave that code's innermost frame; 0 leaves the top one
  *	frame_enter(w, code, argc, level)  enter, after leaving the frames from `level` inwards
  *	frame_leave(w, level)              leave the frames from `level` inwards
- *	frame_op(w, code)                  for `trace`: an opcode, which has that code's name */
+ *	frame_op(w, code)                  for `trace`: an opcode, which has that code's name
+ *
+ * A VM whose threads switch between stacks also uses fibers.h. */
 #pragma once
 
 #include "bpf/core/code.h"
@@ -82,11 +84,10 @@ __noinline int thread_slot(int claim)
 	return search.found ? search.slot + 1 : 0;
 }
 
-/* Finds the thread's stack and brings its clock up to now. */
-static __always_inline bool frames_begin(struct shadow *s, bool entering)
+/* Finds the thread's stack and brings its clock up to `now`. */
+static __always_inline bool frames_begin_at(struct shadow *s, bool entering, __u64 now)
 {
 	__u32 window = ONCE(shared.window);
-	__u64 now = bpf_ktime_get_ns();
 
 	if (!shadow_open(s, thread_slot(entering) - 1))
 		return false;
@@ -98,6 +99,11 @@ static __always_inline bool frames_begin(struct shadow *s, bool entering)
 	else
 		shadow_advance(s, now);
 	return true;
+}
+
+static __always_inline bool frames_begin(struct shadow *s, bool entering)
+{
+	return frames_begin_at(s, entering, bpf_ktime_get_ns());
 }
 
 static __always_inline void frames_end(struct shadow *s)

@@ -86,4 +86,5 @@ enum cpython_site {
 	CPYTHON_SITE_LATE_RETURN, /* the handler has lowered the depth by the time of the probe */
 	CPYTHON_SITE_RERAISE,
 	CPYTHON_SITE_TRACEBACK, /* PyTraceBack_Here() */
+	CPYTHON_SITE_SWITCH,	/* a function that greenlet calls before each switch */
 };

@@ -1,6 +1,6 @@
 /* Follows CPython's calls from the opcode handlers that start and leave a frame. */
 #include "bpf/vm/cpython/walk.h"
-#include "bpf/core/frames.h"
+#include "bpf/core/fibers.h"
 
 #define CODE_EXCEPTION_TABLE 40 /* co_exceptiontable */
 #define CODE_FLAGS 48
@@ -10,30 +10,43 @@
 #define ENTRY_START 0x80
 #define VARINT_GOES_ON 0x40
 
-/* The frame that the thread's last event entered, or 0 if that left one. */
-struct last_entry {
-	__u64 frame, window;
-};
+#define MAX_FRAMES (1 << 16)
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct last_entry);
-} last_entries SEC(".maps");
-
-/* Notes an event, and is true if it repeats the last. RESUME runs twice in code that it has just
- * had to instrument for sys.monitoring. */
+/* Notes the frame that an event enters, or 0, and is true if it repeats the last. RESUME runs twice
+ * in code that it has just had to instrument for sys.monitoring. */
 static __always_inline bool note_entry(__u64 frame)
 {
-	struct last_entry *last = bpf_task_storage_get(&last_entries, bpf_get_current_task_btf(),
-						       NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	struct last_entry now = { frame, ONCE(shared.window) };
-	bool repeats = last && last->frame == now.frame && last->window == now.window;
+	struct running *running = running_stack();
+	bool repeats = running && running->note == frame;
 
-	if (last)
-		*last = now;
+	if (running)
+		running->note = frame;
 	return repeats;
+}
+
+static long find_root(__u32 index, struct work **context)
+{
+	struct cursor *c = cursor_of(*context);
+	__u64 frame = c->next;
+
+	if (!frame || bpf_probe_read_user(c->frame, vm.at.owner + 1, (void *)frame))
+		return 1;
+	if (FIELD(__u8, c->frame, vm.at.owner) < FIRST_C_OWNER)
+		c->data = frame;
+	c->next = FIELD(__u64, c->frame, vm.at.previous);
+	return 0;
+}
+
+/* A greenlet is known by its outermost frame. Entry frames will not do: they lie on the C stack,
+ * whose addresses all greenlets share. */
+static __always_inline __u64 greenlet_id(struct work *w, __u64 state)
+{
+	struct cursor *c = cursor_of(w);
+
+	c->data = state;
+	c->next = innermost_frame(frame_holder(state));
+	bpf_loop(MAX_FRAMES, find_root, &w, 0);
+	return c->data;
 }
 
 /* The depth that CPython checks against its recursion limit. */
@@ -136,8 +149,13 @@ PROBE(on_frame)
 {
 	struct cursor *c = cursor_of(w);
 	__u32 site = site_value(ctx), level = 0;
+	struct running *running = running_stack();
 	__u64 frame;
 
+	if (site == CPYTHON_SITE_SWITCH)
+		return frame_stack_yields(w, greenlet_id(w, thread_state(site_bias(ctx))));
+	if (running && running->yielded_at)
+		frame_stack(w, greenlet_id(w, thread_state(site_bias(ctx))));
 	if (site == CPYTHON_SITE_RETURN || site == CPYTHON_SITE_LATE_RETURN)
 		return on_return(ctx, w);
 	frame = read_current(ctx, c, &level);

@@ -68,7 +68,7 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 	const struct vm *vm = &plan->vm;
 	struct dispatch_table table = cpython_dispatch_table(vm);
 	uint64_t handlers[CPYTHON_OPCODES];
-	struct symbol unwinder;
+	struct symbol unwinder, saver;
 	struct flow flow;
 	int code = dispatch_read(vm, &table, handlers, err);
 
@@ -87,5 +87,8 @@ int cpython_place_call_probes(struct plan *plan, const struct cpython_opcodes *o
 	flow_free(&flow);
 	vec_push(&plan->sites,
 		 (struct site){ PROGRAM, unwinder.address, .value = CPYTHON_SITE_TRACEBACK });
+	if (binary_export(vm->module->binary, "PyThreadState_GetFrame", &saver))
+		vec_push(&plan->sites,
+			 (struct site){ PROGRAM, saver.address, .value = CPYTHON_SITE_SWITCH });
 	return 0;
 }
