@@ -15,6 +15,7 @@ struct settings {
 	} pid_namespace; /* the target's own */
 	__u32 depth;
 	__u32 work_slots, thread_slots, function_slots;
+	__u32 locals; /* entries of a THREAD_LOCAL */
 	__u32 map_entries, ring_bytes;
 	__u8 governed;	     /* BPF times its own runs */
 	__u8 live_tail_call; /* see keep_the_task_stack() */

@@ -32,6 +32,7 @@ struct work {
 	struct work_totals totals;
 	__u64 busy;
 	__u64 started_ns, unreported_ns;
+	__u64 weight; /* how many samples a tick stands for */
 	__u64 stack_hash;
 	__u64 local[64]; /* free for the adapter: a walk's cursor verifies faster here than on the
 			    stack */

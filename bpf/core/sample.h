@@ -1,15 +1,11 @@
 /* The entry point of a sampler: a program that runs on each CPU-clock tick of a target's thread. */
 #pragma once
 
+#include "bpf/core/local.h"
 #include "bpf/core/thread.h"
 
 /* The cookie of the event whose ticks count for the thread, plus one. */
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, __u64);
-} clocks SEC(".maps");
+THREAD_LOCAL(clock, __u64)
 
 /* A thread that starts while the loader is attaching can have two clocks: one inherited, whose
  * cookie is 0, and one from the loader's second pass, whose cookie is 1. Only the first to tick
@@ -17,9 +13,10 @@ struct {
 static __always_inline bool is_own_clock(void *ctx)
 {
 	__u64 clock = bpf_get_attach_cookie(ctx) + 1;
-	__u64 *own = bpf_task_storage_get(&clocks, bpf_get_current_task_btf(), &clock,
-					  BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u64 *own = own_clock();
 
+	if (own && !*own)
+		*own = clock;
 	return !own || *own == clock;
 }
 
@@ -44,6 +41,7 @@ static __always_inline bool user_registers(struct pt_regs *regs)
 		w = work_claim();                                   \
 		if (!w)                                             \
 			return 0;                                   \
+		w->weight = 1;                                      \
 		if (ONCE(shared.bound) && (condition))              \
 			name##_tick(w);                             \
 		else                                                \

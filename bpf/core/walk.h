@@ -65,9 +65,9 @@ static __always_inline void sample_thread(struct work *w, const struct thread_re
 		stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
 	end = walk_stack(w, thread);
 	if (end == STACK_FAILED)
-		lose(LOSS_READ_FAILED, 1);
+		lose(LOSS_READ_FAILED, w->weight);
 	else if (end == STACK_WHOLE && w->stack.depth == settings.native)
-		cut(CUT_NO_GUEST_FRAME, 1);
+		cut(CUT_NO_GUEST_FRAME, w->weight);
 	else
-		tally_stack(w, &key, 1);
+		tally_stack(w, &key, w->weight);
 }

@@ -9,6 +9,8 @@
 #define SPARE_WORK_SLOTS 8
 #define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
 #define MAX_PREEMPTED_HITS 256
+#define SPARE_LOCALS 4096
+#define LOCALS_PER_CPU 128 /* the free entries of an LRU map that each CPU may hoard */
 
 /* A hit that is preempted keeps its scratch memory, so each thread may need some. */
 static unsigned preempted_hits(const struct capture_options *options, unsigned threads)
@@ -41,6 +43,7 @@ struct settings settings_choose(const struct capture_options *options,
 			      (preempted ? preempted_hits(options, threads) : 0),
 		.thread_slots =
 			frames || sdk ? options->max_threads ?: DEFAULT_THREADS + 2 * threads : 1,
+		.locals = SPARE_LOCALS + LOCALS_PER_CPU * get_nprocs_conf() + 2 * threads,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
 		.map_entries = counts ? options->map_entries ?: entries : 8,
 		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,

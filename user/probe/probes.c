@@ -103,6 +103,9 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		if ((map = bpf_object__find_map_by_name(object, sizes[i].map)))
 			bpf_map__set_max_entries(map, sizes[i].entries);
+	bpf_object__for_each_map(map, object)
+		if (!strncmp(bpf_map__name(map), "local_", strlen("local_")))
+			bpf_map__set_max_entries(map, settings->locals);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "no_programs"),
 				settings->live_tail_call);
 	if ((map = bpf_object__find_map_by_name(object, "shadows")))

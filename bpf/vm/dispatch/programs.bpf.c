@@ -1,5 +1,6 @@
 /* Counts an interpreter's dispatches from probes in its opcode handlers. */
 #include "bpf/vm/dispatch/abi.h"
+#include "bpf/core/local.h"
 #include "bpf/core/tally.h"
 
 VM_CONFIG(struct dispatch_config);
@@ -18,12 +19,7 @@ struct thread {
 	} calls[OPEN_CALLS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread);
-} dispatchers SEC(".maps");
+THREAD_LOCAL(thread, struct thread)
 
 static __always_inline bool condition_holds(__u8 condition, __u64 flags)
 {
@@ -80,12 +76,11 @@ static __always_inline void count(struct thread *thread, __u16 op)
 PROBE(on_handler)
 {
 	const volatile struct dispatch_site *site = &vm.sites[site_value(ctx) % DISPATCH_SITES];
-	struct thread *thread = bpf_task_storage_get(&dispatchers, bpf_get_current_task_btf(), NULL,
-						     BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread *thread = own_thread();
 	__u32 window = ONCE(shared.window);
 	__u16 op = site->counts, next;
 
-	if (!thread) { /* Linux 6.1 gives none while a preempted hit is getting its own */
+	if (!thread) {
 		lose(LOSS_BUSY, op != 0);
 		return;
 	}

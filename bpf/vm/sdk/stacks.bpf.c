@@ -8,28 +8,18 @@ struct offers {
 	__u32 window;	/* of the latest */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct offers);
-} offers SEC(".maps");
-
-static __always_inline struct offers *own_offers(__u64 flags)
-{
-	return bpf_task_storage_get(&offers, bpf_get_current_task_btf(), NULL, flags);
-}
+THREAD_LOCAL(offers, struct offers)
 
 /* A thread that has never offered a stack is not running guest code. */
 SAMPLER_WHILE(on_tick, true)
 {
-	if (!own_offers(0))
-		cut(CUT_NO_GUEST_FRAME, 1);
+	if (!local_value(&local_offers, NULL))
+		cut(CUT_NO_GUEST_FRAME, w->weight);
 }
 
 PROBE(on_sample)
 {
-	struct offers *own = own_offers(BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct offers *own = own_offers();
 	struct sdk_head *head = own ? read_head(w, ctx->di) : NULL;
 	__u32 window = ONCE(shared.window);
 	struct count_key key = { 0 };

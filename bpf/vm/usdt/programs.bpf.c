@@ -1,6 +1,7 @@
 /* Counts the hits of a VM's own USDT probes. The site's cookie picks a layout, which says where
  * the arguments are and what they mean. */
 #include "bpf/vm/usdt/abi.h"
+#include "bpf/core/local.h"
 #include "bpf/core/frames.h"
 #include "bpf/core/thread.h"
 #include "bpf/core/tally.h"
@@ -24,12 +25,7 @@ struct last_op {
 	__u32 layout, generation;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct last_op);
-} last_ops SEC(".maps");
+THREAD_LOCAL(last_op, struct last_op)
 
 static __always_inline struct hit *hit_of(struct work *w)
 {
@@ -280,11 +276,10 @@ static __always_inline bool calls_a_guest(struct work *w)
 static __always_inline bool pair_up(struct work *w, struct count_key *key)
 {
 	struct hit *hit = hit_of(w);
-	struct last_op before, *last = bpf_task_storage_get(&last_ops, bpf_get_current_task_btf(),
-							    0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct last_op before, *last = own_last_op();
 
 	if (!last) {
-		lose(LOSS_THREAD_LIMIT, 1);
+		lose(LOSS_BUSY, 1);
 		return false;
 	}
 	before = *last;
