@@ -1,6 +1,8 @@
 /* x86-64: its registers and its thread pointer, by what they are for. */
 #pragma once
 
+#include "bpf/arch/condition.h"
+
 /* Not relocated: this layout is the ABI's. */
 struct pt_regs {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -23,3 +25,19 @@ struct thread_struct {
 #define REGS_ARG4(regs) ((regs)->cx)
 
 #define TASK_TLS(task) ((task)->thread.fsbase)
+
+/* The variables of what is loaded at start lie below the thread pointer. */
+#define IS_TLS_DISTANCE(word) ((__s64)(word) < 0)
+
+/* Whether a branch is about to be taken. */
+static inline __attribute__((always_inline)) int condition_holds(__u8 condition,
+								 const struct pt_regs *regs)
+{
+	__u64 flags = regs->flags;
+	__u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		      parity << 5 | less << 6 | (less | zero) << 7 | 1 << 8;
+
+	return (tests >> (condition >> 1) ^ condition) & 1;
+}

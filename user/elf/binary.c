@@ -6,24 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/mem.h"
+#include "elf/file.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_HASH_CHAIN 256
 #define MAX_EXPORT_NAME 1024
 #define MAX_SECTIONS 4096
-#define MAX_TABLE_BYTES (256 << 20)
 
-struct binary {
-	int fd;
-	Elf *elf; /* NULL after binary_trim() */
-	unsigned type;
-	VEC(GElf_Phdr) segments;
-	VEC(struct relocation) relocations;
-	bool relocations_loaded;
-};
-
-static Elf *elf_of(struct binary *bin)
+Elf *elf_of(struct binary *bin)
 {
 	if (!bin->elf)
 		bin->elf = elf_begin(bin->fd, ELF_C_READ, NULL);
@@ -67,7 +57,9 @@ void binary_trim(struct binary *bin)
 	elf_end(bin->elf);
 	bin->elf = NULL;
 	vec_free(&bin->relocations);
-	bin->relocations_loaded = false;
+	vec_free(&bin->tls_slots);
+	vec_free(&bin->functions);
+	bin->relocations_loaded = bin->functions_loaded = false;
 }
 
 void binary_close(struct binary *bin)
@@ -125,12 +117,17 @@ int binary_read(const struct binary *bin, uint64_t address, void *buffer, size_t
 	return pread(bin->fd, buffer, size, offset) == (ssize_t)size ? 0 : -EIO;
 }
 
-int binary_read_string(const struct binary *bin, uint64_t address, char *buffer, size_t size)
+size_t binary_read_some(const struct binary *bin, uint64_t address, void *buffer, size_t size)
 {
 	uint64_t offset = 0, available = locate(bin, address, &offset);
 	ssize_t got = pread(bin->fd, buffer, available < size ? available : size, offset);
 
-	return got > 0 && memchr(buffer, 0, got) ? 0 : -EFAULT;
+	return got > 0 ? got : 0;
+}
+
+int binary_read_string(const struct binary *bin, uint64_t address, char *buffer, size_t size)
+{
+	return memchr(buffer, 0, binary_read_some(bin, address, buffer, size)) ? 0 : -EFAULT;
 }
 
 bool binary_segment(const struct binary *bin, unsigned type, struct extent *found)
@@ -152,7 +149,7 @@ uint64_t binary_tls_size(const struct binary *bin)
 	return 0;
 }
 
-static Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header)
+Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header)
 {
 	if (!section || !gelf_getshdr(section, header) || header->sh_size > MAX_TABLE_BYTES ||
 	    (header->sh_flags & SHF_COMPRESSED))
@@ -160,8 +157,7 @@ static Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header)
 	return elf_getdata(section, NULL);
 }
 
-/* Moves `section` on to the next one of a type, and gives its contents. */
-static Elf_Data *next_table(struct binary *bin, Elf_Scn **section, unsigned type, GElf_Shdr *header)
+Elf_Data *next_table(struct binary *bin, Elf_Scn **section, unsigned type, GElf_Shdr *header)
 {
 	while ((*section = elf_nextscn(elf_of(bin), *section))) {
 		Elf_Data *data;
@@ -346,65 +342,4 @@ struct build_id binary_build_id(struct binary *bin)
 
 	binary_each_note(bin, "GNU", read_build_id, &id);
 	return id;
-}
-
-static int compare_relocations(const void *left, const void *right)
-{
-	const struct relocation *a = left, *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
-}
-
-static void load_relocations(struct binary *bin)
-{
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	Elf_Data *exports = next_table(bin, &section, SHT_DYNSYM, &header), *table;
-
-	section = NULL;
-	while ((table = next_table(bin, &section, SHT_RELA, &header))) {
-		GElf_Rela entry;
-
-		if (!(header.sh_flags & SHF_ALLOC) || bin->relocations.count > MAX_TABLE_BYTES / 16)
-			continue;
-		for (int i = 0; gelf_getrela(table, i, &entry); i++) {
-			struct relocation found = { entry.r_offset, entry.r_addend };
-			unsigned type = GELF_R_TYPE(entry.r_info);
-			GElf_Sym symbol;
-
-			if ((type == R_X86_64_64 || type == R_X86_64_GLOB_DAT) &&
-			    gelf_getsym(exports, GELF_R_SYM(entry.r_info), &symbol) &&
-			    symbol.st_shndx != SHN_UNDEF)
-				found.value += symbol.st_value;
-			else if (type != R_X86_64_RELATIVE)
-				continue;
-			vec_push(&bin->relocations, found);
-		}
-	}
-	if (bin->relocations.count)
-		qsort(bin->relocations.items, bin->relocations.count, sizeof(struct relocation),
-		      compare_relocations);
-	bin->relocations_loaded = true;
-}
-
-const struct relocation *binary_relocations(struct binary *bin, size_t *count)
-{
-	if (!bin->relocations_loaded)
-		load_relocations(bin);
-	*count = bin->relocations.count;
-	return bin->relocations.items;
-}
-
-int binary_read_pointer(struct binary *bin, uint64_t address, uint64_t *value)
-{
-	const struct relocation key = { .address = address }, *found = NULL;
-	size_t count;
-	const struct relocation *all = binary_relocations(bin, &count);
-
-	if (count)
-		found = bsearch(&key, all, count, sizeof(key), compare_relocations);
-	if (!found) /* not position-independent, or a packed (RELR) relocation */
-		return binary_read(bin, address, value, sizeof(*value));
-	*value = found->value;
-	return 0;
 }

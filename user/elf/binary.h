@@ -20,6 +20,11 @@ struct extent {
 	uint64_t address, size;
 };
 
+static inline bool extent_holds(struct extent extent, uint64_t address)
+{
+	return address - extent.address < extent.size;
+}
+
 /* Takes over `fd`, also on failure. `name` is for messages. */
 struct binary *binary_open(int fd, const char *name, struct error *err);
 void binary_close(struct binary *bin);
@@ -34,6 +39,9 @@ bool binary_is_position_independent(const struct binary *bin);
 int binary_offset_of(const struct binary *bin, uint64_t address, uint64_t *offset);
 int binary_address_of(const struct binary *bin, uint64_t offset, uint64_t *address);
 int binary_read(const struct binary *bin, uint64_t address, void *buffer, size_t size);
+
+/* Reads up to the end of the segment, and returns how many bytes it got. */
+size_t binary_read_some(const struct binary *bin, uint64_t address, void *buffer, size_t size);
 
 /* Fails if no NUL comes within `size` bytes. */
 int binary_read_string(const struct binary *bin, uint64_t address, char *buffer, size_t size);
@@ -77,6 +85,25 @@ struct relocation {
 
 /* All of them, by address. The array lives until binary_trim(). */
 const struct relocation *binary_relocations(struct binary *bin, size_t *count);
+
+/* Whether an address is in the GOT, and what the entry there holds if that is in this file. */
+bool binary_got_holds(struct binary *bin, uint64_t address);
+bool binary_got_entry(struct binary *bin, uint64_t address, uint64_t *value);
+
+/* A place in the GOT through which a library finds one of its own thread-local variables. */
+struct tls_slot {
+	uint64_t address;
+	uint64_t offset; /* of the variable, among the library's */
+	enum tls_slot_kind {
+		TLS_SLOT_DISTANCE,   /* from the thread pointer */
+		TLS_SLOT_DESCRIPTOR, /* a function and its argument */
+		TLS_SLOT_MODULE,     /* the library's number, then the offset */
+	} kind;
+};
+
+/* All of them, or the one at an address. They live until binary_trim(). */
+const struct tls_slot *binary_tls_slots(struct binary *bin, size_t *count);
+const struct tls_slot *binary_tls_slot(struct binary *bin, uint64_t address);
 
 struct build_id {
 	char hex[129]; /* empty if the file has none */

@@ -1,12 +1,13 @@
 #include "elf/functions.h"
 
-#include <elf.h>
 #include <string.h>
+
+#include "elf/file.h"
 
 #define MAX_FUNCTIONS (4 << 20)
 
-/* .eh_frame_hdr as every linker writes it: version 1, a 32-bit count, and pairs of signed 32-bit
- * offsets from the header. */
+/* .eh_frame_hdr as every linker writes it: version 1, a 32-bit count, and sorted pairs of signed
+ * 32-bit distances. */
 static const uint8_t usual_encoding[4] = { 1, 0x1b, 0x03, 0x3b };
 
 struct index_header {
@@ -15,60 +16,68 @@ struct index_header {
 	uint32_t count;
 };
 
-struct index_entry {
-	int32_t start, description;
+/* The head of an FDE, whose `start` counts from that field. */
+struct description {
+	uint32_t length, common;
+	int32_t start;
+	uint32_t size;
 };
 
-bool functions_read(struct functions *functions, struct binary *bin)
+/* Returns the address of the index. */
+static uint64_t load_index(struct binary *bin)
 {
 	struct index_header header;
-	struct index_entry *entries;
-	struct extent index;
-	uint64_t last = 0;
+	struct extent index = { 0 };
 
-	*functions = (struct functions){ 0 };
-	if (!binary_section(bin, ".text", &functions->text) ||
-	    !binary_segment(bin, PT_GNU_EH_FRAME, &index) ||
-	    binary_read(bin, index.address, &header, sizeof(header)) ||
+	if (!binary_segment(bin, PT_GNU_EH_FRAME, &index) || bin->functions_loaded)
+		return index.address;
+	bin->functions_loaded = true;
+	if (binary_read(bin, index.address, &header, sizeof(header)) ||
 	    memcmp(header.encoding, usual_encoding, sizeof(usual_encoding)) != 0 ||
 	    header.count > MAX_FUNCTIONS)
-		return false;
-	entries = xcalloc(header.count + 1, sizeof(*entries));
-	if (binary_read(bin, index.address + sizeof(header), entries,
-			header.count * sizeof(*entries)))
-		header.count = 0;
-	for (uint32_t i = 0; i < header.count; i++) {
-		uint64_t start = index.address + entries[i].start;
-
-		if (start > last && extent_holds(functions->text, start))
-			vec_push(&functions->starts, last = start);
-	}
-	free(entries);
-	if (!last)
-		return false;
-	vec_push(&functions->starts, functions->text.address + functions->text.size);
-	return true;
+		return index.address;
+	bin->functions.items = xcalloc(header.count + 1, sizeof(struct function_entry));
+	if (!binary_read(bin, index.address + sizeof(header), bin->functions.items,
+			 header.count * sizeof(struct function_entry)))
+		bin->functions.count = header.count;
+	return index.address;
 }
 
-void functions_free(struct functions *functions)
+/* The first function that starts after `address`, or the one `back` places before it. */
+static struct extent function_near(struct binary *bin, uint64_t address, size_t back)
 {
-	vec_free(&functions->starts);
-}
+	uint64_t index = load_index(bin), start, at;
+	size_t low = 0, high = bin->functions.count;
+	struct description description;
 
-struct extent functions_find(const struct functions *functions, uint64_t address)
-{
-	const uint64_t *starts = functions->starts.items;
-	size_t low = 0, high = functions->starts.count - 1;
-
-	if (!functions->starts.count || address < starts[low] || address >= starts[high])
-		return (struct extent){ 0 };
-	while (high - low > 1) {
+	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (starts[middle] <= address)
-			low = middle;
+		if (index + bin->functions.items[middle].start <= address)
+			low = middle + 1;
 		else
 			high = middle;
 	}
-	return (struct extent){ starts[low], starts[high] - starts[low] };
+	if (low - back >= bin->functions.count)
+		return (struct extent){ 0 };
+	start = index + bin->functions.items[low - back].start;
+	at = index + bin->functions.items[low - back].description;
+	if (binary_read(bin, at, &description, sizeof(description)) ||
+	    at + offsetof(struct description, start) + description.start != start)
+		return (struct extent){ 0 };
+	return (struct extent){ start, description.size };
+}
+
+struct extent function_around(struct binary *bin, uint64_t address)
+{
+	struct extent function = function_near(bin, address, 1);
+
+	return extent_holds(function, address) ? function : (struct extent){ 0 };
+}
+
+struct extent function_after(struct binary *bin, uint64_t address)
+{
+	struct extent function = function_near(bin, address, 0);
+
+	return function.address > address ? function : (struct extent){ 0 };
 }

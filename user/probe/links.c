@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/uprobe.h"
 #include "base/clock.h"
-#include "elf/emulated.h"
 
 #define MAX_CLOSERS 8
 #define UPROBE_REF_CTR_SHIFT 32 /* /sys/bus/event_source/devices/uprobe/format/ref_ctr_offset */
@@ -83,7 +83,7 @@ static int link_program(link_list *links, const struct probes *probes, const str
 			code = binary_offset_of(bin, site->semaphore, &semaphores[uprobes.count]);
 		cookies[uprobes.count++] =
 			site->address << COOKIE_ADDRESS_SHIFT | site->value |
-			(x86_is_emulated(bin, site->address) ? 0 : COOKIE_STEPPED);
+			(uprobe_effect(bin, site->address) == UPROBE_EMULATED ? 0 : COOKIE_STEPPED);
 	}
 	if (!code && !probes_kernel(probes)->uprobe_multi)
 		code = link_one_by_one(links, program, &uprobes);
@@ -111,6 +111,12 @@ int links_add_sites(link_list *links, const struct probes *probes, const struct 
 {
 	if (pid <= 0) /* the kernel would take that for "every process" */
 		return fail(err, -ESRCH, "there is no process to attach to");
+	for (size_t i = 0; i < count; i++) {
+		int code = uprobe_check(bin, sites[i].address, err);
+
+		if (code)
+			return code;
+	}
 	for (size_t i = 0; i < count; i++) {
 		size_t first = 0;
 		int code;

@@ -4,7 +4,6 @@
 #include <linux/types.h>
 
 #define DISPATCH_SITES 1024
-#define DISPATCH_ALWAYS 16 /* as a condition; 0 to 15 are those of x86's jcc */
 
 /* Opcodes are given as LABEL(n), or 0 for none. */
 struct dispatch_site {

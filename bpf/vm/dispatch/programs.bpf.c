@@ -21,17 +21,6 @@ struct thread {
 
 THREAD_LOCAL(thread, struct thread)
 
-static __always_inline bool condition_holds(__u8 condition, __u64 flags)
-{
-	__u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-	__u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-	/* In the order of the encoding, whose lowest bit negates. */
-	__u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-		      parity << 5 | less << 6 | (less | zero) << 7;
-
-	return condition == DISPATCH_ALWAYS || ((tests >> (condition >> 1) ^ condition) & 1);
-}
-
 /* A call that was left by longjmp is forgotten at the next hit that is no deeper. */
 __noinline int was_dispatched(struct thread *thread, __u64 op, __u64 sp)
 {
@@ -86,11 +75,11 @@ PROBE(on_handler)
 	}
 	if (thread->window != window)
 		*thread = (struct thread){ .window = window };
-	if (op && was_dispatched(thread, op, ctx->sp))
+	if (op && was_dispatched(thread, op, REGS_STACK(ctx)))
 		count(thread, op);
-	next = condition_holds(site->condition, ctx->flags) ? site->enters[1] : site->enters[0];
+	next = condition_holds(site->condition, ctx) ? site->enters[1] : site->enters[0];
 	if (site->is_call)
-		await_return(thread, next, ctx->sp);
+		await_return(thread, next, REGS_STACK(ctx));
 	else
 		thread->entering = next;
 }

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "elf/flow.h"
+#include "arch/flow.h"
 #include "elf/x86.h"
 #include "vm/cpython/cpython.h"
 

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "arch/flow.h"
+#include "arch/uprobe.h"
 #include "bpf/vm/dispatch/abi.h"
-#include "elf/flow.h"
-#include "elf/emulated.h"
 
 /* One piece of code that the table leads to, from one slot or several. */
 struct handler {
@@ -74,15 +74,15 @@ static struct dispatch_site *site_at(struct planner *planner, uint64_t address)
 /* The label of the handler that starts at `address`, or after the padding there; else 0. */
 static uint16_t label_reached(const struct planner *planner, uint64_t address)
 {
-	const struct insn *insn = flow_insn(&planner->flow, address);
+	const struct flow_step *step = flow_at(&planner->flow, address);
 
-	for (; insn; insn = flow_insn(&planner->flow, insn->address + insn->size)) {
+	for (; step; step = flow_at(&planner->flow, insn_end(&step->insn))) {
 		const struct handler *handler =
-			insn->is_join ? handler_at(planner, insn->address) : NULL;
+			step->is_join ? handler_at(planner, step->insn.address) : NULL;
 
 		if (handler)
 			return handler->label;
-		if (insn->kind != INSN_NOP)
+		if (step->insn.kind != INSN_NOP)
 			break;
 	}
 	return 0;
@@ -92,20 +92,21 @@ static uint16_t label_reached(const struct planner *planner, uint64_t address)
  * instruction tells the handler's own probe to let the hit pass. */
 static void watch_way_in(struct planner *planner, const struct insn *insn)
 {
-	uint16_t onward = 0, taken = insn->target ? label_reached(planner, insn->target) : 0;
+	bool jumps = insn->target && insn->kind != INSN_CALL;
+	uint16_t onward = 0, taken = jumps ? label_reached(planner, insn->target) : 0;
 	struct dispatch_site *site;
 
 	if (insn->kind == INSN_NOP && !handler_at(planner, insn->address))
 		return;
-	if (insn->kind != INSN_JUMP && insn->kind != INSN_END)
-		onward = label_reached(planner, insn->address + insn->size);
+	if (insn_runs_on(insn))
+		onward = label_reached(planner, insn_end(insn));
 	if (!onward && !taken)
 		return;
 	site = site_at(planner, insn->address);
 	site->is_call = insn->kind == INSN_CALL;
-	site->condition = insn->kind == INSN_BRANCH ? insn->condition : DISPATCH_ALWAYS;
+	site->condition = insn->condition;
 	site->enters[0] = onward;
-	site->enters[1] = insn->target ? taken : onward;
+	site->enters[1] = jumps ? taken : onward;
 }
 
 static int place_probes(struct planner *planner, struct error *err)
@@ -118,17 +119,17 @@ static int place_probes(struct planner *planner, struct error *err)
 		uint64_t address = flow_cheapest_probe(&planner->flow, bin, handler->address);
 
 		site_at(planner, address)->counts = handler->label;
-		stepped += !x86_is_emulated(bin, address);
+		stepped += uprobe_effect(bin, address) != UPROBE_EMULATED;
 	}
-	vec_each(insn, &planner->flow.insns) {
-		uint16_t label = insn->is_case ? label_reached(planner, insn->address) : 0;
+	vec_each(step, &planner->flow.steps) {
+		uint16_t label = step->is_case ? label_reached(planner, step->insn.address) : 0;
 
 		if (label)
 			plan_warn(plan,
 				  "The count of %s may be too high: a switch in another handler "
 				  "can lead into its code.",
 				  plan->ops.items[label - 1].name);
-		watch_way_in(planner, insn);
+		watch_way_in(planner, &step->insn);
 	}
 	if (plan->sites.count == DISPATCH_SITES)
 		return fail(err, -E2BIG, "the interpreter in %s needs %d probes or more",

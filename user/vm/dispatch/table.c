@@ -2,7 +2,7 @@
  * part, most of them different, of exactly the expected length. */
 #include <errno.h>
 
-#include "elf/flow.h"
+#include "arch/flow.h"
 #include "elf/functions.h"
 #include "vm/dispatch/dispatch.h"
 
@@ -12,7 +12,7 @@
 struct search {
 	const struct dispatch_table *table;
 	struct binary *bin;
-	struct functions functions;
+	struct extent text;
 	VEC(uint64_t) run; /* consecutive words that point into .text */
 	struct flow flow;  /* of table->function, once `flow_is_read` */
 	bool flow_is_read;
@@ -59,7 +59,7 @@ static bool function_jumps_to(struct search *search, uint64_t handler)
 		flow_read(&search->flow, search->bin, &search->table->function, 1,
 			  (struct extent){ 0 });
 	search->flow_is_read = true;
-	return flow_insn(&search->flow, handler);
+	return flow_at(&search->flow, handler);
 }
 
 static bool is_table(struct search *search, size_t first)
@@ -73,7 +73,7 @@ static bool is_table(struct search *search, size_t first)
 			continue;
 		if (used == ARRAY_SIZE(parts))
 			return false;
-		parts[used++] = functions_find(&search->functions, words[i]);
+		parts[used++] = function_around(search->bin, words[i]);
 	}
 	if (!is_edge(search, parts, first - 1, -1) || !is_edge(search, parts, first + count, 1))
 		return false;
@@ -110,7 +110,7 @@ static void search_section(struct search *search, struct extent section)
 				next++;
 			if (next < count && relocations[next].address == at)
 				words[i] = relocations[next].value;
-			if (extent_holds(search->functions.text, words[i]))
+			if (extent_holds(search->text, words[i]))
 				vec_push(&search->run, words[i]);
 			else
 				end_run(search, at);
@@ -125,12 +125,11 @@ static unsigned search_table(struct binary *bin, struct dispatch_table *table)
 	struct search search = { .table = table, .bin = bin };
 	struct extent section;
 
-	if (!functions_read(&search.functions, bin))
+	if (!binary_section(bin, ".text", &search.text))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(sections) && !search.matches; i++)
 		if (binary_section(bin, sections[i], &section) && section.size <= MAX_SECTION_BYTES)
 			search_section(&search, section);
-	functions_free(&search.functions);
 	flow_free(&search.flow);
 	vec_free(&search.run);
 	if (search.matches == 1)

@@ -1,29 +1,16 @@
 /* The control flow of one large function, such as an interpreter's loop, with its .cold parts. */
 #pragma once
 
-#include "elf/functions.h"
+#include "arch/insn.h"
 
-enum insn_kind {
-	INSN_PLAIN,
-	INSN_NOP,
-	INSN_CALL,
-	INSN_BRANCH, /* a conditional jump */
-	INSN_JUMP,
-	INSN_END, /* a return, a trap or an indirect jump */
-};
-
-/* One instruction. */
-struct insn {
-	uint64_t address;
-	uint64_t target; /* of a direct jump or branch */
-	uint8_t size, kind;
-	uint8_t condition; /* of a branch, as x86 encodes it */
-	bool is_join;	   /* an entry, or the target of some jump */
-	bool is_case;	   /* the target of a switch statement's table */
+struct flow_step {
+	struct insn insn;
+	bool is_join; /* an entry, or the target of some jump */
+	bool is_case; /* the target of a switch statement's table */
 };
 
 struct flow {
-	VEC(struct insn) insns; /* by address */
+	VEC(struct flow_step) steps; /* by address */
 };
 
 /* Decodes the functions that hold `entries`, and those that they jump to. `table` is where the
@@ -33,8 +20,9 @@ bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, s
 void flow_free(struct flow *flow);
 
 /* The instruction that starts at `address`, or NULL. */
-struct insn *flow_insn(const struct flow *flow, uint64_t address);
+struct flow_step *flow_at(const struct flow *flow, uint64_t address);
 
 /* An instruction that runs exactly once each time that `entry` does, before any call, and on no
- * other occasion: one that the kernel emulates if there is one, else `entry` itself. */
+ * other occasion: one that the kernel emulates if there is one, else the first that
+ * is safe to probe, else `entry` itself. */
 uint64_t flow_cheapest_probe(const struct flow *flow, const struct binary *bin, uint64_t entry);

@@ -1,0 +1,23 @@
+/* When a branch is taken, in terms of the comparison before it. The lowest bit negates. */
+#pragma once
+
+enum condition {
+	CONDITION_OVERFLOW,
+	CONDITION_NO_OVERFLOW,
+	CONDITION_BELOW, /* unsigned */
+	CONDITION_NOT_BELOW,
+	CONDITION_EQUAL,
+	CONDITION_NOT_EQUAL,
+	CONDITION_NOT_ABOVE, /* unsigned */
+	CONDITION_ABOVE,
+	CONDITION_NEGATIVE,
+	CONDITION_NOT_NEGATIVE,
+	CONDITION_UNORDERED,
+	CONDITION_ORDERED,
+	CONDITION_LESS,
+	CONDITION_NOT_LESS,
+	CONDITION_NOT_GREATER,
+	CONDITION_GREATER,
+	CONDITION_ALWAYS,
+	CONDITION_OTHER, /* not a matter of the flags */
+};

@@ -1,0 +1,26 @@
+/* What the System V ABI for x86-64 fixes. */
+#include "arch/insn.h"
+#include "arch/x86/registers.h"
+
+const struct calling_convention convention = {
+	.arguments = { X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9 },
+	.result = X86_RAX,
+	.stack = X86_RSP,
+	.frame = X86_RBP,
+	.preserved = REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_R12) |
+		     REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15) |
+		     REGISTER_BIT(X86_RSP),
+};
+
+const struct platform platform = {
+	.glibc_linker = "/lib64/ld-linux-x86-64.so.2",
+	.musl_linker = "/lib/ld-musl-x86_64.so.1",
+	.thread_blocks = 8,
+	.glibc_keys = 0x510,
+	.musl_keys = 0x80,
+};
+
+int64_t arch_static_tls(const struct binary *bin)
+{
+	return (int64_t)-binary_tls_size(bin);
+}

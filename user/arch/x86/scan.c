@@ -1,0 +1,36 @@
+/* An instruction names an address in four bytes: as the distance from its own end, or in a program
+ * at a fixed address also outright. */
+#include <string.h>
+
+#include "arch/insn.h"
+
+#define CHUNK_BYTES (128 << 10)
+#define FIELD_BYTES 4
+#define MAX_IMMEDIATE_BYTES 4 /* which may follow the distance */
+#define MAX_FOUND (1 << 20)
+
+void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found)
+{
+	bool is_fixed = !binary_is_position_independent(bin);
+	uint8_t *chunk = xcalloc(CHUNK_BYTES, 1);
+	size_t size;
+
+	for (uint64_t at = code.address; extent_holds(code, at) && found->count < MAX_FOUND;
+	     at += size - (FIELD_BYTES - 1)) {
+		uint64_t left = code.address + code.size - at;
+		uint32_t distance = wanted - (at + FIELD_BYTES);
+
+		size = binary_read_some(bin, at, chunk, left < CHUNK_BYTES ? left : CHUNK_BYTES);
+		if (size < FIELD_BYTES)
+			break;
+		for (uint32_t i = 0; i + FIELD_BYTES <= size; i++) {
+			uint32_t field;
+
+			memcpy(&field, chunk + i, sizeof(field));
+			if (distance - i - field <= MAX_IMMEDIATE_BYTES ||
+			    (field == wanted && is_fixed))
+				vec_push(found, at + i);
+		}
+	}
+	free(chunk);
+}
