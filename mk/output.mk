@@ -2,12 +2,12 @@
 GENERATED += $(B)/gen/pprof.pb-c.h
 EXTRA_OBJECTS += $(B)/gen/pprof.pb-c.o
 
-$(B)/gen/%.pb-c.c $(B)/gen/%.pb-c.h: user/output/%.proto
+$(B)/gen/%.pb-c.c $(B)/gen/%.pb-c.h: user/output/formats/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(B)/gen/%.pb-c.o: $(B)/gen/%.pb-c.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(B)/user/output/svg.o $(B)/asan/user/output/svg.o: $(wildcard user/output/web/flame.*)
-$(B)/user/output/html.o $(B)/asan/user/output/html.o: $(wildcard user/output/web/page.*)
+$(B)/user/output/formats/svg.o $(B)/asan/user/output/formats/svg.o: $(wildcard user/output/formats/web/flame.*)
+$(B)/user/output/formats/html.o $(B)/asan/user/output/formats/html.o: $(wildcard user/output/formats/web/page.*)

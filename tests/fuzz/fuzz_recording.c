@@ -1,7 +1,7 @@
 /* The input is a saved recording. One that loads is written in a format that its size picks, and
  * its JSON must load again. */
 #include "output/format.h"
-#include "output/load.h"
+#include "output/saved/load.h"
 #include "tests/fuzz/input.h"
 
 static int load(struct recording *rec, struct symbols *symbols, const void *bytes, size_t size,

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "output/format.h"
-#include "output/load.h"
+#include "output/saved/load.h"
 #include "unit.h"
 
 static const char *const format_names[] = { "text", "counts", "json",	    "folded",	"svg",

@@ -37,8 +37,7 @@ static const struct argp_option report_options[] = {
 	{ NULL, 0, NULL, 0, "Report:", 2 },
 	{ "interval", 'i', "SECONDS", 0, "Also report each interval, on stdout", 0 },
 	{ "output", 'o', "FILE", 0, "Write the report here; the extension picks the format", 0 },
-	{ "format", KEY_FORMAT, "FORMAT", 0,
-	  "text, counts, json, folded, svg, html, pprof, speedscope or stackprof", 0 },
+	{ "format", KEY_FORMAT, "FORMAT", 0, format_help, 0 },
 	{ 0 },
 };
 
@@ -195,10 +194,9 @@ static bool write_interval(struct job *job, const struct recording *rec)
 {
 	struct render_options options = render_options_for(NULL);
 	const struct format *format = job->format;
-	struct error ignored;
 
 	if (!format->series || (job->output.path && !job->output.format_name))
-		format = format_choose("text", NULL, rec->command, &ignored);
+		format = &format_text;
 	options.interval = true;
 	format->write(stdout, rec, &options);
 	return !fflush(stdout);
@@ -211,7 +209,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 {
 	uint64_t step = (uint64_t)(job->interval * NS_PER_SECOND), next = clock_ns();
 	struct render_options options;
-	bool going = true, text = format_is_text(job->format);
+	bool going = true, text = job->format == &format_text;
 	int code;
 
 	loop->shows_progress = true;

@@ -246,7 +246,6 @@ static int run_job(struct job *job, struct error *err)
 	if (!file)
 		return -EIO;
 	job->listing.out = outfile_stream(file);
-	job->listing.bare = job->follow;
 	code = status = read_to_end(job, err);
 	if (code >= 0 && !job->follow)
 		code = write_results(job, err);

@@ -4,9 +4,9 @@
 #include <limits.h>
 
 #include "cli/output_options.h"
-#include "output/load.h"
+#include "output/saved/load.h"
 #include "output/outfile.h"
-#include "output/text.h"
+#include "output/text/report.h"
 
 enum {
 	OPTION_DIFF = 0x100,
@@ -23,8 +23,7 @@ struct report {
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "Write to FILE; its extension picks the format", 0 },
-	{ "format", KEY_FORMAT, "F", 0,
-	  "text, counts, json, folded, svg, html, pprof, speedscope or stackprof", 0 },
+	{ "format", KEY_FORMAT, "F", 0, format_help, 0 },
 	{ "diff", OPTION_DIFF, "BASE", 0,
 	  "Show what grew and shrank since BASE, as text, svg or html; repeat it to merge bases",
 	  0 },
@@ -119,7 +118,7 @@ static const struct format *choose_format(const struct report *report, struct er
 		return NULL;
 	if (report->bases.count && !format->diff)
 		error_set(err, "--diff is shown as text, svg or html, not as %s", format->name);
-	else if (report->id && !format_is_text(format))
+	else if (report->id && format != &format_text)
 		error_set(err, "--id is shown as text, not as %s", format->name);
 	else if (format->binary && outfile_is_terminal(report->output.path))
 		error_set(err, "%s is not for a terminal: give -o FILE", format->name);
@@ -147,7 +146,7 @@ static enum exit_status make_report(struct report *report, struct error *err)
 	render.base = report->bases.count ? &report->base : NULL;
 	if (!report->id)
 		format->write(outfile_stream(file), &report->rec, &render);
-	if (!report->id && !format_is_text(format))
+	if (!report->id && format != &format_text)
 		format_log_caveats(&report->rec);
 	status = outfile_commit(file, err);
 	return status && status != -EPIPE ? EXIT_FAILED : EXIT_OK;

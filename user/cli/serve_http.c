@@ -9,7 +9,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "output/writers.h"
+#include "output/format.h"
 
 #define IDLE_SECONDS 30
 #define MAX_HEADER_BYTES 16384
@@ -70,7 +70,7 @@ static void finish_profile(void *context)
 
 	session_stop(job->feed.session);
 	session_collect(job->feed.session, &rec);
-	write_pprof(body_open(&body), &rec, &(struct render_options){ 0 });
+	format_pprof.write(body_open(&body), &rec, &(struct render_options){ 0 });
 	reply(job->request, HTTP_OK, "application/octet-stream", &body);
 	recording_free(&rec);
 	feed_close(&job->feed);

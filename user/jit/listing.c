@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "jit/demangle.h"
-#include "output/json.h"
+#include "output/formats/json.h"
 #include "output/words.h"
 
 struct code_total {
@@ -25,17 +25,13 @@ static const struct {
 	[JIT_UNKNOWN] = { "unknown", NULL },
 };
 
-/* Writes `before`, then a VM's bytes as a JSON string or as printable text. */
+/* Writes `before`, then a VM's bytes as printable text. */
 static void put_bytes(struct listing *listing, const char *before, const char *bytes, size_t size)
 {
 	char *text = bytes ? text_from_bytes(bytes, size) : NULL;
 
-	if (listing->json) {
-		put_json_text(listing->out, before, text);
-	} else {
-		fputs(before, listing->out);
-		put_printable(listing->out, text ?: "?");
-	}
+	fputs(before, listing->out);
+	put_printable(listing->out, text ?: "?");
 	free(text);
 }
 
@@ -44,89 +40,96 @@ static void put_text(struct listing *listing, const char *before, const char *te
 	put_bytes(listing, before, text, text ? strlen(text) : 0);
 }
 
-static void put_field(FILE *out, const char *key, uint64_t value, bool known)
+static void put_member(struct json *json, const char *key, const char *text)
 {
-	fprintf(out, known ? ", \"%s\": %" PRIu64 : ", \"%s\": null", key, value);
+	json_bytes(json, key, text, text ? strlen(text) : 0);
 }
 
-static void begin_row(struct listing *listing)
+static struct json *open_row(struct listing *listing)
 {
-	fputs(listing->bare ? "{" : listing->rows++ ? ",\n  {" : "\n  {", listing->out);
-}
-
-static void end_row(struct listing *listing)
-{
-	fputs(listing->bare ? "}\n" : "}", listing->out);
+	listing->document.out = listing->out;
+	json_break(&listing->document);
+	json_open(&listing->document, NULL, '{');
+	return &listing->document;
 }
 
 void listing_begin(struct listing *listing, const struct jit_reader *reader, const uint64_t *counts,
 		   char *const *warnings, size_t warning_count)
 {
 	bool dump = reader->format == JIT_DUMP;
-	FILE *out = listing->out;
+	struct json *json;
 
 	if (!listing->json)
 		return;
-	fprintf(out, "{\"format\": %d, \"command\": \"jitdump\"", RECORDING_FORMAT);
-	put_text(listing, ", \"file\": ", reader->name);
-	put_text(listing, ", \"kind\": ", dump ? "jitdump" : "perf_map");
-	put_field(out, "pid", reader->pid, dump);
-	put_text(listing, ", \"clock\": ", !dump ? NULL : reader->tsc ? "tsc" : "monotonic");
-	put_field(out, "lost", counts[JIT_GARBLED] + counts[JIT_BAD_SIZE], true);
+	json = open_row(listing);
+	json_whole(json, "format", RECORDING_FORMAT);
+	json_text(json, "command", "jitdump");
+	put_member(json, "file", reader->name);
+	json_text(json, "kind", dump ? "jitdump" : "perf_map");
+	json_whole_or_null(json, "pid", reader->pid, dump);
+	json_text(json, "clock", !dump ? NULL : reader->tsc ? "tsc" : "monotonic");
+	json_whole(json, "lost", counts[JIT_GARBLED] + counts[JIT_BAD_SIZE]);
+	json_break(json);
+	json_open(json, "counts", '{');
 	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
-		fprintf(out, "%s\"%s\": %" PRIu64, kind ? ", " : ",\n \"counts\": {",
-			kinds[kind].key, counts[kind]);
-	fputs("},\n \"warnings\": [", out);
+		json_whole(json, kinds[kind].key, counts[kind]);
+	json_close(json, '}');
+	json_break(json);
+	json_open(json, "warnings", '[');
 	for (size_t i = 0; i < warning_count; i++)
-		put_text(listing, i ? ", " : "", warnings[i]);
-	fputs("],\n \"jitdump\": [", out);
+		put_member(json, NULL, warnings[i]);
+	json_close(json, ']');
+	json_break(json);
+	json_open(json, "jitdump", '[');
 }
 
 void listing_end(struct listing *listing)
 {
-	if (listing->json)
-		fputs("]}\n", listing->out);
+	if (!listing->json)
+		return;
+	json_close(&listing->document, ']');
+	json_close(&listing->document, '}');
 }
 
-static void put_json_lines(struct listing *listing)
+static void put_json_lines(struct json *json, const struct jit_lines *lines)
 {
-	fputs(", \"lines\": [", listing->out);
-	vec_each(entry, &listing->lines.entries) {
-		fprintf(listing->out, "%s{\"address\": %" PRIu64,
-			entry == listing->lines.entries.items ? "" : ", ", entry->address);
-		put_text(listing, ", \"file\": ", entry->file);
-		fprintf(listing->out, ", \"line\": %u, \"column\": %u}", entry->line,
-			entry->column);
+	json_open(json, "lines", '[');
+	vec_each(entry, &lines->entries) {
+		json_open(json, NULL, '{');
+		json_whole(json, "address", entry->address);
+		put_member(json, "file", entry->file);
+		json_whole(json, "line", entry->line);
+		json_whole(json, "column", entry->column);
+		json_close(json, '}');
 	}
-	fputc(']', listing->out);
+	json_close(json, ']');
 }
 
 static void put_json_record(struct listing *listing, const struct jit_record *record, bool dump)
 {
-	FILE *out = listing->out;
+	struct json *json = open_row(listing);
 
-	begin_row(listing);
-	fprintf(out, "\"type\": \"%s\"", kinds[record->kind].key);
-	put_field(out, "file_offset", record->offset, true);
-	put_field(out, "timestamp", record->time, dump);
+	json_text(json, "type", kinds[record->kind].key);
+	json_whole(json, "file_offset", record->offset);
+	json_whole_or_null(json, "timestamp", record->time, dump);
 	if (record->kind == JIT_LOAD || record->kind == JIT_MOVE) {
-		put_field(out, "index", record->index, true);
-		put_field(out, "pid", record->pid, dump);
-		put_field(out, "tid", record->tid, dump);
-		put_field(out, "address", record->address, true);
-		put_field(out, "size", record->size, true);
+		json_whole(json, "index", record->index);
+		json_whole_or_null(json, "pid", record->pid, dump);
+		json_whole_or_null(json, "tid", record->tid, dump);
+		json_whole(json, "address", record->address);
+		json_whole(json, "size", record->size);
 	}
 	if (record->kind == JIT_LOAD) {
-		put_bytes(listing, ", \"name\": ", record->text, record->text_size);
+		json_bytes(json, "name", record->text, record->text_size);
 	} else if (record->kind == JIT_MOVE) {
-		put_field(out, "old_address", record->old_address, true);
+		json_whole(json, "old_address", record->old_address);
 	} else if (record->kind == JIT_DEBUG_INFO) {
-		put_field(out, "address", record->address, true);
-		put_json_lines(listing);
+		json_whole(json, "address", record->address);
+		put_json_lines(json, &listing->lines);
 	} else if (record->kind == JIT_UNKNOWN) {
-		put_field(out, "id", record->type, true);
+		json_whole(json, "id", record->type);
 	}
-	end_row(listing);
+	json_close(json, '}');
 }
 
 static void put_text_record(struct listing *listing, const struct jit_record *record)
@@ -175,7 +178,10 @@ static void put_demangled(struct listing *listing, const char *before, const cha
 {
 	char *plain = demangle(name);
 
-	put_text(listing, before, plain);
+	if (listing->json)
+		put_member(&listing->document, "name", plain);
+	else
+		put_text(listing, before, plain);
 	free(plain);
 }
 
@@ -184,13 +190,14 @@ void listing_symbol(struct listing *listing, uint64_t address, const struct nati
 	FILE *out = listing->out;
 
 	if (listing->json) {
-		begin_row(listing);
-		put_demangled(listing, "\"name\": ", symbol->name);
-		put_field(out, "address", address, true);
-		put_field(out, "offset", symbol->offset, true);
-		put_text(listing, ", \"file\": ", symbol->file);
-		put_field(out, "line", symbol->line, symbol->line);
-		end_row(listing);
+		struct json *json = open_row(listing);
+
+		put_demangled(listing, "", symbol->name);
+		json_whole(json, "address", address);
+		json_whole(json, "offset", symbol->offset);
+		put_member(json, "file", symbol->file);
+		json_whole_or_null(json, "line", symbol->line, symbol->line);
+		json_close(json, '}');
 		return;
 	}
 	put_demangled(listing, "", symbol->name);
@@ -231,11 +238,12 @@ void listing_totals(struct listing *listing)
 		fprintf(out, "%12s %9s  %s\n", "bytes", "compiled", "function");
 	for (struct code_total *total = listing->totals; total; total = total->hh.next)
 		if (listing->json) {
-			begin_row(listing);
-			put_demangled(listing, "\"name\": ", total->name);
-			put_field(out, "size", total->size, true);
-			put_field(out, "count", total->count, true);
-			end_row(listing);
+			struct json *json = open_row(listing);
+
+			put_demangled(listing, "", total->name);
+			json_whole(json, "size", total->size);
+			json_whole(json, "count", total->count);
+			json_close(json, '}');
 		} else {
 			fprintf(out, "%12" PRIu64 " %9" PRIu64, total->size, total->count);
 			put_demangled(listing, "  ", total->name);

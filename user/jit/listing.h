@@ -3,22 +3,23 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "jit/lines.h"
 #include "jit/symbolizer.h"
 
 struct code_total;
 
-/* Zeroed but for the first three is a listing with no rows yet. */
+/* Zeroed but for the first two is a listing with no rows yet. */
 struct listing {
 	FILE *out;
 	bool json;
-	bool bare; /* JSON rows are not in an array, but one to a line */
-	uint64_t rows;
+	struct json document;
 	struct jit_lines lines;
 	struct code_total *totals;
 };
 
-/* The JSON document up to its rows. `counts` is by enum jit_kind. */
+/* The JSON document up to its rows. `counts` is by enum jit_kind. Without it, each row
+ * is a document of one line. */
 void listing_begin(struct listing *listing, const struct jit_reader *reader, const uint64_t *counts,
 		   char *const *warnings, size_t warning_count);
 void listing_end(struct listing *listing);

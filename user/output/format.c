@@ -6,68 +6,45 @@
 
 #include "output/outfile.h"
 #include "output/words.h"
-#include "output/writers.h"
 
-#define TABLES \
-	(1U << COMMAND_OPS | 1U << COMMAND_CALLS | 1U << COMMAND_EXITS | 1U << COMMAND_STACKS)
-
-/* The first is the default. */
-static const struct format formats[] = {
-	{ "text", { ".txt" }, TABLES, .series = true, .diff = true, .write = write_text },
-	{ "counts", { ".counts" }, TABLES, .series = true, .write = write_counts },
-	{ "json",
-	  { ".json", ".jsonl" },
-	  TABLES,
-	  .series = true,
-	  .paths = true,
-	  .write = write_json },
-	{ "folded",
-	  { ".folded", ".collapsed" },
-	  TABLES,
-	  .series = true,
-	  .paths = true,
-	  .write = write_folded },
-	{ "svg", { ".svg" }, TABLES, .paths = true, .diff = true, .write = write_svg },
-	{ "html", { ".html", ".htm" }, TABLES, .paths = true, .diff = true, .write = write_html },
-	{ "pprof",
-	  { ".pprof", ".pb" },
-	  TABLES,
-	  .paths = true,
-	  .binary = true,
-	  .write = write_pprof },
-	{ "speedscope",
-	  { ".speedscope", ".speedscope.json" },
-	  TABLES,
-	  .paths = true,
-	  .write = write_speedscope },
-	{ "stackprof",
-	  { ".stackprof", ".dump" },
-	  1U << COMMAND_EXITS | 1U << COMMAND_STACKS,
-	  .binary = true,
-	  .write = write_stackprof },
+static const struct format *const formats[] = {
+#define FORMAT(name) &format_##name,
+#include "output/list.h"
+#undef FORMAT
 };
+
+const char format_help[] = "One of"
+#define FORMAT(name) " " #name ","
+#include "output/list.h"
+#undef FORMAT
+			   " or as the extension of -o says";
+
+static bool can_show(const struct format *format, enum command command)
+{
+	return !format->only || format->only & 1U << command;
+}
 
 static const struct format *by_name(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (!strcasecmp(formats[i].name, name))
-			return &formats[i];
+		if (!strcasecmp(formats[i]->name, name))
+			return formats[i];
 	return NULL;
 }
 
 /* The longest extension that fits wins: ".speedscope.json" beats ".json". */
 static const struct format *by_extension(const char *path)
 {
-	const struct format *best = &formats[0];
+	const struct format *best = &format_text;
 	size_t longest = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		for (size_t j = 0; j < ARRAY_SIZE(formats[i].extensions); j++) {
-			const char *extension = formats[i].extensions[j];
+		for (size_t j = 0; j < ARRAY_SIZE(formats[i]->extensions); j++) {
+			const char *extension = formats[i]->extensions[j];
 
 			if (extension && strlen(extension) > longest &&
 			    outfile_has_extension(path, extension)) {
-				best = &formats[i];
+				best = formats[i];
 				longest = strlen(extension);
 			}
 		}
@@ -79,8 +56,8 @@ static void hint_formats(enum command command, struct error *err)
 	char names[256] = "", *end = names;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (formats[i].commands & 1U << command)
-			end += sprintf(end, "%s%s", end == names ? "" : ", ", formats[i].name);
+		if (can_show(formats[i], command))
+			end += sprintf(end, "%s%s", end == names ? "" : ", ", formats[i]->name);
 	error_hint(err, "for `%s`, --format takes %s", command_names[command], names);
 }
 
@@ -89,7 +66,7 @@ const struct format *format_choose(const char *name, const char *path, enum comm
 {
 	const struct format *format = name ? by_name(name) : by_extension(path);
 
-	if (format && format->commands & 1U << command)
+	if (format && can_show(format, command))
 		return format;
 	if (format)
 		error_set(err, "the format %s cannot show `%s`", format->name,
@@ -112,11 +89,6 @@ struct render_options render_options_for(const char *path)
 		.columns = size.ws_col,
 		.color = !(no_color && *no_color) && terminal && strcmp(terminal, "dumb") != 0,
 	};
-}
-
-bool format_is_text(const struct format *format)
-{
-	return format == formats;
 }
 
 void format_log_caveats(const struct recording *rec)

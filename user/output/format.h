@@ -1,5 +1,5 @@
-/* The table of output formats. Each one is a file in this folder that turns a recording into
- * bytes. */
+/* The table of output formats. Each one is a file, in formats/ or text/, that turns a recording
+ * into bytes, and a line in list.h. */
 #pragma once
 
 #include <stdio.h>
@@ -17,7 +17,7 @@ struct render_options {
 struct format {
 	const char *name;
 	const char *extensions[3]; /* of -o, such as ".svg" */
-	unsigned commands;	   /* a bit for each enum command that it can show */
+	unsigned only;		   /* if it cannot show every command: a bit for each that it can */
 	bool series;		   /* several reports can follow each other in one stream */
 	bool paths;  /* for `calls`, it shows call paths: capture should record them */
 	bool binary; /* not for a terminal */
@@ -27,13 +27,17 @@ struct format {
 	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
 };
 
+#define FORMAT(name) extern const struct format format_##name;
+#include "output/list.h"
+#undef FORMAT
+
+/* "text, counts, ...", for --help. */
+extern const char format_help[];
+
 /* By `name` if that is not NULL, else by the extension of `path` (before any ".gz"), else text.
  * NULL, with an error, if the format is unknown or cannot show `command`. */
 const struct format *format_choose(const char *name, const char *path, enum command command,
 				   struct error *err);
-
-/* Whether it is the table for people, which has a place for everything. */
-bool format_is_text(const struct format *format);
 
 /* The width and colour that suit `path` (NULL or "-" for stdout). Honours NO_COLOR. */
 struct render_options render_options_for(const char *path);

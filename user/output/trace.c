@@ -38,18 +38,22 @@ const struct trace_format *trace_format_choose(const char *name, const char *pat
 	return NULL;
 }
 
-size_t page_spelled(struct trace_page *page, const void *key, char *(*spell)(const void *key))
+size_t page_spelled(struct trace_page *page, const void *key,
+		    void (*spell)(struct json *json, const void *key))
 {
 	struct spelling *slot =
 		&page->spellings[((uintptr_t)key * 0x9e3779b97f4a7c15ULL >> 40) % SPELLING_SLOTS];
+	struct buffer *text = &page->json.text;
+	size_t start = text->count;
 
-	if (slot->key != key || !slot->text) {
-		free(slot->text);
-		slot->key = key;
-		slot->text = spell(key);
-		slot->size = strlen(slot->text);
+	if (slot->key == key && slot->text) {
+		buffer_bytes(text, slot->text, slot->size);
+		return slot->size;
 	}
-	page_bytes(page, slot->text, slot->size);
+	spell(&page->json, key);
+	free(slot->text);
+	*slot = (struct spelling){ key, xmemdup(text->items + start, text->count - start),
+				   text->count - start };
 	return slot->size;
 }
 
@@ -68,5 +72,5 @@ void page_free(struct trace_page *page)
 {
 	for (size_t i = 0; i < SPELLING_SLOTS; i++)
 		free(page->spellings[i].text);
-	vec_free(&page->bytes);
+	free(page->json.text.items);
 }

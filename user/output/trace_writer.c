@@ -49,10 +49,10 @@ static size_t size_of(const struct step *step)
 
 static bool write_page(struct trace_writer *writer)
 {
-	size_t size = writer->page.bytes.count;
+	size_t size = writer->page.json.text.count;
 
-	writer->page.bytes.count = 0;
-	return !size || fwrite(writer->page.bytes.items, 1, size, writer->out) == size;
+	writer->page.json.text.count = 0;
+	return !size || fwrite(writer->page.json.text.items, 1, size, writer->out) == size;
 }
 
 static bool write_chunk(struct trace_writer *writer, const struct chunk *chunk)
@@ -200,7 +200,8 @@ struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *for
 	writer->format = format;
 	/* Each write then holds whole lines, also where a launched command shares the stream. */
 	setvbuf(out, NULL, _IONBF, 0);
-	page_text(&writer->page, format->opening ?: "");
+	if (format->begin)
+		format->begin(&writer->page);
 	pthread_mutex_init(&writer->lock, NULL);
 	pthread_cond_init(&writer->changed, NULL);
 	sigfillset(&all);

@@ -66,14 +66,22 @@ char *say_place(const struct frame *frame)
 	return xstrdup(frame && frame->builtin ? "[builtin]" : "");
 }
 
+char *say_name(const struct frame *frame)
+{
+	const char *variant = frame->variant ?: "";
+
+	return xasprintf("%s%s%s", frame->name, *variant && *variant != '(' ? " " : "", variant);
+}
+
 char *say_frame(const struct frame *frame)
 {
-	char *place = say_place(frame);
+	char *name = say_name(frame), *place = say_place(frame);
 	char *text = xasprintf(!*place			    ? "%s"
 			       : frame->file || frame->line ? "%s (%s)"
 							    : "%s %s",
-			       frame->name, place);
+			       name, place);
 
+	free(name);
 	free(place);
 	return text;
 }

@@ -21,6 +21,9 @@ double share_of(double part, double whole);
 /* "file:line", "file", "[builtin]" or "", to be freed. */
 char *say_place(const struct frame *frame);
 
+/* The name, with its variant if it has one, to be freed. */
+char *say_name(const struct frame *frame);
+
 /* "name (place)", or the name alone, to be freed. */
 char *say_frame(const struct frame *frame);
 

@@ -1,6 +1,6 @@
 /* A trace as a timeline, in the Trace Event JSON that Perfetto opens: a track for each thread,
  * frames as slices, and opcodes, side exits and gaps as instants. */
-#include "output/trace.h"
+#include "output/formats/trace_json.h"
 #include "output/words.h"
 
 /* Of a thread that has any. Every slice gets an end, and no end comes without a slice. */
@@ -11,60 +11,64 @@ struct open_slices {
 	UT_hash_handle hh;
 };
 
-static void begin_event(struct trace_page *page, const struct step *step, const char *phase)
+static void open_event(struct json *json, const char *phase)
 {
-	page_text(page, ",\n{\"ph\": \"");
-	page_text(page, phase);
-	page_text(page, "\", \"ts\": ");
-	page_number(page, step->time_ns / 1000, 10, 1);
-	page_text(page, ".");
-	page_number(page, step->time_ns % 1000, 10, 3);
-	page_text(page, ", \"pid\": ");
-	page_number(page, step->pid, 10, 1);
-	page_text(page, ", \"tid\": ");
-	page_number(page, step->tid, 10, 1);
+	json_break(json);
+	json_open(json, NULL, '{');
+	json_text(json, "ph", phase);
 }
 
-static char *spell_function(const void *key)
+static void open_step(struct json *json, const struct step *step, const char *phase)
+{
+	open_event(json, phase);
+	json_whole(json, "ts", step->time_ns / 1000);
+	buffer_text(&json->text, ".");
+	buffer_number(&json->text, step->time_ns % 1000, 10, 3);
+	json_whole(json, "pid", step->pid);
+	json_whole(json, "tid", step->tid);
+}
+
+static void spell_function(struct json *json, const void *key)
 {
 	const struct frame *function = key;
-	char *place = say_place(function), *where = spell_json(place);
-	char *name = spell_json(function->name);
-	char *text = xasprintf(", \"cat\": \"%s\", \"name\": %s, \"args\": {\"place\": %s}}",
-			       function->builtin ? "builtin" : "frame", name, where);
+	char *name = say_name(function), *place = say_place(function);
 
+	json_text(json, "cat", function->builtin ? "builtin" : "frame");
+	json_text(json, "name", name);
+	json_open(json, "args", '{');
+	json_text(json, "place", place);
+	json_close(json, '}');
 	free(name);
-	free(where);
 	free(place);
-	return text;
 }
 
 static void end_slices(struct trace_page *page, struct open_slices *slices, unsigned count)
 {
 	for (; count; count--, slices->count--) {
-		begin_event(page, &slices->latest, "E");
-		page_text(page, "}");
+		open_step(&page->json, &slices->latest, "E");
+		json_close(&page->json, '}');
 	}
 }
 
 static void put_instant(struct trace_page *page, const struct step *step,
 			const struct step_value *values)
 {
-	begin_event(page, step, "i");
-	page_text(page, ", \"s\": \"t\", ");
-	if (step->kind == STEP_OP) {
-		page_text(page, "\"cat\": \"op\", \"name\": ");
-		page_spelled(page, step->op, spell_json);
-		page_text(page, ", \"args\": {");
+	bool op = step->kind == STEP_OP, gap = step->kind == STEP_GAP;
+	struct json *json = &page->json;
+
+	open_step(json, step, "i");
+	json_text(json, "s", "t");
+	json_text(json, "cat", op ? "op" : gap ? "gap" : "side_exit");
+	page_json_text(page, "name", op ? step->op : gap ? "gap" : "side exit");
+	json_open(json, "args", '{');
+	if (op)
 		page_json_values(page, step, values);
-	} else if (step->kind == STEP_SIDE_EXIT) {
-		page_text(page, "\"cat\": \"side_exit\", \"name\": \"side exit\", \"args\": {");
-		page_json_side_exit(page, step);
-	} else {
-		page_text(page, "\"cat\": \"gap\", \"name\": \"gap\", \"args\": {");
+	else if (gap)
 		page_json_gap(page, step);
-	}
-	page_text(page, "}}");
+	else
+		page_json_side_exit(page, step);
+	json_close(json, '}');
+	json_close(json, '}');
 }
 
 static void put_step(struct trace_page *page, const struct step *step,
@@ -86,8 +90,9 @@ static void put_step(struct trace_page *page, const struct step *step,
 		end_slices(page, slices, slices->count);
 	slices->latest = *step;
 	if (begins) {
-		begin_event(page, step, "B");
+		open_step(&page->json, step, "B");
 		page_spelled(page, step->function, spell_function);
+		json_close(&page->json, '}');
 		slices->count++;
 	} else if (ends) {
 		end_slices(page, slices, slices->count > 0);
@@ -105,18 +110,34 @@ static void put_end(struct trace_page *page, const struct recording *rec)
 	for (struct open_slices *slices = page->slices; slices; slices = slices->hh.next)
 		end_slices(page, slices, slices->count);
 	hash_free(page->slices, free);
-	page_text(page, "\n], \"vmscope\": {");
+	json_close(&page->json, ']');
+	json_break(&page->json);
+	json_open(&page->json, "vmscope", '{');
 	page_json_summary(page, rec);
-	page_text(page, "}}\n");
+	json_close(&page->json, '}');
+	json_close(&page->json, '}');
 }
 
-/* The first event lets every other one start with a comma. */
+static void put_beginning(struct trace_page *page)
+{
+	struct json *json = &page->json;
+
+	json_open(json, NULL, '{');
+	json_text(json, "displayTimeUnit", "ns");
+	json_open(json, "traceEvents", '[');
+	open_event(json, "M");
+	json_whole(json, "pid", 0);
+	json_text(json, "name", "process_sort_index");
+	json_open(json, "args", '{');
+	json_whole(json, "sort_index", 0);
+	json_close(json, '}');
+	json_close(json, '}');
+}
+
 const struct trace_format trace_perfetto = {
 	.name = "perfetto",
 	.extensions = { ".perfetto", ".perfetto.json", ".pftrace", ".perfetto-trace" },
-	.opening = "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
-		   "{\"ph\": \"M\", \"pid\": 0, \"name\": \"process_sort_index\", "
-		   "\"args\": {\"sort_index\": 0}}",
+	.begin = put_beginning,
 	.step = put_step,
 	.end = put_end,
 };

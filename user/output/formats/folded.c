@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "output/tree.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 /* The format has no quoting, so a semicolon in a name becomes a colon. */
 static char *folded_name(const struct frame *function)
@@ -16,7 +16,8 @@ static char *folded_name(const struct frame *function)
 	return name;
 }
 
-void write_folded(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_folded(FILE *out, const struct recording *rec,
+			 const struct render_options *options)
 {
 	VEC(const char *) path = { 0 };
 	VEC(char *) names = { 0 };
@@ -45,3 +46,11 @@ void write_folded(FILE *out, const struct recording *rec, const struct render_op
 	vec_free(&path);
 	tree_free(&tree);
 }
+
+const struct format format_folded = {
+	.name = "folded",
+	.extensions = { ".folded", ".collapsed" },
+	.series = true,
+	.paths = true,
+	.write = write_folded,
+};

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "output/words.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 static char *row_name(const struct recording *rec, const struct row_key *key)
 {
@@ -22,7 +22,8 @@ static char *row_name(const struct recording *rec, const struct row_key *key)
 	}
 }
 
-void write_counts(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_counts(FILE *out, const struct recording *rec,
+			 const struct render_options *options)
 {
 	struct rows names = { 0 };
 	const struct row **sorted;
@@ -43,3 +44,10 @@ void write_counts(FILE *out, const struct recording *rec, const struct render_op
 	free(sorted);
 	rows_free(&names);
 }
+
+const struct format format_counts = {
+	.name = "counts",
+	.extensions = { ".counts" },
+	.series = true,
+	.write = write_counts,
+};

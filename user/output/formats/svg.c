@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "output/markup.h"
+#include "output/formats/markup.h"
 #include "output/summary.h"
 #include "output/tree.h"
 #include "output/words.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 WEB_FILE(flame_script, "flame.js");
 WEB_FILE(flame_style, "flame.css");
@@ -205,8 +205,16 @@ void put_flame_graph(FILE *out, const struct recording *rec, const struct record
 	tree_free(&flame.tree);
 }
 
-void write_svg(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_svg(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
 	put_flame_graph(out, rec, options->base);
 }
+
+const struct format format_svg = {
+	.name = "svg",
+	.extensions = { ".svg" },
+	.paths = true,
+	.diff = true,
+	.write = write_svg,
+};

@@ -1,5 +1,5 @@
 /* The report for a terminal: tables, the commonest stacks, then the summary. */
-#include "output/text.h"
+#include "output/text/report.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "output/diff.h"
 #include "output/summary.h"
 #include "output/words.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 static const struct limits {
 	size_t rows, terminal_rows, minor_rows, stacks, frames;
@@ -127,7 +127,7 @@ static void put_rows(FILE *out, const struct recording *rec, const struct render
 	fputc('\n', out);
 }
 
-void write_text(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_text(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	char *title = say_title(rec);
 
@@ -149,3 +149,11 @@ void write_capture(FILE *out, const struct recording *rec, const struct capture 
 	put_cause(out, rec, &capture->key);
 	put_frames(out, &capture->key, SIZE_MAX);
 }
+
+const struct format format_text = {
+	.name = "text",
+	.extensions = { ".txt" },
+	.series = true,
+	.diff = true,
+	.write = write_text,
+};

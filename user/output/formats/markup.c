@@ -1,4 +1,4 @@
-#include "output/markup.h"
+#include "output/formats/markup.h"
 
 #include <string.h>
 

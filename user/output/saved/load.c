@@ -1,11 +1,11 @@
-#include "output/load.h"
+#include "output/saved/load.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "output/decode.h"
-#include "output/json.h"
-#include "output/scanner.h"
+#include "output/saved/decode.h"
+#include "output/formats/json.h"
+#include "output/saved/scanner.h"
 #include "output/words.h"
 
 #define MAX_KEYS 256

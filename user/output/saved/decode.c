@@ -1,4 +1,4 @@
-#include "output/decode.h"
+#include "output/saved/decode.h"
 
 #include <json-c/linkhash.h>
 #include <limits.h>

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/marshal.h"
+#include "output/formats/marshal.h"
 #include "output/profile.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 /* The events that passed through a function, one of its lines, or its calls to another. */
 struct tally {
@@ -161,7 +161,8 @@ static void put_raw(FILE *out, struct dump *dump, const char *key,
 	}
 }
 
-void write_stackprof(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_stackprof(FILE *out, const struct recording *rec,
+			    const struct render_options *options)
 {
 	struct dump dump = { rec, .profile = { BY_FILE, .instruction_file = "nonexistent.def" } };
 
@@ -187,3 +188,11 @@ void write_stackprof(FILE *out, const struct recording *rec, const struct render
 	hash_free(dump.tallies, free);
 	profile_free(&dump.profile);
 }
+
+const struct format format_stackprof = {
+	.name = "stackprof",
+	.extensions = { ".stackprof", ".dump" },
+	.only = 1U << COMMAND_EXITS | 1U << COMMAND_STACKS,
+	.binary = true,
+	.write = write_stackprof,
+};

@@ -1,4 +1,4 @@
-#include "output/scanner.h"
+#include "output/saved/scanner.h"
 
 #include <errno.h>
 #include <fcntl.h>

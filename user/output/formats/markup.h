@@ -4,10 +4,10 @@
 #include "output/format.h"
 
 /* Defines `name` as the text of a file in web/. mk/output.mk rebuilds the user when it changes. */
-#define WEB_FILE(name, file)                                     \
-	__asm__(".pushsection .rodata\n.globl " #name "\n" #name \
-		": .incbin \"user/output/web/" file "\"\n"       \
-		".byte 0\n.popsection");                         \
+#define WEB_FILE(name, file)                                       \
+	__asm__(".pushsection .rodata\n.globl " #name "\n" #name   \
+		": .incbin \"user/output/formats/web/" file "\"\n" \
+		".byte 0\n.popsection");                           \
 	extern const char(name)[] __attribute__((visibility("hidden")))
 
 /* Writes `before` as it is, then `text` as one printable line in which nothing is markup. */

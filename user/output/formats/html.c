@@ -1,10 +1,10 @@
 /* One page that needs no network: the summary, sortable tables and a flame graph. */
 #include "output/breakdown.h"
 #include "output/diff.h"
-#include "output/markup.h"
+#include "output/formats/markup.h"
 #include "output/summary.h"
 #include "output/words.h"
-#include "output/writers.h"
+#include "output/format.h"
 
 WEB_FILE(page_script, "page.js");
 WEB_FILE(page_style, "page.css");
@@ -75,7 +75,7 @@ static void put_table(FILE *out, const struct table *table)
 	fputs("</section>\n", out);
 }
 
-void write_html(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_html(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	table_list tables = options->base ? diff_tables(rec, options->base, MINOR_ROWS)
 					  : breakdown_tables(rec, MAIN_ROWS, MINOR_ROWS, false);
@@ -104,3 +104,11 @@ void write_html(FILE *out, const struct recording *rec, const struct render_opti
 	free(title);
 	tables_free(&tables);
 }
+
+const struct format format_html = {
+	.name = "html",
+	.extensions = { ".html", ".htm" },
+	.paths = true,
+	.diff = true,
+	.write = write_html,
+};

@@ -5,117 +5,127 @@
 
 #define OP_COLUMNS 8
 
-static char *spell_text(const void *text)
+static void spell_text(struct json *json, const void *text)
 {
-	return text_printable(text);
+	char *printable = text_printable(text);
+
+	buffer_text(&json->text, printable);
+	free(printable);
 }
 
-static char *spell_function(const void *key)
+static void spell_function(struct json *json, const void *key)
 {
 	const struct frame *function = key;
 	char *said = function->builtin ? xstrdup(function->name) : say_frame(function);
-	char *text = text_printable(said);
 
+	spell_text(json, said);
 	free(said);
-	return text;
 }
 
 static void put_frame(struct trace_page *page, const struct step *step)
 {
+	struct buffer *out = &page->json.text;
 	static const char *const verbs[] = { [STEP_ENTER] = "=== entering ",
 					     [STEP_EXIT] = "=== exiting ",
 					     [STEP_RESUME] = "=== resuming ",
 					     [STEP_SUSPEND] = "=== suspending " };
 
-	page_text(page, verbs[step->kind]);
+	buffer_text(out, verbs[step->kind]);
 	if (step->function == &coroutine_frame) {
-		page_text(page, "coroutine");
+		buffer_text(out, "coroutine");
 	} else if (step->function && step->function->builtin) {
-		page_text(page, "builtin ");
+		buffer_text(out, "builtin ");
 		page_spelled(page, step->function, spell_function);
 	} else if (step->kind == STEP_EXIT || step->kind == STEP_SUSPEND) {
-		page_text(page, "frame ");
-		page_number(page, step->depth, 10, 1);
+		buffer_text(out, "frame ");
+		buffer_number(out, step->depth, 10, 1);
 	} else {
 		if (step->kind == STEP_ENTER)
-			page_text(page, step->argc ? "closure " : "thunk ");
-		page_text(page, "frame[");
-		page_number(page, step->depth, 10, 1);
-		page_text(page, "] @ 0x");
-		page_number(page, step->id, 16, 1);
-		page_text(page, " ");
+			buffer_text(out, step->argc ? "closure " : "thunk ");
+		buffer_text(out, "frame[");
+		buffer_number(out, step->depth, 10, 1);
+		buffer_text(out, "] @ 0x");
+		buffer_number(out, step->id, 16, 1);
+		buffer_text(out, " ");
 		page_spelled(page, step->function, spell_function);
 	}
 }
 
 static void put_value(struct trace_page *page, const struct step_value *value)
 {
+	struct buffer *out = &page->json.text;
 	bool plain = !value->cut;
-	char *text, *printable;
+	char *text;
 
 	for (size_t i = 0; i < value->size; i++)
 		plain &= value->bytes[i] >= ' ' && value->bytes[i] <= '~';
 	if (plain) {
-		page_bytes(page, value->bytes, value->size);
+		buffer_bytes(out, value->bytes, value->size);
 		return;
 	}
 	text = value_text(value);
-	printable = text_printable(text);
-	page_text(page, printable);
-	free(printable);
+	spell_text(&page->json, text);
 	free(text);
 }
 
 static void put_op(struct trace_page *page, const struct step *step,
 		   const struct step_value *values)
 {
+	struct buffer *out = &page->json.text;
+
 	if (step->offset == STEP_NO_OFFSET)
-		page_text(page, "----");
+		buffer_text(out, "----");
 	else
-		page_number(page, step->offset, 10, 4);
-	page_text(page, " ");
+		buffer_number(out, step->offset, 10, 4);
+	buffer_text(out, " ");
 	for (size_t width = page_spelled(page, step->op, spell_text); width < OP_COLUMNS; width++)
-		page_text(page, " ");
-	page_text(page, " [ ");
+		buffer_text(out, " ");
+	buffer_text(out, " [ ");
 	for (size_t i = 0; i < step->value_count; i++) {
 		put_value(page, &values[i]);
-		page_text(page, " ");
+		buffer_text(out, " ");
 	}
-	page_text(page, "]\n");
+	buffer_text(out, "]\n");
 }
 
 static void put_side_exit(struct trace_page *page, const struct step *step)
 {
-	page_text(page, "=== side exit");
+	struct buffer *out = &page->json.text;
+
+	buffer_text(out, "=== side exit");
 	if (step->op) {
-		page_text(page, " at ");
+		buffer_text(out, " at ");
 		page_spelled(page, step->op, spell_text);
 	}
 	if (step->reason) {
-		page_text(page, ": ");
+		buffer_text(out, ": ");
 		page_spelled(page, step->reason, spell_text);
 	}
 }
 
 static void put_gap(struct trace_page *page, const struct step *step)
 {
-	page_text(page, "=== gap: ");
+	struct buffer *out = &page->json.text;
+
+	buffer_text(out, "=== gap: ");
 	if (step->lost) {
-		page_number(page, step->lost, 10, 1);
-		page_text(page, " events ");
+		buffer_number(out, step->lost, 10, 1);
+		buffer_text(out, " events ");
 	}
-	page_text(page, gap_words[step->cause].sentence);
+	buffer_text(out, gap_words[step->cause].sentence);
 }
 
 /* A trace of one main thread has no such line. */
 static void put_thread(struct trace_page *page, const struct step *step)
 {
+	struct buffer *out = &page->json.text;
+
 	if (page->thread || step->tid != step->pid) {
-		page_text(page, "=== thread ");
-		page_number(page, step->tid, 10, 1);
-		page_text(page, " of process ");
-		page_number(page, step->pid, 10, 1);
-		page_text(page, " ===\n");
+		buffer_text(out, "=== thread ");
+		buffer_number(out, step->tid, 10, 1);
+		buffer_text(out, " of process ");
+		buffer_number(out, step->pid, 10, 1);
+		buffer_text(out, " ===\n");
 	}
 	page->thread = step_thread(step);
 }
@@ -123,6 +133,8 @@ static void put_thread(struct trace_page *page, const struct step *step)
 static void put_step(struct trace_page *page, const struct step *step,
 		     const struct step_value *values)
 {
+	struct buffer *out = &page->json.text;
+
 	if (page->thread != step_thread(step))
 		put_thread(page, step);
 	if (step->kind == STEP_OP) {
@@ -135,7 +147,7 @@ static void put_step(struct trace_page *page, const struct step *step,
 		put_gap(page, step);
 	else
 		put_frame(page, step);
-	page_text(page, " ===\n");
+	buffer_text(out, " ===\n");
 }
 
 const struct trace_format trace_text = { .name = "text", .step = put_step };

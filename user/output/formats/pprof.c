@@ -6,7 +6,7 @@
 #include "output/gzip.h"
 #include "output/profile.h"
 #include "output/summary.h"
-#include "output/writers.h"
+#include "output/format.h"
 #include "pprof.pb-c.h"
 
 #define MAPPING_ID 1
@@ -129,7 +129,8 @@ static void put_function(struct pprof *pprof, size_t number)
 	put_part(pprof, (Pprof__Profile){ .n_functions = 1, .functions = &one });
 }
 
-void write_pprof(FILE *out, const struct recording *rec, const struct render_options *options)
+static void write_pprof(FILE *out, const struct recording *rec,
+			const struct render_options *options)
 {
 	struct pprof pprof = {
 		.out = gzip_stream(out),
@@ -153,3 +154,11 @@ void write_pprof(FILE *out, const struct recording *rec, const struct render_opt
 	interner_free(&pprof.texts);
 	profile_free(&pprof.profile);
 }
+
+const struct format format_pprof = {
+	.name = "pprof",
+	.extensions = { ".pprof", ".pb" },
+	.paths = true,
+	.binary = true,
+	.write = write_pprof,
+};

@@ -1,4 +1,4 @@
-#include "output/marshal.h"
+#include "output/formats/marshal.h"
 
 #include <string.h>
 

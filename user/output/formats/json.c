@@ -1,0 +1,239 @@
+/* The saved recording, which saved/ reads back. */
+#include "output/formats/json.h"
+
+#include "output/format.h"
+#include "output/words.h"
+
+struct document {
+	struct json *json;
+	const struct recording *rec;
+	bool lines;
+};
+
+void json_frame(struct json *json, const char *key, const struct frame *frame)
+{
+	static const struct frame unknown;
+
+	frame = frame ?: &unknown;
+	json_text(json, key, frame->name);
+	json_text(json, "file", frame->file);
+	json_whole_or_null(json, "line", frame->line, frame->line);
+	if (frame->variant)
+		json_text(json, "variant", frame->variant);
+}
+
+static void put_frame(struct json *json, const char *key, const struct frame *frame)
+{
+	json_frame(json, key, frame);
+	if (frame && frame->builtin)
+		json_flag(json, "builtin", true);
+}
+
+static void put_first_lines(struct json *json, const struct stack *innermost)
+{
+	const struct stack *stack = innermost;
+
+	while (stack && !stack->frame->first_line)
+		stack = stack->caller;
+	if (!stack)
+		return;
+	json_open(json, "first_lines", '[');
+	for (stack = innermost; stack; stack = stack->caller)
+		json_whole_or_null(json, NULL, stack->frame->first_line, stack->frame->first_line);
+	json_close(json, ']');
+}
+
+static void put_stack(struct json *json, const struct row_key *key)
+{
+	json_open(json, "stack", '[');
+	for (const struct stack *stack = key->stack; stack; stack = stack->caller) {
+		json_open(json, NULL, '{');
+		put_frame(json, "name", stack->frame);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	put_first_lines(json, key->stack);
+	json_flag(json, "truncated", key->truncated);
+}
+
+static void put_exit(const struct document *doc, const struct row_key *key)
+{
+	if (doc->rec->command != COMMAND_EXITS)
+		return;
+	json_text(doc->json, "reason", key->reason);
+	json_text(doc->json, "op", key->op);
+}
+
+static void open_on_a_line(const struct document *doc, const char *key, char bracket)
+{
+	if (doc->lines)
+		json_break(doc->json);
+	json_open(doc->json, key, bracket);
+}
+
+static void close_row(struct json *json, const struct row_key *key)
+{
+	if (key->tier)
+		json_text(json, "tier", key->tier);
+	if (key->native)
+		json_text(json, "native", key->native);
+	if (key->pid)
+		json_whole(json, "pid", key->pid);
+	json_close(json, '}');
+}
+
+static void put_op_row(const struct document *doc, const struct row *row)
+{
+	json_text(doc->json, "name", row->key.op);
+	json_whole(doc->json, "count", row->value.count);
+	if (doc->rec->by_function)
+		put_frame(doc->json, "function", row->key.function);
+	if (doc->rec->pairs)
+		json_text(doc->json, "next", row->key.next);
+}
+
+static void put_call_row(const struct document *doc, const struct row *row)
+{
+	json_frame(doc->json, "name", row->key.function);
+	json_flag(doc->json, "builtin", row->key.function && row->key.function->builtin);
+	json_whole(doc->json, "count", row->value.count);
+	json_whole(doc->json, "total_ns", row->value.total_ns);
+	json_whole(doc->json, "self_ns", row->value.self_ns);
+}
+
+/* An exit, a sampled stack or a call path. */
+static void put_stack_row(const struct document *doc, const struct row *row)
+{
+	put_exit(doc, &row->key);
+	json_whole(doc->json, "count", row->value.count);
+	if (doc->rec->command == COMMAND_CALLS)
+		json_whole(doc->json, "self_ns", row->value.self_ns);
+	put_stack(doc->json, &row->key);
+}
+
+static void put_rows(const struct document *doc, const char *key, const struct rows *rows,
+		     void (*put_row)(const struct document *, const struct row *))
+{
+	const struct row **sorted = rows_sorted(rows);
+
+	open_on_a_line(doc, key, '[');
+	for (size_t i = 0; i < rows_count(rows); i++) {
+		open_on_a_line(doc, NULL, '{');
+		put_row(doc, sorted[i]);
+		close_row(doc->json, &sorted[i]->key);
+	}
+	json_close(doc->json, ']');
+	free(sorted);
+}
+
+static void put_recent(const struct document *doc)
+{
+	open_on_a_line(doc, "recent", '[');
+	vec_each(event, &doc->rec->recent) {
+		open_on_a_line(doc, NULL, '{');
+		json_whole(doc->json, "id", event->id);
+		json_whole(doc->json, "time_ns", event->time_ns);
+		json_whole_or_null(doc->json, "tid", event->tid, event->tid);
+		put_exit(doc, &event->key);
+		put_stack(doc->json, &event->key);
+		close_row(doc->json, &event->key);
+	}
+	json_close(doc->json, ']');
+}
+
+static void put_causes(struct json *json, const char *key, const cause_list *causes)
+{
+	json_open(json, key, '{');
+	vec_each(cause, causes)
+		json_named_whole(json, cause->name, cause->count);
+	json_close(json, '}');
+}
+
+static void put_target(const struct document *doc)
+{
+	const struct target_facts *target = &doc->rec->target;
+	struct json *json = doc->json;
+
+	open_on_a_line(doc, "target", '{');
+	json_whole_or_null(json, "pid", target->pid, target->pid);
+	json_text(json, "vm", target->vm);
+	json_text(json, "version", target->version);
+	json_whole_or_null(json, "exit_code", target->exit_code, target->exit_code >= 0);
+	json_whole_or_null(json, "peak_rss_bytes", target->peak_rss_bytes, target->peak_rss_bytes);
+	if (target->unverified || !target->unrated)
+		json_flag(json, "verified", !target->unverified);
+	json_flag(json, "ended", target->ended);
+	json_close(json, '}');
+}
+
+static void put_times(struct json *json, const struct recording *rec)
+{
+	bool timed = rec->seconds > 0;
+
+	if (rec->start_unix_ns)
+		json_whole(json, "start_unix_ns", rec->start_unix_ns);
+	json_real_or_null(json, "seconds", rec->seconds, true);
+	json_real_or_null(json, "covered_seconds", rec->covered_seconds, true);
+	json_real_or_null(json, "coverage", share_of(rec->covered_seconds, rec->seconds), timed);
+	json_real_or_null(json, "overhead", share_of(rec->probe_seconds, rec->seconds),
+			  timed && rec->probe_seconds >= 0);
+}
+
+static void put_summary(struct json *json, const struct recording *rec)
+{
+	json_whole(json, "format", RECORDING_FORMAT);
+	json_text(json, "command", command_names[rec->command]);
+	json_text(json, "source", source_names[rec->source]);
+	json_text(json, "unit", unit_names[rec->unit]);
+	json_flag(json, "exact", rec->exact);
+	json_whole(json, "lost", recording_lost(rec));
+	put_times(json, rec);
+	json_whole_or_null(json, "events", rows_total(&rec->rows).count,
+			   rec->command != COMMAND_TRACE);
+	json_whole_or_null(json, "rate", rec->rate, rec->rate);
+	json_whole_or_null(json, "tracer_peak_bytes", rec->tracer_peak_bytes,
+			   rec->tracer_peak_bytes);
+	if (rec->command == COMMAND_OPS) {
+		json_flag(json, "by_function", rec->by_function);
+		json_flag(json, "pairs", rec->pairs);
+	}
+	put_causes(json, "losses", &rec->losses);
+	put_causes(json, "cuts", &rec->cuts);
+	json_open(json, "warnings", '[');
+	vec_each(warning, &rec->warnings)
+		json_text(json, NULL, *warning);
+	json_close(json, ']');
+}
+
+void json_recording(struct json *json, const struct recording *rec, bool lines)
+{
+	const struct document doc = { json, rec, lines };
+
+	put_summary(json, rec);
+	put_target(&doc);
+	if (rows_count(&rec->paths))
+		put_rows(&doc, "paths", &rec->paths, put_stack_row);
+	if (rec->recent.count)
+		put_recent(&doc);
+	put_rows(&doc, command_names[rec->command], &rec->rows,
+		 rec->command == COMMAND_OPS	 ? put_op_row
+		 : rec->command == COMMAND_CALLS ? put_call_row
+						 : put_stack_row);
+}
+
+static void write_json(FILE *out, const struct recording *rec, const struct render_options *options)
+{
+	struct json json = { .out = out };
+
+	json_open(&json, NULL, '{');
+	json_recording(&json, rec, !options->interval);
+	json_close(&json, '}');
+}
+
+const struct format format_json = {
+	.name = "json",
+	.extensions = { ".json", ".jsonl" },
+	.series = true,
+	.paths = true,
+	.write = write_json,
+};

@@ -1,0 +1,10 @@
+/* Every format, in the order of --help. FORMAT(x) stands for a `struct format` named format_x. */
+FORMAT(text)
+FORMAT(counts)
+FORMAT(json)
+FORMAT(folded)
+FORMAT(svg)
+FORMAT(html)
+FORMAT(pprof)
+FORMAT(speedscope)
+FORMAT(stackprof)
