@@ -139,6 +139,25 @@ def test_a_growing_map_renames_reused_code(procs, tmp_map):
     assert share(tracer.report(), "toy::second()") >= 0.95
 
 
+def test_a_function_has_one_name_in_every_run_and_tier(procs, tmp_map):
+    functions = {
+        "hot /a.js:1:9": ["JS:~hot /a.js:1:9", "JS:o*'hot /a.js:1:9", "LazyCompile:^hot /a.js:1:9"],
+        "open /a.js:5:9": ["JS:open /a.js:5:9"],
+        "(anonymous) /a.js:1:1": ["Script:~ /a.js:1:1"],
+        "void A$$Lambda.run()": ["void A$$Lambda$14/0x00007f3c48001200.run()",
+                                 "void A$$Lambda/0x000000080004a000.run()"],
+        "TRACE$fib$2": ["TRACE-5$fib$2"],
+        "TRACE::a.lua:2": ["TRACE_17::a.lua:2"],
+    }
+    target, code = start_toy(procs)
+    path = tmp_map(target)
+    for function, names in functions.items():
+        for name in names:
+            path.write_text(f"{code:x} 10 {name}\n")
+            rows = sample(procs, target)["stacks"]
+            assert rows[0]["stack"][0]["name"] == function
+
+
 @pytest.mark.parametrize("flags", [0, 1], ids=["monotonic", "tsc"])
 def test_the_given_file_overrides_and_is_read_by_time(procs, tmp_map, flags):
     target, code = start_toy(procs)

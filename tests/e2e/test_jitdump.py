@@ -166,6 +166,31 @@ def test_only_v8s_line_addresses_are_shifted(write, reserved, expected):
     assert [lookup(path, CODE + at)["line"] for at in (0, 0xf, 0x10, 0x40)] == expected
 
 
+def test_a_line_past_the_codes_end_shows_that_the_whole_file_is_shifted(write):
+    second = CODE + 0x1000
+    path = write(DUMP.header,
+                 DUMP.lines(1, CODE, [(CODE + 0x40, 3, 1, b"a.c"), (CODE + 0x50, 4, 1, b"a.c")]),
+                 DUMP.load(2, CODE, 0x80, "long_tail"),
+                 DUMP.lines(3, second, [(second + 0x40, 7, 1, b"a.c")]),
+                 DUMP.load(4, second, 0x20, "short"))
+    assert [lookup(path, at)["line"] for at in (CODE, CODE + 0x10, second)] == [3, 4, 7]
+
+
+def test_llvms_lines_are_those_that_its_code_stores(tmp_path):
+    """Each line stores its own number, so the machine code tells which line it came from."""
+    lines, mark = range(3, 23), 0x5a5a0000
+    (tmp_path / "a.c").write_text("volatile int sink;\nint main(void) {\n" + "".join(
+        f"sink = {mark + line};\n" for line in lines) + "return 0; }\n")
+    subprocess.run(["clang", "-g", "-S", "-emit-llvm", "a.c"], cwd=tmp_path, check=True)
+    subprocess.run(["lli", "-jit-kind=mcjit", "a.ll"], cwd=tmp_path, check=True,
+                   env={**os.environ, "JITDUMPDIR": str(tmp_path)})
+    path = next(tmp_path.rglob("jit-*.dump"))
+    load = next(row for row in report(path)["jitdump"] if row.get("name") == "main")
+    code = path.read_bytes().split(b"main\0")[-1]
+    stores = [load["address"] + code.index((mark + line).to_bytes(4, "little")) for line in lines]
+    assert [lookup(path, store)["line"] for store in stores] == list(lines)
+
+
 def test_real_v8_code_starts_and_ends_on_its_functions_lines(procs):
     target = procs.target(["node", "--perf-prof", "--always-sparkplug", WORKLOADS / "jit_hot.js"])
     target.finish()

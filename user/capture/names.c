@@ -174,7 +174,7 @@ const struct frame *names_frame(struct names *names, struct raw_frame raw, uint6
 		if (!names->symbolizer ||
 		    !symbolizer_lookup(names->symbolizer, raw.code, time_ns, &native))
 			return unknown(names);
-		return symbols_frame(names->symbols, (struct frame){ native.name, native.file,
+		return symbols_frame(names->symbols, (struct frame){ native.function, native.file,
 								     .line = native.line });
 	}
 	frame = *names_code(names, raw.code);

@@ -14,27 +14,6 @@
 #define FIRST_DESCRIPTORS 32 /* a VM opens its map as it starts */
 #define START_TIME_FIELD 22
 
-static const struct {
-	const char *program, *library, *advice;
-} advice[] = {
-	{ "node*", "libnode.so*", "start node with --perf-prof or --perf-basic-prof" },
-	{ "java", "libj[vl][mi].so",
-	  "run `jcmd PID Compiler.perfmap` once the code is compiled, and again after it changes" },
-	{ "ruby*", "libruby*", "start ruby with --yjit-perf or --zjit-perf" },
-	{ "php*", "libphp*", "start php with -d opcache.jit_debug=0x10" },
-	{ "python*", "libpython*", "start python (3.12 or later) with -X perf" },
-	{ "luajit*", "libluajit*", "build LuaJIT with -DLUAJIT_USE_PERFTOOLS" },
-};
-
-const char *jit_advice(const char *path)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(advice); i++)
-		if (!fnmatch(advice[i].program, basename(path), 0) ||
-		    !fnmatch(advice[i].library, basename(path), 0))
-			return advice[i].advice;
-	return NULL;
-}
-
 /* In whole seconds of the wall clock, rounded down generously; 0 if unknown. */
 static time_t start_time(const struct process *proc)
 {

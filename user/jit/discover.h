@@ -1,5 +1,4 @@
-/* Finds the jitdump files and perf maps that a process writes, and knows how to make a VM write
- * one. */
+/* Finds the jitdump files and perf maps that a process writes. */
 #pragma once
 
 #include "proc/maps.h"
@@ -10,6 +9,3 @@ typedef void jit_file_visitor(const char *path, int fd, const struct error *why,
 /* A file may be visited more than once. */
 void jit_files_each(const struct process *proc, const mapping_list *maps, jit_file_visitor *visit,
 		    void *context);
-
-/* What makes the VM in the ELF file at `path` describe its code, or NULL if it is no known VM. */
-const char *jit_advice(const char *path);

@@ -35,11 +35,16 @@ static void keep_table(struct jit_index *index, const struct jit_record *record)
 	index->waiting[index->waiting_count++].offset = record->offset;
 }
 
-static void add_code(struct jit_index *index, const struct jit_record *record)
+static void add_code(struct jit_index *index, const struct jit_reader *reader,
+		     const struct jit_record *record)
 {
 	struct jit_code code = { take_table(index, record->address), record->text_offset,
 				 record->text_size, .copied = !record->text_offset };
 
+	/* Only V8 signs its files. */
+	if (code.table && !reader->v8 && index->shift == JIT_SHIFT_UNKNOWN &&
+	    jit_lines_read(&index->lines, reader, code.table))
+		index->shift = jit_lines_shift(&index->lines, record->size);
 	if (code.copied) {
 		code.name = index->names.count;
 		index->names.count += code.name_size;
@@ -61,7 +66,7 @@ int jit_index_add(struct jit_index *index, const struct jit_reader *reader,
 			    " on",
 			    reader->name, record->offset);
 	if (record->kind == JIT_LOAD)
-		add_code(index, record);
+		add_code(index, reader, record);
 	else if (record->kind == JIT_MOVE)
 		spans_move(&index->spans, record->old_address, record->address, record->size,
 			   record->time);
@@ -117,7 +122,8 @@ bool jit_index_lookup(struct jit_index *index, const struct jit_reader *reader, 
 	if (!code->table)
 		return true;
 	jit_lines_read(&index->lines, reader, code->table);
-	line = jit_lines_find(&index->lines, reader, found->offset);
+	line = jit_lines_find(&index->lines, reader->v8 || index->shift == JIT_SHIFTED,
+			      found->offset);
 	if (line) {
 		found->file = line->file ?: script_in_name(index, found->name);
 		found->line = line->line;

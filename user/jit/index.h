@@ -26,7 +26,8 @@ struct jit_index {
 	} waiting[JIT_WAITING_TABLES];
 	size_t waiting_count;
 	struct jit_lines lines;
-	char *name, *script; /* of the last lookup */
+	enum jit_shift shift; /* as the first table that proves anything has it */
+	char *name, *script;  /* of the last lookup */
 };
 
 /* Fails if the index is full. */

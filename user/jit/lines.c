@@ -8,8 +8,8 @@
 #define ENTRY_BYTES 16
 #define SAME_FILE "\xff"
 #define MAX_V8_CODE (64 << 20)
-/* `perf inject` wraps each function in an ELF file, and V8 adds the size of that file's header. */
-#define V8_SHIFT 0x40
+/* `perf inject` wraps each function in an ELF file, and some writers add the size of its header. */
+#define HEADER_SHIFT 0x40
 
 /* Node 20 writes some file names from the wrong memory: the length is right, but there are NULs
  * within. Such a name ends where the next entry's address, or the record's padding, follows. */
@@ -73,15 +73,26 @@ bool jit_lines_read(struct jit_lines *lines, const struct jit_reader *reader, ui
 	       decode(lines, reader, lines->bytes + size, jitdump_u64(reader, head + 24));
 }
 
-const struct jit_line *jit_lines_find(const struct jit_lines *lines,
-				      const struct jit_reader *reader, uint64_t offset)
+enum jit_shift jit_lines_shift(const struct jit_lines *lines, uint64_t size)
 {
-	uint64_t shift = reader->v8 ? V8_SHIFT : 0;
+	enum jit_shift shift = JIT_SHIFT_UNKNOWN;
+
+	vec_each(entry, &lines->entries) {
+		uint64_t offset = entry->address - lines->address;
+
+		if (offset < HEADER_SHIFT)
+			return JIT_UNSHIFTED;
+		if (offset > size && offset - size <= HEADER_SHIFT)
+			shift = JIT_SHIFTED;
+	}
+	return shift;
+}
+
+const struct jit_line *jit_lines_find(const struct jit_lines *lines, bool shifted, uint64_t offset)
+{
+	uint64_t shift = shifted && jit_lines_shift(lines, 0) != JIT_UNSHIFTED ? HEADER_SHIFT : 0;
 	const struct jit_line *best = NULL;
 
-	vec_each(entry, &lines->entries)
-		if (entry->address - lines->address < shift)
-			shift = 0; /* a V8 that does not shift */
 	vec_each(entry, &lines->entries)
 		if (entry->address - lines->address - shift <= offset &&
 		    (!best || entry->address >= best->address))

@@ -12,6 +12,7 @@
 #include "jit/index.h"
 #include "jit/modules.h"
 #include "jit/unflushed.h"
+#include "jit/writers.h"
 
 #define MAX_FILES 16
 #define MAX_FILE_WARNINGS 16
@@ -39,7 +40,7 @@ struct symbolizer {
 	const char *advice;
 	bool missed;
 	VEC(char *) warnings;
-	char *name;
+	char *name, *function;
 };
 
 static void warn(struct symbolizer *symbolizer, const char *sentence)
@@ -169,6 +170,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
 	vec_free(&symbolizer->warnings);
 	modules_free(symbolizer->modules);
 	free(symbolizer->name);
+	free(symbolizer->function);
 	free(symbolizer);
 }
 
@@ -236,7 +238,10 @@ bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t
 		return false;
 	}
 	free(symbolizer->name);
+	free(symbolizer->function);
 	found->name = symbolizer->name = demangle(found->name);
+	symbolizer->function = found->jit ? jit_function_name(found->name) : NULL;
+	found->function = symbolizer->function ?: found->name;
 	return true;
 }
 

@@ -13,6 +13,7 @@ struct native_symbol {
 	uint32_t line;	  /* 0 if unknown */
 	uint64_t offset;  /* from the start of the function */
 	bool jit;
+	const char *function; /* the name without what differs between runs and tiers */
 };
 
 /* `proc` must outlive it, and may not have started its program yet. `jit_file`, if not NULL, is

@@ -320,7 +320,8 @@ PROBE(on_deopt)
 		lose(LOSS_READ_FAILED, 1);
 		return;
 	}
-	w->stack.end = !ONCE(walk->done);
+	if (!ONCE(walk->done) && w->stack.end != STACK_CUT)
+		w->stack.end = STACK_FAILED;
 	key.op = send_opcode(w, walk);
 	key.native = walk->native;
 	key.detail = LABEL(site_value(ctx) == HOTSPOT_LAZY ? vm.lazy_reason : trap_reason(ctx->si));

@@ -266,7 +266,8 @@ static __always_inline bool push_frames(struct work *w)
 		walk->done = false;
 		bpf_loop(4 * MAX_DEPTH, next_caller, &context, 0);
 	}
-	w->stack.end = !ONCE(walk->done);
+	if (!ONCE(walk->done) && w->stack.end != STACK_CUT)
+		w->stack.end = STACK_FAILED;
 	return ONCE(w->stack.depth);
 }
 

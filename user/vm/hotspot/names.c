@@ -1,10 +1,12 @@
 #include "vm/hotspot/names.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "bpf/vm/hotspot/abi.h"
 
 #define LONG_STEP 0xff
+#define LAMBDA "$$Lambda"
 
 /* To be freed; NULL if it was not sent. */
 static char *symbol_text(const struct raw_code *code, enum hotspot_part part)
@@ -16,6 +18,34 @@ static char *symbol_text(const struct raw_code *code, enum hotspot_part part)
 		return NULL;
 	memcpy(&length, bytes, sizeof(length));
 	return xasprintf("%.*s", length, bytes + sizeof(length));
+}
+
+/* The length of the serial number at `at`, or 0. A hidden class has its address after a plus inside
+ * the VM, and after a slash in Java. */
+static size_t serial_length(const char *at, bool after_lambda)
+{
+	if ((*at == '+' || *at == '/') && at[1] == '0' && at[2] == 'x')
+		return 3 + strspn(at + 3, "0123456789abcdef");
+	if (*at == '$' && after_lambda && isdigit((unsigned char)at[1]))
+		return 1 + strspn(at + 1, "0123456789");
+	return 0;
+}
+
+void hotspot_drop_serials(char *name)
+{
+	const size_t lambda = strlen(LAMBDA);
+	char *to = name;
+
+	for (const char *at = name; *at;) {
+		size_t length = serial_length(at, to >= name + lambda &&
+							  !memcmp(to - lambda, LAMBDA, lambda));
+
+		if (length)
+			at += length;
+		else
+			*to++ = *at++;
+	}
+	*to = '\0';
 }
 
 const struct frame *hotspot_describe(struct plan *plan, const struct raw_code *code,

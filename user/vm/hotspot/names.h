@@ -4,6 +4,10 @@
 
 #include "vm/adapter.h"
 
+/* Takes out what the VM numbers anew in each run: "Shop$$Lambda$7/0x7f00c0" becomes
+ * "Shop$$Lambda". */
+void hotspot_drop_serials(char *name);
+
 const struct frame *hotspot_describe(struct plan *plan, const struct raw_code *code,
 				     const struct process *proc, struct symbols *symbols);
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "jit/discover.h"
+#include "jit/writers.h"
 #include "vm/adapter.h"
 
 /* Recognised even with no file, so that the user learns how to get one. */
