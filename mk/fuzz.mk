@@ -23,7 +23,6 @@ $(B)/fuzz/bin/%: $(B)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_OBJECTS) $(B)/gen/imag
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(FUZZ_LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(B)/fuzz/bin/sdk_names: FUZZ_LDFLAGS := -Wl,--wrap=probes_element
 $(B)/fuzz/bin/adapters: FUZZ_LDFLAGS := -Wl,--wrap=pread
 
 -include $(wildcard $(FUZZ_OBJECTS:.o=.d) $(B)/fuzz/obj/tests/*/*.d)

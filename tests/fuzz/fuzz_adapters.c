@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "tests/fuzz/input.h"
-#include "vm/adapter.h"
+#include "vm/choice.h"
 
-struct choice {
+struct pick {
 	uint8_t file, command, exact;
 };
 
@@ -51,29 +51,27 @@ static char *choose_file(unsigned number)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	const struct choice *choice = (const struct choice *)bytes;
+	const struct pick *pick = (const struct pick *)bytes;
 	struct target target = { 0 };
 	struct module module = { 0 };
 	struct error err;
-	struct plan plan;
 
-	if (size < sizeof(*choice))
+	if (size < sizeof(*pick))
 		return 0;
 	damage_count = reads = 0;
-	module.path = choose_file(choice->file);
+	module.path = choose_file(pick->file);
 	module.binary = binary_open(open(module.path, O_RDONLY | O_CLOEXEC), module.path, &err);
 	if (!module.binary)
 		abort();
 	target.label = xstrdup("input");
 	vec_push(&target.modules, module);
-	damages = (const struct damage *)(choice + 1);
-	damage_count = (size - sizeof(*choice)) / sizeof(*damages);
-	if (!plan_make(&plan, &target,
-		       &(struct request){ .command = choice->command % COMMAND_COUNT,
-					  .source = -1,
-					  .exact = choice->exact & 1 },
-		       &err))
-		plan_free(&plan);
+	damages = (const struct damage *)(pick + 1);
+	damage_count = (size - sizeof(*pick)) / sizeof(*damages);
+	choice_try(&target,
+		   &(struct request){ .command = pick->command % COMMAND_COUNT,
+				      .source = -1,
+				      .exact = pick->exact & 1 },
+		   NULL, &err);
 	damage_count = 0;
 	target_free(&target);
 	return 0;

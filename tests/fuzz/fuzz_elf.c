@@ -1,7 +1,7 @@
 /* The input is a target's executable. It is read, and planned for, but never run. */
 #include "elf/usdt.h"
 #include "tests/fuzz/input.h"
-#include "vm/adapter.h"
+#include "vm/choice.h"
 
 static bool read_symbol(const struct symbol *symbol, void *bin)
 {
@@ -15,14 +15,15 @@ static bool read_symbol(const struct symbol *symbol, void *bin)
 
 static void make_plan(const struct target *target, const struct request *request)
 {
-	struct plan plan;
+	struct builds builds = { 0 };
+	struct choice choice;
 	struct error err;
 
-	if (plan_make(&plan, target, request, &err))
-		return;
-	if (!plan.object || !plan.vm.module)
+	if (choice_make(&choice, &builds, target, request, &err) == FIT_SERVED &&
+	    (!choice.plan.object || !choice.instance.vm.module))
 		abort();
-	plan_free(&plan);
+	choice_free(&choice);
+	builds_free(&builds);
 }
 
 static void make_plans(const struct target *target)

@@ -1,53 +1,50 @@
 /* What BPF sends of a code object, through each adapter's decoders of names and lines. The input is
  * a byte that picks the adapter and four of a frame's offset, then pieces: a byte for the part, a
- * byte for the size, and the contents. */
+ * byte for the size, and the contents. FUZZ_VMS lists the VMs' files, with colons between them. */
 #include <stddef.h>
 
 #include "capture/names.h"
 #include "tests/fuzz/input.h"
-#include "vm/cpython/cpython.h"
-#include "vm/hotspot/names.h"
-#include "vm/ruby/ruby.h"
-#include "vm/v8/names.h"
+#include "vm/choice.h"
 
 #define ID (CODE_ID_BIT | 1)
 #define HEAD 5
 
-/* The decoders of PHP and of USDT are private, so those two plans are made for a real PHP. */
 static const struct request requests[] = {
 	{ .command = COMMAND_STACKS, .source = SOURCE_SAMPLE },
+	{ .command = COMMAND_EXITS, .source = SOURCE_UPROBE },
 	{ .command = COMMAND_CALLS, .source = SOURCE_USDT },
 };
 
-static const struct {
-	__typeof__(cpython_describe) *describe;
-	__typeof__(cpython_line) *line;
-} decoders[] = {
-	{ NULL, NULL },		  { cpython_describe, cpython_line }, { ruby_describe, ruby_line },
-	{ v8_describe, v8_line }, { hotspot_describe, hotspot_line },
-};
+static VEC(struct choice *) choices;
 
-static VEC(struct plan) plans;
-
-static void make_plans(void)
+static void add_choices(const char *path)
 {
-	static struct target php;
+	static struct builds builds;
+	static VEC(struct target *) targets;
+	struct target *target = xcalloc(1, sizeof(*target));
 	struct error err;
-	struct plan plan;
-	int code = target_from_file(&php, "/usr/bin/php", &err);
 
+	vec_push(&targets, target);
+	if (target_from_file(target, path, &err))
+		abort();
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
-		if (code || plan_make(&plan, &php, &requests[i], &err)) {
-			error_print(&err);
-			abort();
-		}
-		vec_push(&plans, plan);
+		struct choice *choice = xcalloc(1, sizeof(*choice));
+
+		if (choice_make(choice, &builds, target, &requests[i], &err) == FIT_SERVED)
+			vec_push(&choices, choice);
+		else
+			free(choice);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(decoders); i++)
-		vec_push(&plans, (struct plan){ .vm = plan.vm,
-						.source = SOURCE_SAMPLE,
-						.describe = decoders[i].describe,
-						.line = decoders[i].line });
+}
+
+static void make_choices(void)
+{
+	char *all = xstrdup(getenv("FUZZ_VMS")), *rest = all, *path;
+
+	while ((path = strsep(&rest, ":")))
+		add_choices(path);
+	free(all);
 }
 
 static void send_code(struct names *names, const uint8_t *bytes, size_t size)
@@ -74,11 +71,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct names names = { .symbols = &symbols };
 	struct raw_frame frame = { .code = ID };
 
-	if (!plans.count)
-		make_plans();
-	if (size < HEAD)
+	if (!choices.count)
+		make_choices();
+	if (size < HEAD || !choices.count)
 		return 0;
-	names.plan = &plans.items[bytes[0] % plans.count];
+	names.instance = &choices.items[bytes[0] % choices.count]->instance;
 	memcpy(&frame.offset, bytes + 1, HEAD - 1);
 	send_code(&names, bytes + HEAD, size - HEAD);
 	require_sound_frame(names_frame(&names, frame, 0));

@@ -152,8 +152,8 @@ void calls_drain(struct calls *calls, struct probes *probes, struct recording *r
 		probes_each_entry(probes, "paths", read_path, calls);
 	probes_consume(probes);
 	count = probes_shared(probes)->functions + 1;
-	if (count < calls->names->functions.count)
-		count = calls->names->functions.count;
+	if (count < names_function_limit(calls->names))
+		count = names_function_limit(calls->names);
 	if (count > calls->settings->function_slots)
 		count = calls->settings->function_slots;
 	if (!map)

@@ -7,11 +7,17 @@
 /* A target that makes up new names without end must not exhaust the machine. */
 #define MAX_SYMBOL_BYTES (1UL << 30)
 
+/* The same raw stack may mean other code in a later generation, as a JIT reuses its addresses. */
+struct stack_key {
+	uint64_t hash, generation;
+};
+
 struct stack_entry {
-	uint64_t hash, time_ns;
-	uint32_t generation, depth;
-	bool truncated, unresolved;
-	struct raw_frame *frames; /* until they are resolved */
+	struct stack_key key;
+	uint64_t time_ns;
+	uint32_t depth;
+	bool truncated;
+	struct raw_frame *frames; /* until every one has a name */
 	const struct stack *stack;
 	UT_hash_handle hh;
 };
@@ -22,35 +28,44 @@ struct count_entry {
 	UT_hash_handle hh;
 };
 
-void counts_record(struct counts *counts, const struct stack_record *record, size_t size)
+static struct stack_entry *find_stack(struct counts *counts, uint64_t hash, uint32_t generation)
 {
+	struct stack_key key = { hash, generation };
 	struct stack_entry *entry;
 
-	HASH_FIND(hh, counts->stacks, &record->hash, sizeof(record->hash), entry);
+	HASH_FIND(hh, counts->stacks, &key, sizeof(key), entry);
+	return entry;
+}
+
+void counts_record(struct counts *counts, const struct stack_record *record, size_t size)
+{
+	struct stack_entry *entry = find_stack(counts, record->hash, record->generation);
+
 	if (!entry) {
 		size -= offsetof(struct stack_record, frames);
 		entry = xcalloc(1, sizeof(*entry));
-		entry->hash = record->hash;
+		entry->key = (struct stack_key){ record->hash, record->generation };
 		entry->depth = size / sizeof(struct raw_frame);
 		entry->truncated = record->end != STACK_WHOLE;
 		entry->frames = xmemdup(record->frames, size);
-		HASH_ADD(hh, counts->stacks, hash, sizeof(entry->hash), entry);
+		HASH_ADD(hh, counts->stacks, key, sizeof(entry->key), entry);
 	}
 	entry->time_ns = record->time_ns;
-	entry->generation = counts->names->generation;
 }
 
-/* Left until the counts are read, because a VM writes its jitdump some time after the code runs. */
+/* Left until the counts are read, because a VM writes its jitdump some time after the code runs.
+ * For the same reason a stack with an unknown frame is tried again at the next reading. */
 static void resolve_stack(struct names *names, struct stack_entry *entry)
 {
 	uint64_t unresolved = names->unresolved;
 
+	entry->stack = NULL;
 	for (uint32_t i = entry->depth; i--;)
 		entry->stack = symbols_stack(names->symbols,
 					     names_frame(names, entry->frames[i], entry->time_ns),
 					     entry->stack);
-	entry->unresolved = names->unresolved != unresolved;
-	names->unresolved = unresolved;
+	if (names->unresolved != unresolved)
+		return;
 	free(entry->frames);
 	entry->frames = NULL;
 }
@@ -71,12 +86,11 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 	row->reason = names_reason(names, key->detail);
 	if (!key->where)
 		return true;
-	HASH_FIND(hh, counts->stacks, &key->where, sizeof(key->where), stack);
+	stack = find_stack(counts, key->where, key->generation);
 	if (!stack)
 		return false;
 	if (stack->frames)
 		resolve_stack(names, stack);
-	names->unresolved += stack->unresolved;
 	row->stack = stack->stack;
 	row->truncated = stack->truncated;
 	row->native = names_native(names, key->native, stack->time_ns);
@@ -143,7 +157,7 @@ void counts_drain(struct counts *counts, struct probes *probes, struct recording
 	if (!prune)
 		return;
 	hash_filter(counts->entries, key, entry, entry->key.generation == generation, free);
-	hash_filter(counts->stacks, hash, stack, stack->generation == generation, free_stack);
+	hash_filter(counts->stacks, key, stack, stack->key.generation == generation, free_stack);
 }
 
 void counts_free(struct counts *counts)

@@ -1,6 +1,5 @@
 #include "capture/names.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define PIECE_HEAD offsetof(struct piece_record, bytes)
@@ -48,11 +47,11 @@ static ssize_t read_again(struct names *names, const struct piece_record *piece,
 	size_t to_page_end = PIECE_BYTES - piece->address % PIECE_BYTES;
 
 	if (piece->size)
-		return process_read(names->proc, piece->address, bytes, piece->size)
+		return process_read(names->instance->proc, piece->address, bytes, piece->size)
 			       ?: (int)piece->size;
-	if (!process_read(names->proc, piece->address, bytes, PIECE_BYTES))
+	if (!process_read(names->instance->proc, piece->address, bytes, PIECE_BYTES))
 		return (ssize_t)strnlen(bytes, PIECE_BYTES - 1);
-	return process_read(names->proc, piece->address, bytes, to_page_end)
+	return process_read(names->instance->proc, piece->address, bytes, to_page_end)
 		       ?: (int)strnlen(bytes, to_page_end);
 }
 
@@ -88,24 +87,9 @@ static void add_piece(struct names *names, const struct piece_record *piece, siz
 	}
 }
 
-static const struct frame *describe_plainly(struct names *names, const struct raw_code *raw)
-{
-	struct frame frame = { 0 };
-
-	if (!raw->parts[0].bytes)
-		return NULL;
-	frame.name = symbols_bytes(names->symbols, raw->parts[0].bytes, raw->parts[0].size);
-	if (raw->parts[1].size)
-		frame.file = symbols_bytes(names->symbols, raw->parts[1].bytes, raw->parts[1].size);
-	if (raw->parts[2].size == sizeof(frame.line))
-		memcpy(&frame.line, raw->parts[2].bytes, sizeof(frame.line));
-	return symbols_frame(names->symbols, frame);
-}
-
 static void commit_code(struct names *names, uint64_t id)
 {
 	struct code *code = touch_code(names, id);
-	struct plan *plan = names->plan;
 
 	if (code->frame)
 		return;
@@ -113,13 +97,13 @@ static void commit_code(struct names *names, uint64_t id)
 		if (code->broken & 1U << part)
 			drop_part(code, part);
 	code->broken = 0;
-	code->frame = plan->describe ? plan->describe(plan, &code->raw, names->proc, names->symbols)
-				     : describe_plainly(names, &code->raw);
-	for (unsigned part = 0; !plan->line && part < CODE_PARTS; part++)
+	code->frame = instance_describe(names->instance, &code->raw, names->symbols);
+	for (unsigned part = 0; !instance_decodes_lines(names->instance) && part < CODE_PARTS;
+	     part++)
 		drop_part(code, part);
 }
 
-void names_set_function(struct names *names, uint32_t number, const struct frame *frame)
+static void set_function(struct names *names, uint32_t number, const struct frame *frame)
 {
 	while (names->functions.count <= number)
 		vec_push(&names->functions, NULL);
@@ -136,7 +120,7 @@ void names_record(struct names *names, const void *record, size_t size)
 	else if (code->kind == RECORD_CODE)
 		commit_code(names, code->id);
 	else if (code->number <= SHADOW_FUNCTION && (known = find_code(names, code->id)))
-		names_set_function(names, code->number, known->frame);
+		set_function(names, code->number, known->frame);
 }
 
 static const struct frame *unknown(struct names *names)
@@ -147,18 +131,30 @@ static const struct frame *unknown(struct names *names)
 
 const struct frame *names_function(struct names *names, uint32_t number)
 {
+	const struct batches *batches = instance_batches(names->instance);
+	const struct frame *frame = NULL;
+
 	if (!number)
-		return symbols_frame(names->symbols, (struct frame){ .name = "[other functions]" });
-	if (number < names->functions.count && names->functions.items[number])
-		return names->functions.items[number];
-	return unknown(names);
+		return symbols_frame(names->symbols, (struct frame){ .name = OTHER_FUNCTIONS });
+	if (batches)
+		frame = batches->function(names->instance, number);
+	else if (number < names->functions.count)
+		frame = names->functions.items[number];
+	return frame ?: unknown(names);
+}
+
+size_t names_function_limit(const struct names *names)
+{
+	const struct batches *batches = instance_batches(names->instance);
+
+	return batches ? batches->function_count(names->instance) + 1 : names->functions.count;
 }
 
 const struct frame *names_code(struct names *names, uint64_t id)
 {
 	const struct code *code;
 
-	if (names->plan->source == SOURCE_SDK) /* its ids are dense already */
+	if (instance_batches(names->instance)) /* its ids are dense already */
 		return names_function(names, id & SHADOW_FUNCTION);
 	code = find_code(names, id);
 	return code && code->frame ? code->frame : unknown(names);
@@ -180,38 +176,23 @@ const struct frame *names_frame(struct names *names, struct raw_frame raw, uint6
 	frame = *names_code(names, raw.code);
 	frame.first_line = frame.line;
 	code = find_code(names, raw.code);
-	if (!names->plan->line)
+	if (!instance_decodes_lines(names->instance))
 		frame.line = raw.offset;
 	else if (code && code->frame)
-		frame.line = names->plan->line(names->plan, &code->raw, raw.offset);
+		frame.line = instance_line(names->instance, &code->raw, raw.offset);
 	return symbols_frame(names->symbols, frame);
-}
-
-static const char *label_text(struct names *names, uint64_t label, const char *known,
-			      const char *kind)
-{
-	char numbered[48];
-
-	if (!label)
-		return NULL;
-	if (label & CODE_ID_BIT)
-		return names_code(names, label)->name;
-	snprintf(numbered, sizeof(numbered), "%s_%llu", kind, (unsigned long long)label - 1);
-	return symbols_text(names->symbols, known ?: numbered);
 }
 
 const char *names_op(struct names *names, uint64_t label)
 {
-	const struct plan *plan = names->plan;
-
-	return label_text(names, label,
-			  label - 1 < plan->ops.count ? plan->ops.items[label - 1].name : NULL,
-			  "op");
+	if (label & CODE_ID_BIT)
+		return names_code(names, label)->name;
+	return label ? instance_op(names->instance, label - 1, names->symbols) : NULL;
 }
 
 const char *names_tier(struct names *names, uint64_t label)
 {
-	const struct plan *plan = names->plan;
+	const struct plan *plan = names->instance->plan;
 
 	return symbols_text(names->symbols,
 			    label - 1 < plan->ops.count ? plan->ops.items[label - 1].tier : NULL);
@@ -219,11 +200,9 @@ const char *names_tier(struct names *names, uint64_t label)
 
 const char *names_reason(struct names *names, uint64_t label)
 {
-	const struct plan *plan = names->plan;
-
-	return label_text(names, label,
-			  label - 1 < plan->reasons.count ? plan->reasons.items[label - 1] : NULL,
-			  "reason");
+	if (label & CODE_ID_BIT)
+		return names_code(names, label)->name;
+	return label ? instance_reason(names->instance, label - 1, names->symbols) : NULL;
 }
 
 const char *names_native(struct names *names, uint64_t address, uint64_t time_ns)

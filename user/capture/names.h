@@ -8,8 +8,7 @@
 struct code;
 
 struct names {
-	struct plan *plan;
-	const struct process *proc;
+	struct instance *instance;
 	struct symbols *symbols;
 	struct symbolizer *symbolizer; /* NULL unless there are native addresses */
 	struct code *codes;
@@ -22,12 +21,13 @@ struct names {
 /* Takes a RECORD_PIECE, RECORD_CODE or RECORD_FUNCTION. */
 void names_record(struct names *names, const void *record, size_t size);
 
-void names_set_function(struct names *names, uint32_t number, const struct frame *frame);
-
 /* These never give NULL: what is unknown is named so, and counted in `unresolved`. */
 const struct frame *names_function(struct names *names, uint32_t number);
 const struct frame *names_code(struct names *names, uint64_t id);
 const struct frame *names_frame(struct names *names, struct raw_frame raw, uint64_t time_ns);
+
+/* Above every function's number that has come so far. */
+size_t names_function_limit(const struct names *names);
 
 /* NULL for label 0. */
 const char *names_op(struct names *names, uint64_t label);

@@ -23,8 +23,8 @@ struct session *session_open(const struct capture_options *options, struct symbo
 /* Removes the probes. A launched command is left running if it has not ended. */
 void session_close(struct session *session);
 
-/* The plan of the first VM, once its probes are live; NULL before, and after it has ended. */
-const struct plan *session_plan(const struct session *session);
+/* The first VM, once its probes are live; NULL before, and after it has ended. */
+const struct instance *session_instance(const struct session *session);
 
 /* Fails, with the reason, if no VM has been traced. */
 int session_check(const struct session *session, struct error *err);
@@ -36,7 +36,7 @@ int session_fd(const struct session *session);
 void session_step(struct session *session);
 bool session_has_ended(const struct session *session);
 
-/* Ends the window. */
+/* Nothing that happens later is counted. */
 void session_stop(struct session *session);
 
 /* Initialises `rec` with what has been seen since the last call. */

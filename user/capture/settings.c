@@ -24,8 +24,8 @@ struct settings settings_choose(const struct capture_options *options,
 				const struct request *request, const struct plan *plan,
 				const struct process *proc, const struct kernel *kernel)
 {
-	bool frames = follows_frames(request->command), sdk = plan->source == SOURCE_SDK;
-	bool counts = frames ? request->paths : !(sdk && request->command == COMMAND_OPS);
+	bool frames = follows_frames(request->command), batched = plan->batched;
+	bool counts = frames ? request->paths : !(batched && request->command == COMMAND_OPS);
 	bool preempted = kernel->preempts && plan->sites.count;
 	/* A budget or a sampling rate limits how fast new entries can come. */
 	unsigned entries =
@@ -41,13 +41,14 @@ struct settings settings_choose(const struct capture_options *options,
 		.depth = request->depth,
 		.work_slots = get_nprocs_conf() + SPARE_WORK_SLOTS +
 			      (preempted ? preempted_hits(options, threads) : 0),
-		.thread_slots =
-			frames || sdk ? options->max_threads ?: DEFAULT_THREADS + 2 * threads : 1,
 		.locals = SPARE_LOCALS + LOCALS_PER_CPU * get_nprocs_conf() + 2 * threads,
+		.thread_slots = frames || batched
+					? options->max_threads ?: DEFAULT_THREADS + 2 * threads
+					: 1,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
 		.map_entries = counts ? options->map_entries ?: entries : 8,
 		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
-		.governed = options->overhead > 0 || plan->sampler || sdk,
+		.governed = options->overhead > 0 || plan->sampler || batched,
 		.live_tail_call = kernel->needs_live_tail_call,
 		.by_function = request->by_function,
 		.pairs = request->pairs,

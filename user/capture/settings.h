@@ -4,11 +4,6 @@
 #include "capture/options.h"
 #include "probe/kernel.h"
 
-static inline bool follows_frames(enum command command)
-{
-	return command == COMMAND_CALLS || command == COMMAND_TRACE;
-}
-
 /* `request` is that of the options, with its defaults filled in. */
 struct settings settings_choose(const struct capture_options *options,
 				const struct request *request, const struct plan *plan,

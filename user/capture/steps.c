@@ -126,12 +126,17 @@ static void enter(struct steps *steps, struct steps_thread *thread, const struct
 	put_frame(steps, thread, kind == EVENT_ENTER ? STEP_ENTER : STEP_RESUME);
 }
 
-/* The SDK numbers its opcodes. Other sources name them, as they do functions. */
+static bool is_batched(const struct steps *steps)
+{
+	return steps->names->instance->plan->batched;
+}
+
+/* A VM numbers the opcodes in its batches. Probes name them, as they do functions. */
 static const char *op_name(struct steps *steps, uint32_t what)
 {
 	uint32_t number = (what >> 4) % SDK_MAX_OPS;
 
-	if (steps->names->plan->source != SOURCE_SDK)
+	if (!is_batched(steps))
 		return open_frame(steps, EVENT_FUNCTION(what)).function->name;
 	while (steps->ops.count <= number)
 		vec_push(&steps->ops, NULL);
@@ -147,7 +152,7 @@ static uint64_t label_of(uint32_t number)
 
 static void set_time(const struct steps *steps, struct steps_thread *thread, uint64_t time)
 {
-	if (steps->names->plan->source == SOURCE_SDK)
+	if (is_batched(steps))
 		time = steps->started.ns +
 		       (int64_t)((double)(int64_t)(time - steps->started.ticks) *
 				 steps->ns_per_tick);
@@ -204,7 +209,7 @@ static struct steps_thread *find_thread(struct steps *steps, uint32_t slot, uint
 			xcalloc(1, sizeof(*thread) +
 					   (steps->settings->depth + 1) * sizeof(*thread->frames));
 		thread->window = 1;
-		thread->step.pid = steps->names->proc->pid;
+		thread->step.pid = steps->names->instance->proc->pid;
 	}
 	if (thread->step.tid != (int32_t)tid)
 		end_op(steps, thread);
@@ -243,7 +248,7 @@ void steps_record(struct steps *steps, const void *record, size_t size)
 	mark_gaps(steps, thread, head);
 	for (size_t i = 0; i < (size - sizeof(*head)) / sizeof(*events); i++)
 		take_event(steps, thread, &events[i]);
-	if (steps->names->plan->source != SOURCE_SDK) /* no values will come */
+	if (!is_batched(steps)) /* no values will come */
 		end_op(steps, thread);
 }
 

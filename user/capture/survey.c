@@ -10,9 +10,11 @@
 #include "elf/usdt.h"
 #include "elf/emulated.h"
 #include "probe/links.h"
+#include "vm/choice.h"
 
 struct survey {
 	const struct target *target;
+	struct builds builds;
 	struct kernel kernel;
 	struct trap_cost cost; /* zeros if it could not be measured */
 };
@@ -56,7 +58,7 @@ static void ignore_record(void *context, const void *record, size_t size)
 /* Every BPF object holds the program that calibration times, so any will do. */
 static int measure_trap(struct survey *survey, struct error *err)
 {
-	const struct plan plan = { .object = "usdt", .vm.name = "calibration" };
+	const struct plan plan = { .object = "usdt" };
 	const struct settings settings = { .depth = 1,
 					   .work_slots = get_nprocs_conf(),
 					   .thread_slots = 1,
@@ -98,18 +100,19 @@ static json_object *survey_kernel(struct survey *survey)
 }
 
 /* The mean over the plan's sites. A call is two hits. */
-static uint64_t event_cost_ns(const struct survey *survey, const struct plan *plan,
-			      enum command command)
+static uint64_t event_cost_ns(const struct survey *survey, const struct instance *instance)
 {
+	const struct plan *plan = instance->plan;
+	enum command command = instance->request->command;
 	uint64_t sum = 0, hits = command == COMMAND_CALLS || command == COMMAND_TRACE ? 2 : 1;
 
-	if (plan->sampler || plan->source == SOURCE_SDK || !plan->sites.count)
+	if (plan->sampler || plan->batched || !plan->sites.count)
 		return 0;
 	if (plan->source == SOURCE_USDT) /* its sites are nops, which the kernel emulates */
 		return hits * survey->cost.trap_ns;
 	vec_each(site, &plan->sites)
 		sum += survey->cost.trap_ns +
-		       (x86_is_emulated(plan->vm.module->binary, site->address)
+		       (x86_is_emulated(instance->vm.module->binary, site->address)
 				? 0
 				: survey->cost.step_ns);
 	return hits * sum / plan->sites.count;
@@ -122,7 +125,7 @@ static char *say_cost(const struct plan *plan, enum command command, uint64_t ns
 
 	if (plan->sampler)
 		return xasprintf("nearly free: %d samples a second of CPU time", DEFAULT_RATE);
-	if (plan->source == SOURCE_SDK)
+	if (plan->batched)
 		return xstrdup(command == COMMAND_EXITS
 				       ? "one trap for each exit"
 				       : "cheap: one trap for each batch of events");
@@ -131,64 +134,67 @@ static char *say_cost(const struct plan *plan, enum command command, uint64_t ns
 	return xasprintf("at least %llu ns for each %s", (unsigned long long)ns, events[command]);
 }
 
-static void describe_plan(const struct survey *survey, const struct plan *plan,
-			  enum command command, json_object *object, json_object *warnings)
+static void describe_choice(const struct survey *survey, const struct instance *instance,
+			    json_object *object, json_object *warnings)
 {
-	uint64_t ns = event_cost_ns(survey, plan, command);
-	char *cost = say_cost(plan, command, ns);
+	const struct status *status = &instance->status;
+	const struct plan *plan = instance->plan;
+	uint64_t ns = event_cost_ns(survey, instance);
+	char *cost = say_cost(plan, instance->request->command, ns);
 
 	put_text(object, "source", source_names[plan->source]);
-	put_flag(object, "exact", !plan->sampler && !plan->silence && !plan->incomplete);
+	put_flag(object, "exact", instance_is_exact(instance));
 	put_text(object, "cost", cost);
 	put_number(object, "event_ns", ns);
 	put_number(object, "sites", plan->sites.count);
-	vec_each(warning, &plan->warnings)
+	vec_each(warning, &status->warnings)
 		json_object_array_add(warnings, new_text(*warning));
 	/* A notice that only repeats a warning adds nothing here. */
-	if (plan->notice &&
-	    !(plan->warnings.count && strstr(plan->notice, plan->warnings.items[0])))
-		json_object_array_add(warnings, new_text(plan->notice));
+	if (status->notice &&
+	    !(status->warnings.count && strstr(status->notice, status->warnings.items[0])))
+		json_object_array_add(warnings, new_text(status->notice));
 	free(cost);
 }
 
-/* What one request would get. Every verdict has the same keys. -ENODATA says that the VM has
- * nothing of the kind, so that an alternative is not worth listing: that gives NULL. */
-static json_object *judge(const struct survey *survey, const struct request *request,
-			  bool alternative)
+/* What one request would get. Every verdict has the same keys. An alternative source that the VM
+ * does not have at all is not worth listing, and gives NULL. */
+static json_object *judge(struct survey *survey, const struct request *request, bool alternative)
 {
 	static const char *const keys[] = { "available", "source", "exact",  "cost",
 					    "event_ns",	 "sites",  "reason", "hint" };
 	json_object *object, *warnings;
+	struct choice choice;
 	struct error err;
-	struct plan plan;
-	int code = plan_make(&plan, survey->target, request, &err);
+	enum fit fit = choice_make(&choice, &survey->builds, survey->target, request, &err);
+	const char *silence = choice.instance.status.silence;
 
-	if (code == -ENODATA && alternative)
+	if (alternative && (fit == FIT_NOT_OFFERED || fit == FIT_NO_VM))
 		return NULL;
 	object = json_object_new_object();
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		json_object_object_add(object, keys[i], NULL);
 	warnings = put_child(object, "warnings", json_object_new_array());
-	put_flag(object, "available", !code && !plan.silence);
-	put_text(object, "reason", code ? err.message : plan.silence);
-	if (code && strstr(err.hint, "`vmscope info`")) /* the reader is there already */
+	put_flag(object, "available", fit == FIT_SERVED && !silence);
+	put_text(object, "reason", fit == FIT_SERVED ? silence : err.message);
+	/* Elsewhere the cure is to run `info`, where the reader is already. */
+	if (fit == FIT_NOT_OFFERED && !request->probes.count)
 		error_hint(&err,
 			   "a VM that is built with vmscope.h has every command (docs/sdk.md)");
-	put_text(object, "hint", code ? err.hint : NULL);
-	if (!code)
-		describe_plan(survey, &plan, request->command, object, warnings);
-	plan_free(&plan);
+	if (fit == FIT_SERVED)
+		describe_choice(survey, &choice.instance, object, warnings);
+	else
+		put_text(object, "hint", err.hint);
+	choice_free(&choice);
 	return object;
 }
 
-static json_object *survey_command(const struct survey *survey, struct request request)
+static json_object *survey_command(struct survey *survey, struct request request)
 {
 	json_object *object = judge(survey, &request, false), *verdict;
 	json_object *sources = put_child(object, "sources", json_object_new_object());
 
 	for (request.source = 0; request.source < SOURCE_COUNT; request.source++)
-		if (plan_is_offered(survey->target, &request) &&
-		    (verdict = judge(survey, &request, true)))
+		if ((verdict = judge(survey, &request, true)))
 			put_child(sources, source_names[request.source], verdict);
 	return object;
 }
@@ -257,5 +263,6 @@ json_object *survey_target(const struct target *target, const struct request *re
 	probes = put_child(document, "probes", json_object_new_array());
 	vec_each(module, &target->modules)
 		list_probes(module, probes);
+	builds_free(&survey.builds);
 	return document;
 }

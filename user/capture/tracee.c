@@ -2,136 +2,116 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
-#include "capture/calls.h"
-#include "capture/counts.h"
-#include "capture/losses.h"
-#include "capture/recent.h"
-#include "capture/sdk.h"
+#include "capture/absence.h"
+#include "capture/reader.h"
 #include "capture/settings.h"
-#include "capture/steps.h"
 #include "capture/window.h"
+#include "vm/choice.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 #define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
-#define MAX_CODE_BYTES (4 << 20)
 
 struct tracee {
-	const struct capture_options *options;
+	struct tracer *tracer;
 	const struct process *proc;
 	struct request request;
 	struct target target;
-	struct plan plan;
+	struct choice choice;
 	struct settings settings;
 	struct probes *probes;
 	struct window window;
-	struct names names;
-	struct counts counts;
-	struct calls calls;
-	struct steps steps;
-	struct recent recent;
-	struct sdk *sdk;	  /* NULL for other sources */
-	struct recording pending; /* read from the maps, and not collected yet */
-	struct shared reported;
-	uint64_t started_at, next_tick, rotated_at, entries_at_rotation;
-	uint64_t refreshed_at, entries_at_refresh;
-	bool late, stopped, has_rows;
+	struct reader reader;
+	struct absence absence;
+	pid_t anchor; /* the process's, when the probes were bound to it */
+	uint64_t started_at, collected_at, stopped_at, next_tick;
+	bool late, has_rows;
 };
 
-static void on_record(void *context, const void *record, size_t size)
+/* Samples and exact counts cannot be added up. */
+static int check_unit(const struct tracee *tracee, struct error *err)
 {
-	struct tracee *tracee = context;
+	enum unit unit = plan_unit(&tracee->choice.plan, tracee->request.command);
 
-	switch (*(const __u32 *)record) {
-	case RECORD_PIECE:
-	case RECORD_CODE:
-	case RECORD_FUNCTION:
-		names_record(&tracee->names, record, size);
-		break;
-	case RECORD_STACK:
-		counts_record(&tracee->counts, record, size);
-		break;
-	case RECORD_EVENTS:
-		steps_record(&tracee->steps, record, size);
-		break;
-	case RECORD_CAPTURE:
-		recent_record(&tracee->recent, record);
-		break;
-	case RECORD_NAMES:
-		sdk_names_record(tracee->sdk, record, size);
-		break;
-	default:
-		break;
-	}
+	if (!tracee->tracer->traced || unit == tracee->tracer->unit)
+		return 0;
+	return fail(err, -ENOTSUP,
+		    "%s gives %s, and this report is of %s; trace it by its own PID, or count "
+		    "every VM exactly with --exact",
+		    vm_title(&tracee->choice.instance.vm).text, unit_names[unit],
+		    unit_names[tracee->tracer->unit]);
 }
 
-static int start(struct tracee *tracee, enum arrival arrival, const struct kernel *kernel,
-		 struct error *err)
+static int load(struct tracee *tracee, struct error *err)
 {
-	struct plan *plan = &tracee->plan;
-	int code = plan_make(plan, &tracee->target, &tracee->request, err);
+	struct instance *instance = &tracee->choice.instance;
+	const struct tracer *tracer = tracee->tracer;
+	struct kernel kernel = tracer->kernel;
+	struct plan plan = tracee->choice.plan;
+	int code;
 
+	/* A uprobe_multi link finds a process's memory through its main thread alone. */
+	kernel.uprobe_multi &= tracee->anchor == tracee->proc->pid;
+	plan.config = instance->config;
+	tracee->settings =
+		settings_choose(tracer->options, &tracee->request, &plan, tracee->proc, &kernel);
+	code = reader_init(&tracee->reader, instance, &tracee->settings, tracer->options,
+			   tracer->symbols, err);
 	if (code)
 		return code;
-	if (tracee->request.trace_exits && plan->source != SOURCE_SDK)
-		return fail_hint(err, -ENOTSUP, "`vmscope exits --last` keeps each exit's stack",
-				 "--on-exit needs a VM that has the SDK, and %s has not",
-				 tracee->target.label);
-	vec_each(module, &tracee->target.modules)
-		binary_trim(module->binary);
-	tracee->settings =
-		settings_choose(tracee->options, &tracee->request, plan, tracee->proc, kernel);
-	if (plan->native || tracee->request.native) {
-		tracee->names.symbolizer =
-			symbolizer_open(tracee->proc, tracee->request.jit_file, err);
-		if (!tracee->names.symbolizer)
-			return -EINVAL;
-	}
-	tracee->probes = probes_load(plan, &tracee->settings, kernel, on_record, tracee, err);
+	tracee->probes = probes_load(&plan, &tracee->settings, &kernel, reader_take_record,
+				     &tracee->reader, err);
 	if (!tracee->probes)
 		return -EINVAL;
-	probes_shared(tracee->probes)->bias = plan->vm.module->bias;
-	probes_shared(tracee->probes)->bound = plan->vm.module->mapped;
-	if (plan->source == SOURCE_SDK)
-		tracee->sdk = sdk_open(&tracee->names, tracee->probes, &tracee->request);
-	tracee->late = arrival == ARRIVAL_LATE && !(tracee->sdk && sdk_is_waiting(tracee->sdk));
-	tracee->window =
-		(struct window){ .plan = plan, .probes = tracee->probes, .proc = tracee->proc };
-	code = window_start(&tracee->window, tracee->options->overhead, tracee->request.rate, err);
-	tracee->started_at = tracee->rotated_at = clock_ns();
+	probes_shared(tracee->probes)->bias = instance->vm.module->bias;
+	probes_shared(tracee->probes)->bound = instance->vm.module->mapped;
+	reader_begin(&tracee->reader, tracee->probes);
+	return 0;
+}
+
+static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
+{
+	struct instance *instance = &tracee->choice.instance;
+	int code;
+
+	instance->proc = tracee->proc;
+	vec_each(module, &tracee->target.modules)
+		binary_trim(module->binary);
+	code = check_unit(tracee, err) ?: load(tracee, err);
+	if (code)
+		return code;
+	if (instance->status.notice)
+		log_line("%s", instance->status.notice);
+	tracee->late = arrival == ARRIVAL_LATE && !instance->status.waiting;
+	tracee->window = (struct window){ .plan = instance->plan,
+					  .module = instance->vm.module,
+					  .probes = tracee->probes,
+					  .proc = tracee->proc };
+	code = window_start(&tracee->window, tracee->tracer->options->overhead,
+			    tracee->request.rate, err);
+	tracee->started_at = tracee->collected_at = clock_ns();
 	return code;
 }
 
-int tracee_open(struct tracee **opened, struct target *target, const struct process *proc,
-		enum arrival arrival, const struct capture_options *options,
-		const struct kernel *kernel, struct symbols *symbols, struct error *err)
+enum fit tracee_open(struct tracee **opened, struct target *target, const struct process *proc,
+		     enum arrival arrival, struct tracer *tracer, struct error *err)
 {
 	struct tracee *tracee = xcalloc(1, sizeof(*tracee));
 	struct request *request = &tracee->request;
-	int code;
+	enum fit fit;
 
-	*tracee = (struct tracee){
-		.options = options,
-		.proc = proc,
-		.request = options->request,
-		.target = *target,
-		.names = { .plan = &tracee->plan, .proc = proc, .symbols = symbols },
-		.counts = { .names = &tracee->names, .recent = &tracee->recent },
-		.recent.log = options->log,
-		.steps = { options->timeline, &tracee->names, &tracee->settings,
-			   .started = clock_pair_now() },
-		.calls = { .names = &tracee->names, .settings = &tracee->settings },
-	};
+	*tracee = (struct tracee){ tracer, proc, tracer->options->request, *target,
+				   .anchor = proc->anchor };
 	request->rate = request->rate ?: DEFAULT_RATE;
 	if (!request->depth)
 		request->depth =
 			follows_frames(request->command) ? DEFAULT_CALL_DEPTH : DEFAULT_STACK_DEPTH;
-	recording_init(&tracee->pending, symbols, request->command);
-	code = start(tracee, arrival, kernel, err);
-	if (code)
+	fit = choice_make(&tracee->choice, &tracer->builds, &tracee->target, request, err);
+	if (fit == FIT_SERVED && start(tracee, arrival, err))
+		fit = FIT_REFUSED;
+	if (fit != FIT_SERVED)
 		tracee_close(tracee);
-	*opened = code ? NULL : tracee;
-	return code;
+	*opened = fit == FIT_SERVED ? tracee : NULL;
+	return fit;
 }
 
 void tracee_close(struct tracee *tracee)
@@ -139,22 +119,37 @@ void tracee_close(struct tracee *tracee)
 	if (!tracee)
 		return;
 	window_free(&tracee->window);
-	sdk_close(tracee->sdk);
+	reader_free(&tracee->reader);
 	probes_free(tracee->probes);
-	calls_free(&tracee->calls);
-	steps_free(&tracee->steps);
-	recent_free(&tracee->recent);
-	counts_free(&tracee->counts);
-	names_free(&tracee->names);
-	recording_free(&tracee->pending);
-	plan_free(&tracee->plan);
+	choice_free(&tracee->choice);
 	target_free(&tracee->target);
 	free(tracee);
 }
 
-const struct plan *tracee_plan(const struct tracee *tracee)
+const struct instance *tracee_instance(const struct tracee *tracee)
 {
-	return &tracee->plan;
+	return &tracee->choice.instance;
+}
+
+bool tracee_came_late(const struct tracee *tracee)
+{
+	return tracee->late;
+}
+
+/* Uprobes are bound to one thread. Once it has ended, a perf link stops firing, and a uprobe_multi
+ * link goes on but cannot be made again after the governor has closed it. */
+static bool has_lost_its_anchor(const struct tracee *tracee)
+{
+	return tracee->anchor != tracee->proc->anchor && tracee->choice.plan.sites.count &&
+	       (!probes_kernel(tracee->probes)->uprobe_multi ||
+		tracee->tracer->options->overhead > 0);
+}
+
+bool tracee_is_outdated(const struct tracee *tracee)
+{
+	if (tracee->choice.plan.outdated) /* LEGACY */
+		return true;
+	return tracee->choice.instance.status.outdated || has_lost_its_anchor(tracee);
 }
 
 int tracee_fd(const struct tracee *tracee)
@@ -167,64 +162,26 @@ uint64_t tracee_kernel_bytes(const struct tracee *tracee)
 	return probes_kernel_bytes(tracee->probes);
 }
 
-/* Deleting an entry that a program is adding to would lose a count. So BPF moves on to a new
- * generation of keys, and the old one is read and deleted once no program can be using it. That
- * keeps memory flat however much code the target makes and frees. */
-static void rotate_if_full(struct tracee *tracee, uint64_t now)
-{
-	volatile struct shared *shared = probes_shared(tracee->probes);
-	uint64_t entries = shared->entries;
-	bool stale = now - tracee->rotated_at > NS_PER_SECOND;
-
-	/* A JIT reuses addresses, so native stacks are named afresh now and then. */
-	if (entries - tracee->entries_at_rotation < tracee->settings.map_entries / 4 &&
-	    !(stale && tracee->names.code_bytes > MAX_CODE_BYTES) &&
-	    !(tracee->names.symbolizer && entries != tracee->entries_at_rotation &&
-	      now - tracee->rotated_at > 2 * NS_PER_SECOND))
-		return;
-	tracee->entries_at_rotation = entries;
-	tracee->rotated_at = now;
-	shared->generation = ++tracee->names.generation;
-	window_pause(&tracee->window);
-	kernel_await_programs();
-	if (tracee->sdk)
-		sdk_read_names(tracee->sdk);
-	counts_drain(&tracee->counts, tracee->probes, &tracee->pending, true);
-	names_prune(&tracee->names);
-}
-
-/* Only a new stack needs to know promptly what lies at its addresses. */
-static void refresh_symbols(struct tracee *tracee, uint64_t now)
-{
-	uint64_t entries = probes_shared(tracee->probes)->entries;
-
-	if (!tracee->names.symbolizer ||
-	    (entries == tracee->entries_at_refresh && now - tracee->refreshed_at < NS_PER_SECOND))
-		return;
-	tracee->entries_at_refresh = entries;
-	tracee->refreshed_at = now;
-	symbolizer_refresh(tracee->names.symbolizer);
-}
-
 /* Returns whether the next tick should come soon. */
-static bool tick(struct tracee *tracee, uint64_t now)
+static bool tick(struct tracee *tracee, uint64_t now, bool last)
 {
 	volatile struct shared *shared = probes_shared(tracee->probes);
-	struct plan *plan = &tracee->plan;
+	struct instance *instance = &tracee->choice.instance;
 
-	if (!module_locate(plan->vm.module, tracee->proc))
+	if (!module_locate(instance->vm.module, tracee->proc))
 		return now - tracee->started_at < NS_PER_SECOND;
-	shared->bias = plan->vm.module->bias;
+	shared->bias = instance->vm.module->bias;
 	shared->bound = 1;
-	if (plan->watch)
-		plan->watch(plan, tracee->proc);
-	refresh_symbols(tracee, now);
-	if (!tracee->options->request.children)
+	instance_poll(instance);
+	reader_refresh(&tracee->reader, now);
+	if (!tracee->request.children) {
 		window_free_children(&tracee->window, now);
+		absence_look(&tracee->absence, tracee->proc, now, last);
+	}
 	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
-	if (tracee->sdk && tracee->settings.trace)
-		sdk_square_up(tracee->sdk, &tracee->pending, false);
-	return tracee->sdk && sdk_greet(tracee->sdk);
+	if (tracee->settings.trace)
+		reader_flush(&tracee->reader, false);
+	return instance->status.waiting;
 }
 
 uint64_t tracee_step(struct tracee *tracee, uint64_t now)
@@ -233,47 +190,35 @@ uint64_t tracee_step(struct tracee *tracee, uint64_t now)
 
 	probes_consume(tracee->probes);
 	if (now >= tracee->next_tick)
-		tracee->next_tick = now + (tick(tracee, now) ? QUICK_TICK_NS : TICK_NS);
-	rotate_if_full(tracee, now);
+		tracee->next_tick = now + (tick(tracee, now, false) ? QUICK_TICK_NS : TICK_NS);
+	if (reader_should_rotate(&tracee->reader, now)) {
+		window_pause(&tracee->window);
+		reader_rotate(&tracee->reader, now);
+	}
 	return next < tracee->next_tick ? next : tracee->next_tick;
-}
-
-static void read_maps(struct tracee *tracee, uint64_t until)
-{
-	struct recording *rec = &tracee->pending;
-
-	if (tracee->names.symbolizer)
-		symbolizer_refresh(tracee->names.symbolizer);
-	if (tracee->request.command == COMMAND_CALLS && tracee->sdk)
-		sdk_empty_caches(tracee->sdk, rec);
-	if (tracee->request.command == COMMAND_CALLS)
-		calls_drain(&tracee->calls, tracee->probes, rec,
-			    tracee->sdk ? sdk_ns_per_tick(tracee->sdk) : 1, until);
-	else
-		counts_drain(&tracee->counts, tracee->probes, rec, false);
 }
 
 void tracee_stop(struct tracee *tracee)
 {
-	bool alive = process_has_memory(tracee->proc), whole = true;
+	struct reader *reader = &tracee->reader;
+	bool alive = process_has_memory(tracee->proc), whole;
 	uint32_t last_window = tracee->window.live ? tracee->window.number : 0;
 	uint64_t end;
 
-	if (tracee->stopped)
+	if (tracee->stopped_at)
 		return;
-	tracee->stopped = true;
 	if (alive)
-		tick(tracee, clock_ns());
+		tick(tracee, clock_ns(), true);
 	end = window_mark_end(&tracee->window);
 	probes_consume(tracee->probes); /* the partial batches need room */
-	if (tracee->sdk)
-		whole = sdk_square_up(tracee->sdk, &tracee->pending, true);
+	whole = reader_flush(reader, true);
+	tracee->stopped_at = clock_ns();
 	window_stop(&tracee->window);
 	if (alive)
 		kernel_await_programs();
-	read_maps(tracee, alive && !tracee->window.governor.has_closed ? end : 0);
+	reader_read(reader, alive && !tracee->window.governor.has_closed ? end : 0);
 	if (tracee->settings.trace)
-		steps_finish(&tracee->steps, tracee->probes, last_window, !whole, &tracee->pending);
+		steps_finish(&reader->steps, tracee->probes, last_window, !whole, &reader->pending);
 }
 
 static void warn(const char *sentence, void *rec)
@@ -283,69 +228,69 @@ static void warn(const char *sentence, void *rec)
 
 static void add_warnings(struct tracee *tracee, struct recording *rec)
 {
-	const struct plan *plan = &tracee->plan;
+	const struct status *status = &tracee->choice.instance.status;
+	struct symbolizer *symbolizer = tracee->reader.names.symbolizer;
+	const struct plan *plan = &tracee->choice.plan;
 
-	vec_each(warning, &plan->warnings)
+	vec_each(warning, &status->warnings)
 		warn(*warning, rec);
-	if (tracee->names.symbolizer &&
-	    tracee->has_rows) /* an exit is whole without a native name */
-		symbolizer_each_warning(tracee->names.symbolizer, rec->command != COMMAND_EXITS,
-					warn, rec);
-	if ((tracee->late || plan->outdated) && !plan->sampler) {
+	if (symbolizer && tracee->has_rows) /* an exit is whole without a native name */
+		symbolizer_each_warning(symbolizer, rec->command != COMMAND_EXITS, warn, rec);
+	if ((tracee->late || tracee_is_outdated(tracee)) && !plan->sampler) {
 		rec->exact = false;
-		warn("a VM started before its probes were in place, so its first events are "
-		     "missing",
+		warn(has_lost_its_anchor(tracee)
+			     ? "the thread that the probes were bound to has ended, and events are "
+			       "missing from then until they were bound to another"
+			     : "a VM started before its probes were in place, so its first events "
+			       "are "
+			       "missing",
 		     rec);
 	}
-	if (plan->silence) {
-		warn(plan->silence, rec);
-	} else if (tracee->stopped && !tracee->has_rows && !tracee->options->request.children &&
-		   rec->command != COMMAND_TRACE) {
-		recording_warn(rec, "the probes were live, and saw no %s", unit_names[rec->unit]);
-	}
-	if (rec->command == COMMAND_CALLS && !tracee->sdk && tracee->has_rows)
+	if (status->silence)
+		warn(status->silence, rec);
+	else if (tracee->stopped_at && !tracee->has_rows && !tracee->request.children &&
+		 rec->command != COMMAND_TRACE)
+		absence_explain_empty(&tracee->absence, tracee->proc, rec);
+	absence_warn_of_workers(&tracee->absence, tracee->proc, rec);
+	if (rec->command == COMMAND_CALLS && !plan->batched && tracee->has_rows)
 		recording_warn(
 			rec,
 			"times include the probes' own cost, about %u ns for each enter and exit",
 			tracee->window.cost.trap_ns);
 }
 
+static void describe_source(const struct tracee *tracee, struct recording *rec)
+{
+	const struct instance *instance = &tracee->choice.instance;
+	const struct plan *plan = instance->plan;
+	const struct vm *vm = &instance->vm;
+
+	rec->source = plan->source;
+	rec->unit = plan_unit(plan, rec->command);
+	rec->rate = plan->sampler ? tracee->request.rate : 0;
+	rec->exact &= instance_is_exact(instance);
+	rec->target.unverified |= !vm->build->verified;
+	rec->target.vm = symbols_text(rec->symbols, vm->name);
+	rec->target.version = symbols_text(rec->symbols, vm->version[0] ? vm->version : NULL);
+}
+
 void tracee_collect(struct tracee *tracee, struct recording *rec)
 {
-	static const enum unit units[COMMAND_COUNT] = { UNIT_EXECUTIONS, UNIT_CALLS, UNIT_EXITS,
-							UNIT_SAMPLES, UNIT_CALLS };
-	struct recording *pending = &tracee->pending;
-	const struct plan *plan = &tracee->plan;
+	uint64_t now;
+	double seconds;
 
-	if (!tracee->stopped) {
-		if (tracee->sdk)
-			sdk_square_up(tracee->sdk, pending, false);
+	if (!tracee->stopped_at) {
+		reader_flush(&tracee->reader, false);
 		window_pause(&tracee->window); /* the caller may block while it writes a report */
-		read_maps(tracee, 0);
+		reader_read(&tracee->reader, 0);
 	}
-	tracee->has_rows |= rows_count(&pending->rows) > 0;
-	rec->source = plan->source;
-	rec->unit = plan->sampler ? UNIT_SAMPLES : units[rec->command];
-	rec->rate = plan->sampler ? tracee->request.rate : 0;
-	rec->exact &= !plan->sampler && !plan->silence && !plan->incomplete;
-	rec->target.vm = symbols_text(rec->symbols, plan->vm.name);
-	rec->target.version =
-		symbols_text(rec->symbols, plan->vm.version[0] ? plan->vm.version : NULL);
-	rows_each(row, &pending->rows) {
-		struct row_key key = row->key;
-
-		key.pid = tracee->options->request.children ? tracee->proc->pid : 0;
-		rows_add(&rec->rows, &key, row->value);
-	}
-	rows_free(&pending->rows);
-	vec_each(capture, &pending->recent)
-		capture->key.pid = tracee->options->request.children ? tracee->proc->pid : 0;
-	if (tracee->options->log)
-		recent_merge(rec, pending, tracee->options->log->most);
-	recording_merge(rec, pending);
-	recording_free(pending);
-	recording_init(pending, rec->symbols, rec->command);
+	tracee->has_rows |= rows_count(&tracee->reader.pending.rows) > 0;
+	describe_source(tracee, rec);
+	reader_collect(&tracee->reader, rec, tracee->request.children ? tracee->proc->pid : 0);
+	now = tracee->stopped_at ?: clock_ns();
+	rec->covered_seconds = seconds = (double)(now - tracee->collected_at) / NS_PER_SECOND;
+	tracee->collected_at = now;
 	window_collect(&tracee->window, rec);
-	losses_collect(probes_shared(tracee->probes), &tracee->reported, &tracee->settings, rec);
+	coverage_add(&tracee->tracer->coverage, seconds, rec->covered_seconds);
 	add_warnings(tracee, rec);
 }

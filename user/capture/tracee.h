@@ -1,27 +1,30 @@
-/* One plan running against one program of one process: its probes, its governor, and the readers
- * of its maps. */
+/* One plan running against one program of one process: its probes, its governor and its reader. */
 #pragma once
 
-#include "capture/options.h"
-#include "probe/kernel.h"
+#include "capture/tracer.h"
 
 struct tracee;
 
 /* How the tracer came to the program, which decides whether its first events were seen. */
 enum arrival {
-	ARRIVAL_ATTACHED, /* the window starts now */
+	ARRIVAL_ATTACHED, /* the report starts now */
 	ARRIVAL_LAUNCHED, /* it has not started yet */
-	ARRIVAL_LATE,	  /* it started inside the window, before its probes */
+	ARRIVAL_LATE,	  /* it started during the report, before its probes */
 };
 
-/* Plans, loads and attaches. Takes over `target`, also on failure; `proc` and `options` must
- * outlive the tracee. -ENODEV means that the target holds no VM. */
-int tracee_open(struct tracee **tracee, struct target *target, const struct process *proc,
-		enum arrival arrival, const struct capture_options *options,
-		const struct kernel *kernel, struct symbols *symbols, struct error *err);
+/* Plans, loads and attaches. Takes over `target`, also on failure; `proc` and `tracer` must outlive
+ * the tracee. */
+enum fit tracee_open(struct tracee **tracee, struct target *target, const struct process *proc,
+		     enum arrival arrival, struct tracer *tracer, struct error *err);
 void tracee_close(struct tracee *tracee);
 
-const struct plan *tracee_plan(const struct tracee *tracee);
+const struct instance *tracee_instance(const struct tracee *tracee);
+
+/* Whether the VM ran before its probes were in place, during the report. */
+bool tracee_came_late(const struct tracee *tracee);
+
+/* Whether it must make way for a new tracee, though the process runs the same program. */
+bool tracee_is_outdated(const struct tracee *tracee);
 
 /* Readable when tracee_step() should be called early. */
 int tracee_fd(const struct tracee *tracee);
@@ -29,10 +32,11 @@ int tracee_fd(const struct tracee *tracee);
 /* Does what is due, and returns the time at which to call it again. */
 uint64_t tracee_step(struct tracee *tracee, uint64_t now);
 
-/* Ends the window. Nothing that happens later is counted. */
+/* Nothing that happens later is counted. */
 void tracee_stop(struct tracee *tracee);
 
-/* Adds what has been seen since the last call to `rec`, whose command and symbols are set. */
+/* Adds what has been seen since the last call to `rec`, whose command and symbols are set, and the
+ * time to the tracer's coverage. */
 void tracee_collect(struct tracee *tracee, struct recording *rec);
 
 uint64_t tracee_kernel_bytes(const struct tracee *tracee);

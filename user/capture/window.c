@@ -13,10 +13,10 @@
 #define LEAST_USABLE 0.02
 #define CHILD_CHECK_NS (200 * NS_PER_MS)
 
-/* The SDK stamps its events with the CPU's counter; BPF stamps the others. */
+/* A VM stamps its batches with the CPU's counter; BPF stamps the others. */
 static uint64_t event_time(const struct window *window)
 {
-	return window->plan->source == SOURCE_SDK ? clock_ticks() : clock_ns();
+	return window->plan->batched ? clock_ticks() : clock_ns();
 }
 
 static uint64_t spent(struct window *window)
@@ -27,7 +27,7 @@ static uint64_t spent(struct window *window)
 static int attach(struct window *window, link_list *links, pid_t pid, struct error *err)
 {
 	const struct plan *plan = window->plan;
-	const struct site_run whole = { plan->vm.module, 0 };
+	const struct site_run whole = { window->module, 0 };
 	const struct site_run *runs = plan->runs.count ? plan->runs.items : &whole;
 	size_t end = plan->sites.count;
 	int code = 0;
@@ -52,7 +52,7 @@ static void allow(struct window *window)
 static int open_window(struct window *window, struct error *err)
 {
 	volatile struct shared *shared = probes_shared(window->probes);
-	int code = attach(window, &window->sites, window->proc->pid, err);
+	int code = attach(window, &window->sites, window->proc->anchor, err);
 
 	/* Attaching goes by PID. If the process is still there, the PID cannot have been reused. */
 	if (process_has_ended(window->proc)) {
@@ -159,8 +159,6 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 		code = calibrate(window, budget, err);
 	if (code)
 		return code;
-	if (plan->notice)
-		log_line("%s", plan->notice);
 	shared->trap_ns = window->cost.trap_ns;
 	shared->step_ns = window->cost.step_ns;
 	window->spent_before = spent(window);

@@ -8,6 +8,7 @@
 struct window {
 	/* Set by the caller. */
 	const struct plan *plan;
+	struct module *module; /* the VM's */
 	struct probes *probes;
 	const struct process *proc;
 

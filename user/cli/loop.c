@@ -23,15 +23,15 @@ static sigset_t stop_signals(void)
 
 static void announce(struct loop *loop)
 {
-	const struct plan *plan = session_plan(loop->session);
+	const struct instance *instance = session_instance(loop->session);
 
-	if (loop->announced || !plan)
+	if (loop->announced || !instance)
 		return;
 	loop->announced = true;
-	if (plan->silence)
-		log_line("%s", plan->silence);
-	log_line("attached to %s, source %s%s", vm_title(&plan->vm).text,
-		 source_names[plan->source],
+	if (instance->status.silence)
+		log_line("%s", instance->status.silence);
+	log_line("attached to %s, source %s%s", vm_title(&instance->vm).text,
+		 source_names[instance->plan->source],
 		 loop->duration > 0 || loop->options->argv ? "" : "; Ctrl-C ends it");
 }
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "vm/choice.h"
+
 /* A session's names are never freed. Past this size it starts afresh, so memory stays flat in a
  * process that makes new code for months. */
 #define MAX_SYMBOL_BYTES (32 << 20)
@@ -56,17 +58,18 @@ static void survey(struct served *served, struct request request, unsigned *want
 	}
 	for (request.command = 0; *wanted >> request.command; request.command++) {
 		unsigned bit = 1U << request.command;
-		struct plan plan;
-		int code = *wanted & bit ? plan_make(&plan, &target, &request, err) : 1;
+		enum fit fit;
+		bool sampled;
 
-		if (!code) {
-			*trapping |= plan.sampler ? 0 : bit;
-			plan_free(&plan);
-		} else if (code == -ENODEV) {
+		if (!(*wanted & bit))
+			continue;
+		fit = choice_try(&target, &request, &sampled, err);
+		if (fit == FIT_SERVED)
+			*trapping |= sampled ? 0 : bit;
+		else if (fit == FIT_NO_VM)
 			*wanted = 0;
-		} else if (code < 0 && (*wanted &= ~bit)) {
+		else if ((*wanted &= ~bit))
 			log_refusal(served, request.command, err);
-		}
 	}
 	target_free(&target);
 }

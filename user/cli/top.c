@@ -14,6 +14,7 @@
 #include "cli/top_screen.h"
 #include "output/format.h"
 #include "output/outfile.h"
+#include "vm/choice.h"
 
 #define OPTION_VIEW 0x100
 #define OPTION_RATE 0x101
@@ -165,22 +166,19 @@ static int open_view(struct top *top, enum command command, bool detailed, struc
 static bool can_plan(const struct target *target, const struct request *request)
 {
 	struct error ignored;
-	struct plan plan;
-	bool works = !plan_make(&plan, target, request, &ignored);
 
-	plan_free(&plan);
-	return works;
+	return choice_try(target, request, NULL, &ignored) == FIT_SERVED;
 }
 
 /* While there is no VM yet, any view may come to work. */
 static void find_offers(struct top *top)
 {
-	const struct plan *plan = session_plan(top->view->session);
+	const struct instance *instance = session_instance(top->view->session);
 	struct request request = top->options.request;
 
 	for (request.command = 0; request.command < VIEW_COUNT; request.command++)
-		top->screen.offered[request.command] = !plan || request.command == shown(top) ||
-						       can_plan(plan->vm.target, &request);
+		top->screen.offered[request.command] = !instance || request.command == shown(top) ||
+						       can_plan(instance->vm.target, &request);
 }
 
 static int open_first_view(struct top *top, struct error *err)

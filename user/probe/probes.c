@@ -205,7 +205,7 @@ struct probes *probes_load(const struct plan *plan, const struct settings *setti
 	code = load(probes, plan, settings);
 	if (!code)
 		return probes;
-	error_set(err, "the kernel refused the BPF programs for %s: %s", plan->vm.name,
+	error_set(err, "the kernel refused the BPF programs for %s: %s", plan->object,
 		  strerror(-code));
 	error_hint(err,
 		   code == -EPERM ? "BPF may be barred by lockdown, seccomp or a user namespace"

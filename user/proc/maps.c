@@ -37,7 +37,7 @@ int mappings_read(const struct process *proc, mapping_list *maps)
 
 	mappings_free(maps);
 	if (!text)
-		return -ESRCH;
+		return -errno;
 	while ((line = strsep(&rest, "\n")))
 		if (parse_line(line, &map))
 			vec_push(maps, map);
@@ -66,12 +66,12 @@ int mapping_open(const struct process *proc, const struct mapping *map, struct e
 			err, -EPERM, "run vmscope as root, or give it CAP_CHECKPOINT_RESTORE",
 			"no permission to open the files that PID %d has mapped", proc->pid);
 	if (handle < 0)
-		return fail(err, -errno, "cannot open %s of PID %d: %m", map->path, proc->pid);
+		return fail_system(err, errno, "cannot open %s of PID %d", map->path, proc->pid);
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", handle);
 	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
 		fd = fail(err, -EINVAL, "%s of PID %d is not a regular file", map->path, proc->pid);
 	else if ((fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-		fd = fail(err, -errno, "cannot open %s of PID %d: %m", map->path, proc->pid);
+		fd = fail_system(err, errno, "cannot open %s of PID %d", map->path, proc->pid);
 	close(handle);
 	return fd;
 }

@@ -8,8 +8,12 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 #define MAX_TIMED_THREADS 64
 #define MAX_PROC_FILE (64 << 20)
@@ -20,6 +24,7 @@ char *process_proc_file(const struct process *proc, const char *name, size_t *si
 	size_t used = 0, capacity = 0;
 	char *text = NULL;
 	ssize_t got;
+	int code;
 
 	if (fd < 0)
 		return NULL;
@@ -28,9 +33,11 @@ char *process_proc_file(const struct process *proc, const char *name, size_t *si
 		got = read(fd, text + used, capacity - used - 1);
 		used += got > 0 ? got : 0;
 	} while (got > 0 && used < MAX_PROC_FILE);
+	code = got < 0 ? errno : EFBIG;
 	close(fd);
 	if (got) {
 		free(text);
+		errno = code;
 		return NULL;
 	}
 	text[used] = '\0';
@@ -62,55 +69,145 @@ uint64_t process_status_number(const struct process *proc, const char *field)
 	return status_number(proc, field, false);
 }
 
-int process_open(struct process *proc, pid_t pid, struct error *err)
+static int open_folder(pid_t pid)
 {
 	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* A thread that has ended keeps its folder for a while, without its memory and its files. */
+static bool has_program(int directory, const char *link)
+{
+	char byte;
+
+	return readlinkat(directory, link, &byte, 1) >= 0 || (errno != ENOENT && errno != ESRCH);
+}
+
+static void set_anchor(struct process *proc, pid_t tid, int directory)
+{
+	if (proc->directory != proc->leader)
+		close(proc->directory);
+	proc->anchor = tid;
+	proc->directory = directory;
+}
+
+/* Only /proc/TID has map_files, and /proc/PID/task/TID has not. A TID could have been reused by
+ * the time that it is open, so its process is checked then. */
+static bool try_anchor(struct process *proc, pid_t tid)
+{
+	struct process thread = { .directory = open_folder(tid) };
+
+	if (thread.directory < 0)
+		return false;
+	if (has_program(thread.directory, "exe") &&
+	    process_status_number(&thread, "Tgid") == (uint64_t)proc->pid &&
+	    !process_has_ended(proc)) {
+		set_anchor(proc, tid, thread.directory);
+		return true;
+	}
+	close(thread.directory);
+	return false;
+}
+
+void process_follow_threads(struct process *proc)
+{
+	pid_list tids = { 0 };
+
+	/* A thread that execs becomes the main one. */
+	if (has_program(proc->leader, "exe")) {
+		set_anchor(proc, proc->pid, proc->leader);
+		return;
+	}
+	if (has_program(proc->directory, "exe"))
+		return;
+	process_threads(proc, &tids);
+	vec_each(tid, &tids)
+		if (try_anchor(proc, *tid))
+			break;
+	vec_free(&tids);
+}
+
+static int explain(int code, pid_t pid, struct error *err)
+{
+	if (code == -ENOENT || code == -ESRCH)
+		return fail_hint(err, -ESRCH, "`pgrep -a NAME` lists the PIDs of running programs",
+				 "no running process has PID %d", pid);
+	if (code == -EACCES || code == -EPERM)
+		return fail_hint(
+			err, code,
+			"run vmscope as root, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+			"no permission to read PID %d", pid);
+	return fail_system(err, code, "cannot open PID %d", pid);
+}
+
+static int open_handles(struct process *proc, struct error *err)
+{
+	pid_t pid = proc->pid, owner;
 	int code;
 
-	*proc = (struct process){ .pid = pid, .directory = -1, .memory = -1 };
-	snprintf(path, sizeof(path), "/proc/%d", pid);
 	proc->pidfd = pidfd_open(pid, 0);
-	proc->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (proc->pidfd < 0 && proc->directory >= 0) {
-		code = fail(err, -EINVAL, "%d is a thread, not a process", pid);
-		error_hint(err, "give its process: -p %d",
-			   (int)process_status_number(proc, "Tgid"));
-		goto failed;
+	code = proc->pidfd < 0 ? -errno : 0;
+	proc->directory = proc->leader = open_folder(pid);
+	if (proc->leader < 0)
+		return explain(-errno, pid, err);
+	if (code && (owner = (pid_t)process_status_number(proc, "Tgid")) && owner != pid) {
+		error_set(err, "%d is a thread, not a process", pid);
+		error_hint(err, "give its process: -p %d", owner);
+		return -EINVAL;
 	}
-	if (proc->directory < 0 || proc->pidfd < 0 || process_has_ended(proc)) {
-		code = fail_hint(err, -ESRCH, "`pgrep -a NAME` lists the PIDs of running programs",
-				 "no running process has PID %d", pid);
-		goto failed;
-	}
+	if (code || process_has_ended(proc))
+		return explain(code ?: -ESRCH, pid, err);
+	process_follow_threads(proc);
 	proc->memory = openat(proc->directory, "mem", O_RDONLY | O_CLOEXEC);
-	if (proc->memory < 0) {
-		code = -errno;
-		if (code == -ESRCH)
-			error_set(err, "PID %d runs no program: it is exiting, or a kernel thread",
-				  pid);
-		else
-			code = fail_hint(err, code,
-					 "run vmscope as root, or give it CAP_SYS_PTRACE and "
-					 "CAP_DAC_READ_SEARCH",
-					 "no permission to read PID %d", pid);
-		goto failed;
-	}
-	proc->inner_pid = status_number(proc, "NSpid", true) ?: (uint64_t)pid;
-	return 0;
-failed:
-	process_close(proc);
+	if (proc->memory < 0 && errno == ESRCH)
+		return fail(err, -ESRCH,
+			    "PID %d runs no program: it is exiting, or a kernel thread", pid);
+	return proc->memory < 0 ? explain(-errno, pid, err) : 0;
+}
+
+int process_open(struct process *proc, pid_t pid, struct error *err)
+{
+	int code;
+
+	*proc = (struct process){ pid, .anchor = pid, .leader = -1, .directory = -1, .memory = -1 };
+	code = open_handles(proc, err);
+	if (code)
+		process_close(proc);
+	else
+		proc->inner_pid = status_number(proc, "NStgid", true) ?: (uint64_t)pid;
 	return code;
 }
 
 void process_close(struct process *proc)
 {
-	int *fds[] = { &proc->pidfd, &proc->directory, &proc->memory };
+	int *fds[] = { &proc->pidfd, &proc->leader, &proc->memory };
 
+	set_anchor(proc, proc->pid, -1);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		if (*fds[i] >= 0)
 			close(*fds[i]);
 		*fds[i] = -1;
 	}
+}
+
+bool process_is_running(pid_t pid)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return has_program(AT_FDCWD, link);
+}
+
+bool process_shares_program(const struct process *proc, pid_t other)
+{
+	struct stat own, theirs;
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", other);
+	return !fstatat(proc->directory, "exe", &own, 0) && !stat(link, &theirs) &&
+	       own.st_dev == theirs.st_dev && own.st_ino == theirs.st_ino;
 }
 
 bool process_has_ended(const struct process *proc)
@@ -129,8 +226,10 @@ bool process_has_memory(const struct process *proc)
 
 void process_follow_exec(struct process *proc)
 {
-	int memory = openat(proc->directory, "mem", O_RDONLY | O_CLOEXEC);
+	int memory;
 
+	process_follow_threads(proc);
+	memory = openat(proc->directory, "mem", O_RDONLY | O_CLOEXEC);
 	if (memory >= 0) {
 		close(proc->memory);
 		proc->memory = memory;
@@ -161,7 +260,8 @@ char *process_getenv(const struct process *proc, const char *name)
 /* The wait status, from /proc while the process is a zombie. */
 static int zombie_status(const struct process *proc)
 {
-	char *stat = process_proc_file(proc, "stat", NULL);
+	char *stat =
+		process_proc_file(&(struct process){ .directory = proc->leader }, "stat", NULL);
 	char *last = stat ? strrchr(stat, ' ') : NULL;
 	int status = last ? (int)strtol(last, NULL, 10) : -1;
 
@@ -202,7 +302,7 @@ int process_exit_code(const struct process *proc)
 
 void process_threads(const struct process *proc, pid_list *tids)
 {
-	int fd = openat(proc->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(proc->leader, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
 	struct dirent *entry;
 
@@ -230,6 +330,16 @@ void process_children(const struct process *proc, pid_list *pids)
 		free(list);
 	}
 	vec_free(&tids);
+}
+
+uint64_t process_cpu_ns(const struct process *proc)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(proc->pid, &clock) || clock_gettime(clock, &time))
+		return 0;
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
 struct cpu_times process_cpu_times(const struct process *proc)

@@ -12,8 +12,10 @@
 struct process {
 	pid_t pid;
 	pid_t inner_pid; /* in its own PID namespace */
+	pid_t anchor;	 /* a live thread: the main one, unless that has ended before the others */
 	int pidfd;	 /* readable once it has ended */
-	int directory;	 /* /proc/PID */
+	int leader;	 /* /proc/PID */
+	int directory;	 /* the anchor's folder in /proc, which is `leader` for the main thread */
 	int memory;	 /* /proc/PID/mem, which stays with the program that ran at the open */
 };
 
@@ -30,10 +32,20 @@ bool process_has_memory(const struct process *proc);
 /* Moves on to the program that the process runs now. */
 void process_follow_exec(struct process *proc);
 
+/* Moves on to another anchor, if that thread has ended. */
+void process_follow_threads(struct process *proc);
+
+/* Whether there is such a process, and it has not ended. It needs no descriptor. */
+bool process_is_running(pid_t pid);
+
+/* Whether the process `other` runs the same file. */
+bool process_shares_program(const struct process *proc, pid_t other);
+
 /* Reads all of `size` bytes, or returns a negative errno. */
 int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size);
 
-/* A file of /proc/PID, such as "cmdline", with a NUL added; to be freed. NULL on failure. */
+/* A file of /proc/PID, such as "cmdline", with a NUL added; to be freed. On failure NULL, and
+ * errno says why. */
 char *process_proc_file(const struct process *proc, const char *name, size_t *size);
 
 /* A variable's value in the environment that it started with; to be freed. NULL if unset. */
@@ -52,6 +64,9 @@ struct cpu_times {
 };
 
 struct cpu_times process_cpu_times(const struct process *proc);
+
+/* The CPU time of all its threads, ended ones too; 0 once it is gone. */
+uint64_t process_cpu_ns(const struct process *proc);
 
 /* These append to the list. */
 void process_threads(const struct process *proc, pid_list *tids);

@@ -46,14 +46,24 @@ static bool is_code(const struct mapping *map)
 	return map->executable && map->inode;
 }
 
+static int open_binary(struct module *module, int fd, const char *path, struct error *err)
+{
+	errno = 0;
+	module->binary = binary_open(fd, path, err);
+	if (!module->binary && error_is_shortage(-errno))
+		return fail_system(err, errno, "cannot read %s", path);
+	return module->binary ? 0 : -ENOEXEC;
+}
+
 static int add_mapped(struct target *target, const struct mapping *map, struct error *err)
 {
 	int fd = mapping_open(target->process, map, err);
 	struct module module = { 0 };
 	struct stat status;
+	int code;
 
-	if (fd < 0) /* unless rights are missing, it was unmapped meanwhile or is no program */
-		return fd == -EPERM || fd == -EACCES ? fd : 0;
+	if (fd < 0) /* otherwise it was unmapped meanwhile or is no program */
+		return fd == -EPERM || fd == -EACCES || error_is_shortage(fd) ? fd : 0;
 	fstat(fd, &status);
 	vec_each(known, &target->modules)
 		if (same_file(binary_fd(known->binary), &status)) {
@@ -61,8 +71,10 @@ static int add_mapped(struct target *target, const struct mapping *map, struct e
 			close(fd);
 			return 0;
 		}
-	module.binary = binary_open(fd, map->path, err);
-	if (!module.binary || !find_bias(&module, map)) {
+	code = open_binary(&module, fd, map->path, err);
+	if (error_is_shortage(code))
+		return code;
+	if (code || !find_bias(&module, map)) {
 		binary_close(module.binary);
 		return 0;
 	}
@@ -90,10 +102,11 @@ static void put_executable_first(struct target *target)
 int target_from_process(struct target *target, const struct process *proc, struct error *err)
 {
 	mapping_list maps = { 0 };
-	int code = 0;
+	int code = mappings_read(proc, &maps);
 
 	*target = (struct target){ .process = proc, .label = xasprintf("PID %d", proc->pid) };
-	mappings_read(proc, &maps);
+	if (code)
+		code = fail_system(err, code, "cannot read the memory map of PID %d", proc->pid);
 	vec_each(map, &maps)
 		if (!code && is_code(map) && target->modules.count < MAX_MODULES)
 			code = add_mapped(target, map, err);
@@ -112,12 +125,13 @@ static int add_file(struct target *target, const char *path, struct error *err)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct module module = { 0 };
+	int code;
 
 	if (fd < 0)
-		return fail(err, -errno, "cannot open %s: %m", path);
-	module.binary = binary_open(fd, path, err);
-	if (!module.binary)
-		return -ENOEXEC;
+		return fail_system(err, errno, "cannot open %s", path);
+	code = open_binary(&module, fd, path, err);
+	if (code)
+		return code;
 	module.path = realpath(path, NULL) ?: xstrdup(path);
 	vec_push(&target->modules, module);
 	return 0;
@@ -141,7 +155,6 @@ int target_from_file(struct target *target, const char *path, struct error *err)
 {
 	library_list libraries = { 0 };
 	char program[PATH_MAX];
-	struct error ignored;
 	int code;
 
 	*target = (struct target){ .label = xstrdup(path) };
@@ -155,11 +168,15 @@ int target_from_file(struct target *target, const char *path, struct error *err)
 	}
 	libraries_of(target->modules.items[0].path, &libraries);
 	vec_each(library, &libraries) {
-		add_file(target, *library, &ignored);
+		int result = code ?: add_file(target, *library, err);
+
+		code = error_is_shortage(result) ? result : 0;
 		free(*library);
 	}
 	vec_free(&libraries);
-	return 0;
+	if (code)
+		target_free(target);
+	return code;
 }
 
 bool module_locate(struct module *module, const struct process *proc)

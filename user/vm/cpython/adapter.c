@@ -99,10 +99,10 @@ static int plan_calls(struct plan *plan, const struct request *request, struct e
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_stacks },
-	{ COMMAND_OPS, SOURCE_SAMPLE, plan_sampled_ops },
-	{ COMMAND_OPS, SOURCE_UPROBE, plan_exact_ops },
-	{ COMMAND_CALLS, SOURCE_UPROBE, plan_calls },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .plan = plan_stacks },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .plan = plan_sampled_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, .plan = plan_exact_ops },
+	{ COMMAND_CALLS, SOURCE_UPROBE, .plan = plan_calls },
 	{ 0 },
 };
 

@@ -169,7 +169,7 @@ static int plan_exits(struct plan *plan, const struct request *request, struct e
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_EXITS, SOURCE_UPROBE, plan_exits },
+	{ COMMAND_EXITS, SOURCE_UPROBE, .plan = plan_exits },
 	{ 0 },
 };
 

@@ -77,7 +77,7 @@ static int plan_ops(struct plan *plan, const struct request *request, struct err
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_OPS, SOURCE_UPROBE, plan_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, .plan = plan_ops },
 	{ 0 },
 };
 

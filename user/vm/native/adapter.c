@@ -66,39 +66,46 @@ static bool detect(struct vm *vm, const struct request *request)
 	return has_file(vm->target, request) && name_vm(vm, module, module_name(module));
 }
 
-static void advise(struct plan *plan, const struct request *request, const struct known_vm *known)
+static void advise(struct instance *instance, const struct known_vm *known)
 {
-	const struct target *target = plan->vm.target;
-	bool named = has_file(target, request);
+	const struct target *target = instance->vm.target;
+	bool named = has_file(target, instance->request);
 
 	for (const char *const *flag = known->file_flags; *flag; flag++)
 		named = named || target_has_option(target, *flag, known->variables);
 	if (!named)
-		plan->notice =
+		instance->status.notice =
 			xasprintf("%s has no jitdump file or perf map to name its JIT code: %s",
 				  target->label, jit_advice(known->name));
 	if (known->frame_pointer_flag &&
 	    !target_has_option(target, known->frame_pointer_flag, known->variables))
-		plan_warn(plan,
-			  "callers of compiled code are missing or wrong unless %s starts with %s",
-			  known->name, known->frame_pointer_flag);
+		instance_warn(
+			instance,
+			"callers of compiled code are missing or wrong unless %s starts with %s",
+			known->name, known->frame_pointer_flag);
 }
 
-static int plan_stacks(struct plan *plan, const struct request *request, struct error *err)
+static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
 {
-	(void)err;
+	(void)vm, (void)request, (void)err;
 	plan->object = "native";
 	plan->sampler = "sample_native_stack";
 	plan->native = true;
+	return 0;
+}
+
+static int attach(struct instance *instance, struct error *err __attribute__((unused)))
+{
 	for (size_t i = 0; i < ARRAY_SIZE(known_vms); i++)
-		if (!strcmp(plan->vm.name, known_vms[i].name))
-			advise(plan, request, &known_vms[i]);
+		if (!strcmp(instance->vm.name, known_vms[i].name))
+			advise(instance, &known_vms[i]);
 	return 0;
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_stacks },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
 	{ 0 },
 };
 
-ADAPTER(native, .detect = detect, .offers = offers, .fallback = true);
+ADAPTER(native, .detect = detect, .offers = offers, .attach = attach, .fallback = true);

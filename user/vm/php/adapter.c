@@ -260,9 +260,9 @@ static int plan_samples(struct plan *plan, const struct request *request, struct
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_samples },
-	{ COMMAND_OPS, SOURCE_SAMPLE, plan_samples },
-	{ COMMAND_EXITS, SOURCE_UPROBE, php_plan_exits },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .plan = plan_samples },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .plan = plan_samples },
+	{ COMMAND_EXITS, SOURCE_UPROBE, .plan = php_plan_exits },
 	{ 0 },
 };
 

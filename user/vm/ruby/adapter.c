@@ -122,10 +122,10 @@ static int plan_exact_ops(struct plan *plan, const struct request *request, stru
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, plan_stacks },
-	{ COMMAND_OPS, SOURCE_SAMPLE, plan_sampled_ops },
-	{ COMMAND_OPS, SOURCE_UPROBE, plan_exact_ops },
-	{ COMMAND_EXITS, SOURCE_UPROBE, ruby_plan_exits },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .plan = plan_stacks },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .plan = plan_sampled_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, .plan = plan_exact_ops },
+	{ COMMAND_EXITS, SOURCE_UPROBE, .plan = ruby_plan_exits },
 	{ 0 },
 };
 

@@ -72,12 +72,60 @@ static bool detect(struct vm *vm, const struct request *request __attribute__((u
 	return false;
 }
 
+/* Adds the sites of one of the SDK's probes. False if it has none. */
+static bool find_sites(struct binary *bin, const char *name, const char *program, site_list *found)
+{
+	size_t before = found->count;
+	usdt_sites sites = { 0 };
+
+	usdt_read_sites(bin, &sites);
+	vec_each(site, &sites)
+		if (!strcmp(site->provider, "vmscope") && !strcmp(site->name, name) &&
+		    !strcmp(site->arguments, "8@%rdi") && site->semaphore)
+			vec_push(found,
+				 (struct site){ program, site->address, site->semaphore, 0 });
+	usdt_sites_free(&sites);
+	return found->count > before;
+}
+
+static int refuse_probe(const struct vm *vm, const char *name, struct error *err)
+{
+	return fail_hint(err, -ENOENT, "keep the .note.stapsdt section when you strip it",
+			 "%s has the SDK's note, but not its probe vmscope:%s", vm->target->label,
+			 name);
+}
+
+static int inspect(struct build *build, const struct vm *vm, struct error *err)
+{
+	struct sdk_build *sdk = build->facts = xcalloc(1, sizeof(*sdk));
+	struct found_note found;
+
+	find_note(vm->module->binary, &found);
+	if (found.note.abi != SDK_ABI)
+		return fail_hint(
+			err, -EPROTO, "upgrade vmscope",
+			"%s speaks version %u of the SDK's ABI, and this vmscope knows only %u",
+			vm->target->label, found.note.abi, SDK_ABI);
+	sdk->vm = found.address + found.note.vm;
+	sdk->process = found.address + found.note.process;
+	if (!find_sites(vm->module->binary, "adopt", "calibrate", &sdk->adopt))
+		return refuse_probe(vm, "adopt", err);
+	return 0;
+}
+
+static void forget(struct build *build)
+{
+	vec_free(&((struct sdk_build *)build->facts)->adopt);
+}
+
+#define VM_FIELD(vm, name) (sdk_build_of(vm)->vm + offsetof(struct sdk_vm, name))
+
 /* Calls `add` with each name of a table, or with NULL where it has a hole. `field` is the address
  * of the table's pointer, and its length follows that. */
-static int read_table(struct plan *plan, uint64_t field, uint64_t most, const char *what,
-		      void (*add)(struct plan *, char *), struct error *err)
+static int read_table(struct plan *plan, const struct vm *vm, uint64_t field, uint64_t most,
+		      const char *what, void (*add)(struct plan *, char *), struct error *err)
 {
-	struct binary *bin = plan->vm.module->binary;
+	struct binary *bin = vm->module->binary;
 	uint64_t table = 0, count = 0;
 	char name[MAX_LABEL];
 	int code =
@@ -85,7 +133,7 @@ static int read_table(struct plan *plan, uint64_t field, uint64_t most, const ch
 
 	if (!code && count > most)
 		return fail_hint(err, -E2BIG, "check the table given to VMSCOPE_DEFINE",
-				 "%s declares %llu %s; the limit is %llu", plan->vm.target->label,
+				 "%s declares %llu %s; the limit is %llu", vm->target->label,
 				 (unsigned long long)count, what, (unsigned long long)most);
 	for (uint64_t i = 0; !code && i < count; i++) {
 		code = read_text(bin, table + 8 * i, name, sizeof(name));
@@ -96,7 +144,7 @@ static int read_table(struct plan *plan, uint64_t field, uint64_t most, const ch
 				 "give VMSCOPE_DEFINE a constant array of string literals, each "
 				 "under 256 bytes",
 				 "the names of the %s of %s cannot be read from its file", what,
-				 plan->vm.target->label);
+				 vm->target->label);
 	return 0;
 }
 
@@ -108,23 +156,6 @@ static void add_op(struct plan *plan, char *name)
 static void add_reason(struct plan *plan, char *name)
 {
 	vec_push(&plan->reasons, name);
-}
-
-static int add_probe(struct plan *plan, const usdt_sites *sites, const char *name,
-		     const char *program, struct error *err)
-{
-	size_t before = plan->sites.count;
-
-	vec_each(site, sites)
-		if (!strcmp(site->provider, "vmscope") && !strcmp(site->name, name) &&
-		    !strcmp(site->arguments, "8@%rdi") && site->semaphore)
-			vec_push(&plan->sites,
-				 (struct site){ program, site->address, site->semaphore, 0 });
-	if (plan->sites.count == before)
-		return fail_hint(err, -ENOENT, "keep the .note.stapsdt section when you strip it",
-				 "%s has the SDK's note, but not its probe vmscope:%s",
-				 plan->vm.target->label, name);
-	return 0;
 }
 
 /* Reading the clock is most of what a hook costs, and it differs much between CPUs. */
@@ -152,7 +183,8 @@ struct probe_use {
 	bool wanted;
 };
 
-static int add_probes(struct plan *plan, const struct request *request, struct error *err)
+static int add_probes(struct plan *plan, const struct vm *vm, const struct request *request,
+		      struct error *err)
 {
 	enum command command = request->command;
 	bool cells = request->by_function || request->pairs;
@@ -166,91 +198,78 @@ static int add_probes(struct plan *plan, const struct request *request, struct e
 		{ "sample", "on_sample", command == COMMAND_STACKS },
 		{ "follow", "on_switch", request->children },
 		{ "finish", "on_finish", true },
-		{ "adopt", "calibrate", true },
 	};
-	struct sdk_plan *sdk = plan->state;
-	usdt_sites sites = { 0 };
-	int code = 0;
 
-	usdt_read_sites(plan->vm.module->binary, &sites);
-	for (size_t i = 0; !code && i < ARRAY_SIZE(uses); i++)
-		if (uses[i].wanted)
-			code = add_probe(plan, &sites, uses[i].name, uses[i].program, err);
-	usdt_sites_free(&sites);
-	while (!code && !strcmp(plan->sites.items[plan->sites.count - 1].program, "calibrate"))
-		sdk->adopt = plan->sites.items[--plan->sites.count];
-	return code;
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+		if (uses[i].wanted &&
+		    !find_sites(vm->module->binary, uses[i].name, uses[i].program, &plan->sites))
+			return refuse_probe(vm, uses[i].name, err);
+	return 0;
 }
 
-static bool has_field(struct plan *plan, uint64_t address)
+static bool has_field(const struct vm *vm, uint64_t address)
 {
 	uint64_t pointer = 0;
 
-	return !binary_read_pointer(plan->vm.module->binary, address, &pointer) && pointer;
+	return !binary_read_pointer(vm->module->binary, address, &pointer) && pointer;
 }
 
-static int check_hooks(struct plan *plan, const struct request *request,
-		       const struct found_note *found, struct error *err)
+static int check_hooks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
 {
-	static const char cure[] = "docs/sdk.md shows how to add it";
-	const char *label = plan->vm.target->label;
 	char note[1024];
 
-	if (request->command == COMMAND_STACKS && !has_field(plan, FIELD(found, stack)))
-		return fail_hint(err, -ENOTSUP, cure, "%s gives the SDK no `stack` callback",
-				 label);
+	if (request->command == COMMAND_STACKS && !has_field(vm, VM_FIELD(vm, stack)))
+		return fail_hint(err, -ENOTSUP, "docs/sdk.md shows how to add it",
+				 "%s gives the SDK no `stack` callback", vm->target->label);
 	if (request->command == COMMAND_STACKS && request->native)
 		return fail_hint(err, -ENOTSUP, "leave out --native",
 				 "an SDK target captures its own stack, which has no native frame");
 	if (request->command == COMMAND_EXITS &&
-	    !read_text(plan->vm.module->binary, FIELD(found, exit_note), note, sizeof(note)) &&
-	    note[0])
+	    !read_text(vm->module->binary, VM_FIELD(vm, exit_note), note, sizeof(note)) && note[0])
 		plan_warn(plan, "%s", note);
 	return 0;
 }
 
-static void warn_of_others(struct plan *plan)
-{
-	struct found_note found;
-
-	vec_each(module, &plan->vm.target->modules)
-		if (module != plan->vm.module && find_note(module->binary, &found))
-			plan_warn(plan, "%s has an SDK of its own, which is not traced",
-				  module->path);
-}
-
-static int plan_sdk(struct plan *plan, const struct request *request, struct error *err)
+static int make_plan(struct plan *plan, const struct vm *vm, const struct request *request,
+		     struct error *err)
 {
 	static const char *const objects[COMMAND_COUNT] = { "sdk_ops", "sdk_calls", "sdk_exits",
 							    "sdk_stacks", "sdk_trace" };
 	struct sdk_config *config = plan_use(plan, objects[request->command], sizeof(*config));
-	struct sdk_plan *sdk = xcalloc(1, sizeof(*sdk));
-	struct found_note found;
+	int code;
 
-	plan->state = sdk;
-	find_note(plan->vm.module->binary, &found);
-	if (found.note.abi != SDK_ABI)
-		return fail_hint(
-			err, -EPROTO, "upgrade vmscope",
-			"%s speaks version %u of the SDK's ABI, and this vmscope knows only %u",
-			plan->vm.target->label, found.note.abi, SDK_ABI);
 	*config = (struct sdk_config){ measure_event_ns(), CELL_NS,
 				       NS_PER_SECOND / (request->rate ?: 1) };
-	sdk->process = found.address + found.note.process;
 	plan->sampler = request->command == COMMAND_STACKS ? "on_tick" : NULL;
 	plan->native = request->command == COMMAND_EXITS;
-	warn_of_others(plan);
-	return read_table(plan, FIELD(&found, op_names), SDK_MAX_OPS, "opcodes", add_op, err)
-		       ?: read_table(plan, FIELD(&found, reason_names), MAX_REASONS, "exit reasons", add_reason, err)
-		       ?: check_hooks(plan, request, &found, err) ?: add_probes(plan, request, err);
+	plan->batched = plan->traces_exits = true;
+	code = read_table(plan, vm, VM_FIELD(vm, op_names), SDK_MAX_OPS, "opcodes", add_op, err);
+	if (!code)
+		code = read_table(plan, vm, VM_FIELD(vm, reason_names), MAX_REASONS, "exit reasons",
+				  add_reason, err);
+	return code ?: check_hooks(plan, vm, request, err) ?: add_probes(plan, vm, request, err);
+}
+
+static int attach(struct instance *instance, struct error *err __attribute__((unused)))
+{
+	struct found_note found;
+
+	vec_each(module, &instance->vm.target->modules)
+		if (module != instance->vm.module && find_note(module->binary, &found))
+			instance_warn(instance, "%s has an SDK of its own, which is not traced",
+				      module->path);
+	return 0;
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_OPS, SOURCE_SDK, plan_sdk },
-	{ COMMAND_CALLS, SOURCE_SDK, plan_sdk },
-	{ COMMAND_EXITS, SOURCE_SDK, plan_sdk },
-	{ COMMAND_STACKS, SOURCE_SDK, plan_sdk },
+	{ COMMAND_OPS, SOURCE_SDK, .make = make_plan },
+	{ COMMAND_CALLS, SOURCE_SDK, .make = make_plan },
+	{ COMMAND_EXITS, SOURCE_SDK, .make = make_plan },
+	{ COMMAND_STACKS, SOURCE_SDK, .make = make_plan },
 	{ 0 },
 };
 
-ADAPTER(sdk, .detect = detect, .offers = offers, .first = true);
+ADAPTER(sdk, .detect = detect, .inspect = inspect, .forget = forget, .offers = offers,
+	.attach = attach, .poll = sdk_poll, .detach = sdk_detach, .batches = &sdk_batches,
+	.first = true);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "elf/usdt.h"
+#include "vm/usdt/gate.h"
 #include "vm/usdt/sites.h"
 
 /* For a VM that only --probe describes. */
@@ -18,11 +19,16 @@ static const enum command role_commands[ROLE_COUNT] = {
 	[ROLE_ENABLE] = COMMAND_COUNT,
 };
 
-struct state {
+/* The probes that serve one request. */
+struct selection {
 	const struct usdt_vm *known;
-	uint64_t gate_variable; /* link-time, or 0 */
-	usdt_map map;		/* the part that serves the command */
-	uint64_t code_seen;	/* mappings_code_hash() when the sites were last counted */
+	usdt_map map;
+};
+
+struct state {
+	struct selection selection;
+	struct gate_watch gate;
+	uint64_t code_seen; /* mappings_code_hash() when the sites were last counted */
 };
 
 static const struct usdt_vm *known_vm_in(const struct module *module)
@@ -90,15 +96,14 @@ static char *part_text(const struct raw_code *code, const struct usdt_facts *fac
 		       : NULL;
 }
 
-static const struct frame *describe(struct plan *plan, const struct raw_code *code,
-				    const struct process *proc, struct symbols *symbols)
+static const struct frame *describe(struct instance *instance, const struct raw_code *code,
+				    struct symbols *symbols)
 {
-	const struct usdt_vm *known = ((struct state *)plan->state)->known;
+	const struct usdt_vm *known = ((struct state *)instance->state)->selection.known;
 	struct usdt_facts facts = { 0 };
 	const struct frame *frame;
 	char *name, *class, *file, *whole;
 
-	(void)proc;
 	if (code->parts[USDT_PART_FACTS].size == sizeof(facts))
 		memcpy(&facts, code->parts[USDT_PART_FACTS].bytes, sizeof(facts));
 	name = part_text(code, &facts, USDT_PART_NAME);
@@ -119,100 +124,25 @@ static const struct frame *describe(struct plan *plan, const struct raw_code *co
 	return frame;
 }
 
-static bool gate_variable_has(const struct plan *plan, const struct process *proc, uint8_t bits)
-{
-	const struct state *state = plan->state;
-	uint8_t value;
-
-	return state->gate_variable && proc && plan->vm.module->mapped &&
-	       !process_read(proc, plan->vm.module->bias + state->gate_variable, &value, 1) &&
-	       (value & bits) == bits;
-}
-
-static void report_shut_gate(struct plan *plan, const struct usdt_gate *gate)
-{
-	char *sentence =
-		xasprintf("%s has call probes, but %s", vm_title(&plan->vm).text, gate->cause);
-
-	if (gate->partial) {
-		plan_warn(plan, "%s", sentence);
-		plan->incomplete = true;
-		free(sentence);
-	} else {
-		plan->silence = sentence;
-	}
-}
-
-/* A VM that is just starting has not read its options yet, so a shut gate may still open. Ruby's
- * can shut again, too. */
-static void watch_gate(struct plan *plan, const struct process *proc)
-{
-	const struct usdt_gate *gate = &((struct state *)plan->state)->known->gate;
-
-	if (gate_variable_has(plan, proc, gate->bits)) {
-		plan_silence(plan, NULL);
-		if (gate->return_bits && !gate_variable_has(plan, proc, gate->return_bits))
-			plan_warn(plan, "%s", gate->return_cause);
-	} else if (gate->partial && process_has_memory(proc)) {
-		report_shut_gate(plan, gate);
-	}
-}
-
-/* A plug-in may bring more sites of a mapped probe. */
-static void watch_libraries(struct plan *plan, const struct process *proc)
-{
-	struct state *state = plan->state;
-	uint64_t code = mappings_code_hash(proc);
-	struct target now;
-	struct error ignored;
-
-	if (code == state->code_seen || target_from_process(&now, proc, &ignored))
-		return;
-	state->code_seen = code;
-	plan->outdated |= usdt_target_sites(&now, &state->map) > plan->sites.count;
-	target_free(&now);
-}
-
-static void check_gate(struct plan *plan, const struct usdt_gate *gate)
-{
-	struct symbol symbol;
-
-	if (binary_symbol(plan->vm.module->binary, gate->variable, &symbol))
-		((struct state *)plan->state)->gate_variable = symbol.address;
-	plan->watch = watch_gate;
-	if (!gate_variable_has(plan, plan->vm.target->process, gate->bits) &&
-	    !usdt_gate_is_requested(gate, plan->vm.target))
-		report_shut_gate(plan, gate);
-	else if (plan->vm.target->process)
-		watch_gate(plan, plan->vm.target->process);
-	if (plan->incomplete && !plan->notice)
-		plan->notice = xstrdup(plan->warnings.items[plan->warnings.count - 1]);
-}
-
-static void release(struct plan *plan)
-{
-	vec_free(&((struct state *)plan->state)->map);
-}
-
-static int read_map(struct state *state, const struct vm *vm, const struct request *request,
+static int read_map(struct selection *selection, const struct vm *vm, const struct request *request,
 		    struct error *err)
 {
+	usdt_map *map = &selection->map;
 	size_t count = 0;
 	int code;
 
 	if (request->probes.count) {
-		code = usdt_map_read(&state->map, request->probes.items, request->probes.count,
-				     err);
-		state->known =
-			(code ? NULL : usdt_vm_find(state->map.items->provider)) ?: &unknown_vm;
+		code = usdt_map_read(map, request->probes.items, request->probes.count, err);
+		selection->known =
+			(code ? NULL : usdt_vm_find(map->items->provider)) ?: &unknown_vm;
 		return code;
 	}
-	state->known = known_vm_in(vm->module);
-	if (!state->known)
+	selection->known = known_vm_in(vm->module);
+	if (!selection->known)
 		return fail(err, -ESTALE, "%s has just changed", vm->module->path);
-	while (state->known->probes[count])
+	while (selection->known->probes[count])
 		count++;
-	return usdt_map_read(&state->map, state->known->probes, count, err);
+	return usdt_map_read(map, selection->known->probes, count, err);
 }
 
 /* Drops the mappings of other commands. False if none serves this one. */
@@ -231,110 +161,170 @@ static bool narrow_map(usdt_map *map, enum command command, bool with_ops)
 	return served;
 }
 
-static int refuse_command(const struct plan *plan, const struct request *request,
-			  enum command command, struct error *err)
+static enum fit refuse_command(const struct vm *vm, const struct request *request,
+			       enum command command, struct error *err)
 {
 	static const char *const events[COMMAND_COUNT] = {
 		[COMMAND_OPS] = "opcodes", [COMMAND_CALLS] = "calls", [COMMAND_EXITS] = "side exits"
 	};
 
-	if (request->probes.count)
-		return fail_hint(err, -ENODATA,
-				 "ops needs the role op, calls needs enter and leave, and exits "
-				 "needs side-exit",
-				 "--probe maps no probe for %s", events[command]);
-	return fail_hint(err, -ENODATA, "`vmscope info` lists what this target offers",
-			 "%s has no USDT probe for %s", vm_title(&plan->vm).text, events[command]);
+	if (request->probes.count) {
+		error_set(err, "--probe maps no probe for %s", events[command]);
+		error_hint(err, "ops needs the role op, calls needs enter and leave, and exits "
+				"needs side-exit");
+	} else {
+		error_set(err, "%s has no USDT probe for %s", vm_title(vm).text, events[command]);
+		error_hint(err, "`vmscope info` lists what this target offers");
+	}
+	return FIT_NOT_OFFERED;
 }
 
-static int check_probe(const struct plan *plan, const struct request *request,
-		       struct usdt_mapping *mapping, struct error *err)
+/* The caller frees the map, whatever the result. */
+static enum fit select_probes(struct selection *selection, const struct vm *vm,
+			      const struct request *request, struct error *err)
 {
-	/* With --probe, the library that holds it may yet be loaded. */
-	if (!usdt_target_sites(plan->vm.target, &(usdt_map){ mapping, 1, 1 }))
-		return fail_hint(err, request->probes.count ? -ENODEV : -ENOTSUP,
-				 "`vmscope info --list-probes` shows those that it has",
-				 "%s has no USDT probe %s:%s", plan->vm.target->label,
-				 mapping->provider, mapping->name);
-	if (mapping->role == ROLE_OP && request->by_function && !mapping->fields[USDT_NAME].given)
-		return fail_hint(err, -ENOTSUP,
-				 "leave out --by function, or map a name= with --probe",
-				 "the opcode probe of %s does not tell the function",
-				 vm_title(&plan->vm).text);
-	return 0;
+	enum command command = follows_frames(request->command) ? COMMAND_CALLS : request->command;
+
+	if (read_map(selection, vm, request, err))
+		return FIT_REFUSED;
+	if (!narrow_map(&selection->map, command, request->trace_ops))
+		return refuse_command(vm, request, command, err);
+	return FIT_SERVED;
 }
 
-static int check_request(const struct plan *plan, const struct request *request, struct error *err)
+static enum fit fit(const struct vm *vm, const struct request *request, struct error *err)
 {
-	const struct state *state = plan->state;
-	const struct usdt_vm *known = state->known;
+	struct selection selection = { 0 };
+	enum fit fit = select_probes(&selection, vm, request, err);
+
+	vec_each(mapping, &selection.map) {
+		if (fit != FIT_SERVED ||
+		    usdt_target_sites(vm->target, &(usdt_map){ mapping, 1, 1 }))
+			continue;
+		error_set(err, "%s has no USDT probe %s:%s", vm->target->label, mapping->provider,
+			  mapping->name);
+		error_hint(err, "`vmscope info --list-probes` shows those that it has");
+		/* With --probe, the library that holds it may yet be loaded. */
+		fit = request->probes.count ? FIT_NO_VM : FIT_REFUSED;
+	}
+	vec_free(&selection.map);
+	return fit;
+}
+
+static int check_ops(const usdt_map *map, const struct vm *vm, const struct request *request,
+		     struct error *err)
+{
 	bool has_ops = false;
-	int code = 0;
 
-	vec_each(mapping, &state->map)
-		code = code ?: check_probe(plan, request, mapping, err);
-	if (code)
-		return code;
-	vec_each(mapping, &state->map)
+	vec_each(mapping, map) {
 		has_ops |= mapping->role == ROLE_OP;
+		if (mapping->role == ROLE_OP && request->by_function &&
+		    !mapping->fields[USDT_NAME].given)
+			return fail_hint(err, -ENOTSUP,
+					 "leave out --by function, or map a name= with --probe",
+					 "the opcode probe of %s does not tell the function",
+					 vm_title(vm).text);
+	}
 	if (request->trace_ops && !has_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or build the VM with vmscope.h",
 				 "the USDT probes of %s give no opcodes to trace",
-				 vm_title(&plan->vm).text);
+				 vm_title(vm).text);
+	return 0;
+}
+
+static int check_known(const struct usdt_vm *known, const struct vm *vm,
+		       const struct request *request, struct error *err)
+{
 	if (request->probes.count)
 		return 0;
 	if (known->danger && request->source != SOURCE_USDT)
 		return fail_hint(err, -EPERM, "--source usdt takes that risk", "%s", known->danger);
-	if (known->series && strncmp(plan->vm.version, known->series, strlen(known->series)) != 0)
+	if (known->series && strncmp(vm->version, known->series, strlen(known->series)) != 0)
 		return fail_hint(
 			err, -ENOTSUP, "map its probes with --probe",
 			"vmscope knows the probes of %s %s only, and %s is another version",
-			known->name, known->series, vm_title(&plan->vm).text);
+			known->name, known->series, vm_title(vm).text);
 	return 0;
 }
 
-static void add_warnings(struct plan *plan, const struct usdt_vm *known, enum command command)
+static int plan_selection(struct plan *plan, const struct selection *selection, const struct vm *vm,
+			  const struct request *request, struct error *err)
 {
+	const struct usdt_vm *known = selection->known;
+	int code = check_ops(&selection->map, vm, request, err)
+			   ?: check_known(known, vm, request, err);
+
+	if (code)
+		return code;
+	vec_each(mapping, &selection->map)
+		plan->native |= mapping->fields[USDT_ADDRESS].given;
 	if (known->danger) {
 		plan->notice = xasprintf("warning: %s", known->danger);
 		plan_warn(plan, "%s", known->danger);
 	}
-	if (command == COMMAND_CALLS && known->caveat)
+	if (follows_frames(request->command) && known->caveat)
 		plan_warn(plan, "%s", known->caveat);
-	if (command == COMMAND_CALLS && known->gate.cause)
-		check_gate(plan, &known->gate);
+	return usdt_place_sites(plan, vm->target, &selection->map,
+				request->probes.count ? &unknown_vm : known, err);
 }
 
-static int plan_probes(struct plan *plan, const struct request *request, struct error *err)
+static int make_plan(struct plan *plan, const struct vm *vm, const struct request *request,
+		     struct error *err)
 {
-	enum command command = request->command == COMMAND_TRACE ? COMMAND_CALLS : request->command;
-	struct state *state = xcalloc(1, sizeof(*state));
-	bool mapped = request->probes.count;
-	int code;
+	struct selection selection = { 0 };
+	int code = select_probes(&selection, vm, request, err) == FIT_SERVED
+			   ? plan_selection(plan, &selection, vm, request, err)
+			   : -ENOTSUP;
 
-	plan->state = state;
-	plan->release = release;
-	plan->describe = describe;
-	plan->watch = mapped ? watch_libraries : NULL;
-	code = read_map(state, &plan->vm, request, err);
-	if (code)
-		return code;
-	if (!narrow_map(&state->map, command, request->trace_ops))
-		return refuse_command(plan, request, command, err);
-	code = check_request(plan, request, err);
-	if (code)
-		return code;
-	vec_each(mapping, &state->map)
-		plan->native |= mapping->fields[USDT_ADDRESS].given;
-	add_warnings(plan, state->known, command);
-	return usdt_place_sites(plan, &state->map, mapped ? &unknown_vm : state->known, err);
+	vec_free(&selection.map);
+	return code;
+}
+
+static int attach(struct instance *instance, struct error *err)
+{
+	struct state *state = instance->state = xcalloc(1, sizeof(*state));
+
+	if (select_probes(&state->selection, &instance->vm, instance->request, err) != FIT_SERVED)
+		return -ENOTSUP;
+	if (follows_frames(instance->request->command) && state->selection.known->gate.cause)
+		gate_attach(&state->gate, &state->selection.known->gate, instance);
+	return 0;
+}
+
+/* A plug-in may bring more sites of a mapped probe. */
+static void watch_libraries(struct instance *instance)
+{
+	struct state *state = instance->state;
+	uint64_t code = mappings_code_hash(instance->proc);
+	struct target now;
+	struct error ignored;
+
+	if (code == state->code_seen || target_from_process(&now, instance->proc, &ignored))
+		return;
+	state->code_seen = code;
+	instance->status.outdated |=
+		usdt_target_sites(&now, &state->selection.map) > instance->plan->sites.count;
+	target_free(&now);
+}
+
+static void poll(struct instance *instance)
+{
+	gate_poll(&((struct state *)instance->state)->gate, instance);
+	if (instance->request->probes.count)
+		watch_libraries(instance);
+}
+
+static void detach(struct instance *instance)
+{
+	vec_free(&((struct state *)instance->state)->selection.map);
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_OPS, SOURCE_USDT, plan_probes },
-	{ COMMAND_CALLS, SOURCE_USDT, plan_probes },
-	{ COMMAND_EXITS, SOURCE_USDT, plan_probes },
+	{ COMMAND_OPS, SOURCE_USDT, .make = make_plan },
+	{ COMMAND_CALLS, SOURCE_USDT, .make = make_plan },
+	{ COMMAND_EXITS, SOURCE_USDT, .make = make_plan },
 	{ 0 },
 };
 
-ADAPTER(usdt, .detect = detect, .offers = offers);
+ADAPTER(usdt, .detect = detect, .fit = fit, .offers = offers, .attach = attach, .poll = poll,
+	.describe = describe, .detach = detach);

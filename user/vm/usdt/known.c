@@ -51,14 +51,3 @@ void usdt_vm_version(const struct usdt_vm *known, struct vm *vm)
 	else
 		version_after_marker(known, vm);
 }
-
-bool usdt_gate_is_requested(const struct usdt_gate *gate, const struct target *target)
-{
-	char *value = gate->setting ? target_getenv(target, gate->setting) : NULL;
-	bool open = value && strtol(value, NULL, 10);
-
-	free(value);
-	for (size_t i = 0; i < ARRAY_SIZE(gate->options) && gate->options[i]; i++)
-		open |= target_has_option(target, gate->options[i], gate->carriers);
-	return open;
-}

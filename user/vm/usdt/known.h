@@ -47,6 +47,3 @@ const struct usdt_vm *usdt_vm_find(const char *provider);
 
 /* Fills in vm->version from vm->module, if it is there. */
 void usdt_vm_version(const struct usdt_vm *known, struct vm *vm);
-
-/* Whether the target's options or environment open the gate. */
-bool usdt_gate_is_requested(const struct usdt_gate *gate, const struct target *target);

@@ -202,15 +202,15 @@ static int add_module(struct placer *placer, struct module *module, struct error
 	return 0;
 }
 
-int usdt_place_sites(struct plan *plan, const usdt_map *map, const struct usdt_vm *quirks,
-		     struct error *err)
+int usdt_place_sites(struct plan *plan, const struct target *target, const usdt_map *map,
+		     const struct usdt_vm *quirks, struct error *err)
 {
 	struct usdt_config *config = plan_use(plan, "usdt", sizeof(*config));
 	struct placer placer = { .plan = plan, .map = map, .quirks = quirks };
 	int code = 0;
 
 	memcpy(config->guest_paths, quirks->guest.paths, sizeof(config->guest_paths));
-	vec_each(module, &plan->vm.target->modules)
+	vec_each(module, &target->modules)
 		code = code ?: add_module(&placer, module, err);
 	return code;
 }

@@ -10,5 +10,5 @@ size_t usdt_module_sites(const struct module *module, const struct usdt_mapping 
 size_t usdt_target_sites(const struct target *target, const usdt_map *map);
 
 /* Fills in the plan's object, config and sites. `quirks` is all zeros for a map from --probe. */
-int usdt_place_sites(struct plan *plan, const usdt_map *map, const struct usdt_vm *quirks,
-		     struct error *err);
+int usdt_place_sites(struct plan *plan, const struct target *target, const usdt_map *map,
+		     const struct usdt_vm *quirks, struct error *err);

@@ -1,11 +1,11 @@
-#include "capture/sdk_ops.h"
+#include "vm/sdk/ops.h"
 
 #define MAX_THREADS 65536
 #define MAX_COUNTERS (8 * SDK_MAX_CELLS) /* over all threads: a target may lie about its cells */
 
 static bool uses_cells(const struct sdk_ops *ops)
 {
-	return ops->request->by_function || ops->request->pairs;
+	return ops->instance->request->by_function || ops->instance->request->pairs;
 }
 
 static bool see(struct sdk_ops *ops, uint32_t thread, size_t index, struct sdk_cell cell)
@@ -47,7 +47,7 @@ bool sdk_ops_read_block(struct sdk_ops *ops, const struct sdk_thread *block)
 	if (head->cell_count > SDK_MAX_CELLS)
 		return false;
 	cells = xcalloc(head->cell_count, sizeof(*cells));
-	read = !process_read(ops->names->proc, head->cells, cells,
+	read = !process_read(ops->instance->proc, head->cells, cells,
 			     head->cell_count * sizeof(*cells));
 	for (uint32_t i = 0; read && i < head->cell_count; i++)
 		read = see(ops, head->index, i, cells[i]);
@@ -65,34 +65,43 @@ static bool see_page(void *ops, const void *key, const void *value)
 	return false;
 }
 
-void sdk_ops_read_maps(struct sdk_ops *ops, struct probes *probes)
+void sdk_ops_read_maps(struct sdk_ops *ops, struct loaded *loaded)
 {
 	const struct sdk_counts *counts;
 
 	if (uses_cells(ops))
-		probes_each_entry(probes, "cell_pages", see_page, ops);
+		loaded->each_entry(loaded, "cell_pages", see_page, ops);
 	else
-		for (uint32_t i = 0; (counts = probes_element(probes, "op_counts", i)); i++)
+		for (uint32_t i = 0; (counts = loaded->element(loaded, "op_counts", i)); i++)
 			see_counts(ops, i, counts);
+}
+
+static const struct frame *function_of(const struct sdk_ops *ops, uint32_t number, uint64_t count,
+				       struct recording *rec)
+{
+	const struct frame *frame = sdk_function(ops->functions, number);
+
+	if (frame)
+		return frame;
+	recording_cut(rec, "unresolved_name", count);
+	return symbols_frame(rec->symbols,
+			     (struct frame){ .name = number ? NULL : OTHER_FUNCTIONS });
 }
 
 static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, uint64_t count,
 			struct recording *rec)
 {
-	struct names *names = ops->names;
-	uint64_t unresolved = names->unresolved;
-	struct row_key key = { .op = names_op(names, LABEL(cell.op)) };
+	const struct instance *instance = ops->instance;
+	struct row_key key = { .op = instance_op(instance, cell.op, rec->symbols) };
 
-	if (ops->request->pairs) {
+	if (instance->request->pairs) {
 		if (cell.previous == SDK_NONE) /* a thread's first opcode ends no pair */
 			return;
 		key.next = key.op;
-		key.op = names_op(names, LABEL(cell.previous));
+		key.op = instance_op(instance, cell.previous, rec->symbols);
 	}
-	if (ops->request->by_function)
-		key.function = names_function(names, cell.function);
-	if (ops->request->by_function && (!cell.function || names->unresolved != unresolved))
-		recording_cut(rec, "unresolved_name", count);
+	if (instance->request->by_function)
+		key.function = function_of(ops, cell.function, count, rec);
 	rows_add(&rec->rows, &key, (struct row_value){ .count = count });
 }
 

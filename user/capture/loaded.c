@@ -1,0 +1,52 @@
+#include "capture/loaded.h"
+
+static struct lent *lent_of(struct loaded *loaded)
+{
+	return (struct lent *)loaded;
+}
+
+static const void *element(struct loaded *loaded, const char *map, size_t index)
+{
+	return probes_element(lent_of(loaded)->probes, map, index);
+}
+
+static void each_entry(struct loaded *loaded, const char *map,
+		       bool (*visit)(void *context, const void *key, const void *value),
+		       void *context)
+{
+	probes_each_entry(lent_of(loaded)->probes, map, visit, context);
+}
+
+static int run(struct loaded *loaded, const char *program, uint64_t argument)
+{
+	return probes_run(lent_of(loaded)->probes, program, argument);
+}
+
+static void consume(struct loaded *loaded)
+{
+	probes_consume(lent_of(loaded)->probes);
+}
+
+static void hold(struct loaded *loaded, const struct site *site)
+{
+	struct lent *lent = lent_of(loaded);
+	struct error ignored;
+
+	if (!site)
+		links_close(&lent->held);
+	else if (!lent->held.count)
+		links_add_sites(&lent->held, lent->probes, lent->instance->vm.module->binary, site,
+				1, lent->instance->proc->anchor, &ignored);
+}
+
+void lent_init(struct lent *lent, struct probes *probes, const struct instance *instance)
+{
+	*lent = (struct lent){ { element, each_entry, run, consume, hold },
+			       probes,
+			       .instance = instance };
+}
+
+void lent_free(struct lent *lent)
+{
+	links_close(&lent->held);
+}

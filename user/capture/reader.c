@@ -1,0 +1,159 @@
+#include "capture/reader.h"
+
+#include <errno.h>
+
+#include "capture/losses.h"
+
+#define MAX_CODE_BYTES (4 << 20)
+
+int reader_init(struct reader *reader, struct instance *instance, const struct settings *settings,
+		const struct capture_options *options, struct symbols *symbols, struct error *err)
+{
+	const struct request *request = instance->request;
+
+	*reader = (struct reader){
+		.instance = instance,
+		.settings = settings,
+		.batches = instance_batches(instance),
+		.names = { .instance = instance, .symbols = symbols },
+		.counts = { .names = &reader->names, .recent = &reader->recent },
+		.calls = { .names = &reader->names, .settings = settings },
+		.steps = { options->timeline, &reader->names, settings,
+			   .started = clock_pair_now() },
+		.recent.log = options->log,
+	};
+	recording_init(&reader->pending, symbols, request->command);
+	if (!instance->plan->native && !request->native)
+		return 0;
+	reader->names.symbolizer = symbolizer_open(instance->proc, request->jit_file, err);
+	return reader->names.symbolizer ? 0 : -EINVAL;
+}
+
+void reader_take_record(void *context, const void *record, size_t size)
+{
+	struct reader *reader = context;
+
+	switch (*(const __u32 *)record) {
+	case RECORD_PIECE:
+	case RECORD_CODE:
+	case RECORD_FUNCTION:
+		names_record(&reader->names, record, size);
+		break;
+	case RECORD_STACK:
+		counts_record(&reader->counts, record, size);
+		break;
+	case RECORD_EVENTS:
+		steps_record(&reader->steps, record, size);
+		break;
+	case RECORD_CAPTURE:
+		recent_record(&reader->recent, record);
+		break;
+	case RECORD_NAMES:
+		reader->batches->record(reader->instance, record, size);
+		break;
+	default:
+		break;
+	}
+}
+
+void reader_begin(struct reader *reader, struct probes *probes)
+{
+	reader->probes = probes;
+	reader->rotated_at = clock_ns();
+	lent_init(&reader->lent, probes, reader->instance);
+	if (reader->batches)
+		reader->batches->begin(reader->instance, &reader->lent.loaded,
+				       reader->names.symbols);
+}
+
+/* Only a new stack needs to know promptly what lies at its addresses. */
+void reader_refresh(struct reader *reader, uint64_t now)
+{
+	uint64_t entries = probes_shared(reader->probes)->entries;
+
+	if (!reader->names.symbolizer ||
+	    (entries == reader->entries_at_refresh && now - reader->refreshed_at < NS_PER_SECOND))
+		return;
+	reader->entries_at_refresh = entries;
+	reader->refreshed_at = now;
+	symbolizer_refresh(reader->names.symbolizer);
+}
+
+bool reader_should_rotate(const struct reader *reader, uint64_t now)
+{
+	uint64_t fresh = probes_shared(reader->probes)->entries - reader->entries_at_rotation;
+	uint64_t age = now - reader->rotated_at;
+
+	/* A JIT reuses addresses, so native stacks are named afresh now and then. */
+	return fresh >= reader->settings->map_entries / 4 ||
+	       (age > NS_PER_SECOND && reader->names.code_bytes > MAX_CODE_BYTES) ||
+	       (age > 2 * NS_PER_SECOND && reader->names.symbolizer && fresh);
+}
+
+static void settle(struct reader *reader)
+{
+	if (reader->names.symbolizer)
+		symbolizer_refresh(reader->names.symbolizer);
+	if (reader->batches)
+		reader->batches->settle(reader->instance, &reader->pending);
+}
+
+void reader_rotate(struct reader *reader, uint64_t now)
+{
+	volatile struct shared *shared = probes_shared(reader->probes);
+
+	reader->entries_at_rotation = shared->entries;
+	reader->rotated_at = now;
+	shared->generation = ++reader->names.generation;
+	kernel_await_programs();
+	settle(reader);
+	counts_drain(&reader->counts, reader->probes, &reader->pending, true);
+	names_prune(&reader->names);
+}
+
+bool reader_flush(struct reader *reader, bool last)
+{
+	return !reader->batches || reader->batches->flush(reader->instance, &reader->pending, last);
+}
+
+void reader_read(struct reader *reader, uint64_t until)
+{
+	settle(reader);
+	if (reader->pending.command == COMMAND_CALLS)
+		calls_drain(&reader->calls, reader->probes, &reader->pending,
+			    reader->batches ? clock_ns_per_tick(reader->steps.started) : 1, until);
+	else
+		counts_drain(&reader->counts, reader->probes, &reader->pending, false);
+}
+
+void reader_collect(struct reader *reader, struct recording *rec, pid_t pid)
+{
+	struct recording *pending = &reader->pending;
+
+	rows_each(row, &pending->rows) {
+		struct row_key key = row->key;
+
+		key.pid = pid;
+		rows_add(&rec->rows, &key, row->value);
+	}
+	rows_free(&pending->rows);
+	vec_each(capture, &pending->recent)
+		capture->key.pid = pid;
+	if (reader->recent.log)
+		recent_merge(rec, pending, reader->recent.log->most);
+	recording_merge(rec, pending);
+	recording_free(pending);
+	recording_init(pending, rec->symbols, rec->command);
+	losses_collect(probes_shared(reader->probes), &reader->reported, reader->settings, rec);
+}
+
+void reader_free(struct reader *reader)
+{
+	lent_free(&reader->lent);
+	calls_free(&reader->calls);
+	steps_free(&reader->steps);
+	recent_free(&reader->recent);
+	counts_free(&reader->counts);
+	names_free(&reader->names);
+	recording_free(&reader->pending);
+}

@@ -1,0 +1,25 @@
+/* What the user asked for. */
+#pragma once
+
+#include "model/recording.h"
+
+struct request {
+	enum command command;
+	int source; /* an enum source, or -1 for the best */
+	bool exact;
+	bool by_function, pairs; /* ops */
+	bool paths;		 /* calls: by call path too */
+	bool native;		 /* stacks */
+	bool children;
+	bool trace_exits; /* trace --on-exit */
+	bool eager;	  /* trace: no event may wait in the VM, where a crash would lose it */
+	bool trace_ops;	  /* trace --ops */
+	unsigned depth, rate;
+	const char *jit_file;
+	VEC(const char *) probes; /* the values of --probe */
+};
+
+static inline bool follows_frames(enum command command)
+{
+	return command == COMMAND_CALLS || command == COMMAND_TRACE;
+}
