@@ -10,7 +10,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PYTHON ?= /usr/bin/python3
 JOBS := -j$(shell nproc)
 
-LIBRARIES := libbpf libelf json-c zlib libprotobuf-c ncursesw libevent_extra libevent_core capstone
+LIBRARIES := libbpf libelf libdw liblzma json-c zlib libprotobuf-c ncursesw libevent_extra libevent_core capstone
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVMSCOPE_VERSION='"$(VERSION)"' -iquote user -iquote . \

@@ -4,6 +4,7 @@
 
 #include "arch/eval.h"
 #include "arch/flow.h"
+#include "arch/frames.h"
 #include "arch/references.h"
 #include "arch/uprobe.h"
 #include "elf/functions.h"
@@ -116,6 +117,20 @@ START_TEST(a_function_is_found_by_its_string_and_its_callers_by_it)
 }
 END_TEST
 
+START_TEST(a_frame_is_described_after_each_push)
+{
+	struct frame_rule rule;
+
+	ck_assert(frame_rule_at(self(), linked(sample_framed), &rule));
+	ck_assert(rule.base == convention.stack && rule.offset == 8 && rule.return_address == -8);
+	ck_assert_int_eq(rule.saved[convention.frame], 0);
+	ck_assert(frame_rule_at(self(), rule.code.address + rule.code.size, &rule));
+	ck_assert(rule.base == convention.stack && rule.offset == 16);
+	ck_assert_int_eq(rule.saved[convention.frame], -16);
+	ck_assert(!frame_rule_at(self(), linked(sample_variable), &rule));
+}
+END_TEST
+
 START_TEST(calls_through_the_plt_are_found)
 {
 	struct error err;
@@ -176,5 +191,5 @@ END_TEST
 UNIT_MAIN(a_chain_of_fields_is_followed_through_a_tail_call_and_the_stack,
 	  an_index_keeps_its_table_and_its_scale, what_is_overwritten_is_forgotten,
 	  paths_are_taken_as_asked, a_function_is_found_by_its_string_and_its_callers_by_it,
-	  calls_through_the_plt_are_found, no_probe_goes_on_an_instruction_that_the_kernel_misreads,
-	  evaluation_from_any_byte_ends)
+	  a_frame_is_described_after_each_push, calls_through_the_plt_are_found,
+	  no_probe_goes_on_an_instruction_that_the_kernel_misreads, evaluation_from_any_byte_ends)

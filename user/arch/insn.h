@@ -103,5 +103,8 @@ typedef VEC(uint64_t) address_list;
  * by the bytes alone, which is quick and finds too many. A jump of a few bytes is not found. */
 void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found);
 
+/* The register that DWARF gives this number, or NO_REGISTER. */
+int8_t arch_dwarf_register(uint64_t number);
+
 /* Where an executable's thread-local variables start, from the thread pointer. */
 int64_t arch_static_tls(const struct binary *bin);

@@ -52,8 +52,10 @@ struct binary *binary_open(int fd, const char *name, struct error *err)
 	return bin;
 }
 
-void binary_trim(struct binary *bin)
+static void free_tables(struct binary *bin)
 {
+	dwarf_cfi_end(bin->call_frames);
+	bin->call_frames = NULL;
 	elf_end(bin->elf);
 	bin->elf = NULL;
 	vec_free(&bin->relocations);
@@ -62,14 +64,24 @@ void binary_trim(struct binary *bin)
 	bin->relocations_loaded = bin->functions_loaded = false;
 }
 
+void binary_trim(struct binary *bin)
+{
+	for (; bin; bin = bin->debug.file)
+		free_tables(bin);
+}
+
 void binary_close(struct binary *bin)
 {
-	if (!bin)
-		return;
-	binary_trim(bin);
-	vec_free(&bin->segments);
-	close(bin->fd);
-	free(bin);
+	while (bin) {
+		struct binary *debug = bin->debug.file;
+
+		free_tables(bin);
+		vec_free(&bin->segments);
+		free(bin->debug.folder);
+		close(bin->fd);
+		free(bin);
+		bin = debug;
+	}
 }
 
 int binary_fd(const struct binary *bin)
@@ -194,11 +206,18 @@ static bool each_symbol_in(struct binary *bin, unsigned type,
 	return false;
 }
 
+static struct binary *symbol_holder(struct binary *bin)
+{
+	struct extent table;
+
+	return binary_section(bin, ".symtab", &table) ? bin : debug_file(bin) ?: bin;
+}
+
 bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
 			void *context)
 {
 	return each_symbol_in(bin, SHT_DYNSYM, visit, context) ||
-	       each_symbol_in(bin, SHT_SYMTAB, visit, context);
+	       each_symbol_in(symbol_holder(bin), SHT_SYMTAB, visit, context);
 }
 
 static bool match_symbol(const struct symbol *symbol, void *context)
@@ -277,27 +296,62 @@ bool binary_export(struct binary *bin, const char *name, struct symbol *found)
 bool binary_symbol(struct binary *bin, const char *name, struct symbol *found)
 {
 	return binary_export(bin, name, found) ||
-	       each_symbol_in(bin, SHT_SYMTAB, match_symbol, found);
+	       each_symbol_in(symbol_holder(bin), SHT_SYMTAB, match_symbol, found);
+}
+
+const char *section_name(struct binary *bin, const GElf_Shdr *header)
+{
+	GElf_Shdr names_header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf_of(bin), &names) ||
+	    !table_data(elf_getscn(bin->elf, names), &names_header))
+		return "";
+	return elf_strptr(bin->elf, names, header->sh_name) ?: "";
+}
+
+static Elf_Scn *named_section(struct binary *bin, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+
+	while ((section = elf_nextscn(elf_of(bin), section)) && gelf_getshdr(section, header))
+		if (!strcmp(section_name(bin, header), name))
+			return section;
+	return NULL;
 }
 
 bool binary_section(struct binary *bin, const char *name, struct extent *found)
 {
-	Elf_Scn *section = NULL;
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(elf_of(bin), &names) ||
-	    !table_data(elf_getscn(bin->elf, names), &header))
+	if (!named_section(bin, name, &header))
 		return false;
-	while ((section = elf_nextscn(bin->elf, section)) && gelf_getshdr(section, &header)) {
-		const char *own = elf_strptr(bin->elf, names, header.sh_name);
+	*found = (struct extent){ header.sh_addr, header.sh_size };
+	return true;
+}
 
-		if (own && !strcmp(own, name)) {
-			*found = (struct extent){ header.sh_addr, header.sh_size };
-			return true;
-		}
-	}
-	return false;
+Elf_Data *named_data(struct binary *bin, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *data = table_data(named_section(bin, name, &header), &header);
+
+	return data && data->d_buf ? data : NULL;
+}
+
+bool binary_has_debug_data(struct binary *bin)
+{
+	struct extent found;
+
+	return binary_section(bin, ".symtab", &found) ||
+	       binary_section(bin, ".debug_info", &found) ||
+	       binary_section(bin, ".debug_str", &found);
+}
+
+Dwarf_CFI *binary_call_frames(struct binary *bin)
+{
+	if (!bin->call_frames && named_data(bin, ".eh_frame"))
+		bin->call_frames = dwarf_getcfi_elf(bin->elf);
+	return bin->call_frames;
 }
 
 bool binary_each_note(struct binary *bin, const char *owner,
@@ -325,15 +379,20 @@ bool binary_each_note(struct binary *bin, const char *owner,
 	return false;
 }
 
-static bool read_build_id(const struct note *note, void *context)
+struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
-	struct build_id *id = context;
+	struct build_id id = { "" };
 
-	if (note->type != NT_GNU_BUILD_ID || 2 * note->size >= sizeof(id->hex))
-		return false;
-	for (size_t i = 0; i < note->size; i++)
-		snprintf(id->hex + 2 * i, 3, "%02x", ((const uint8_t *)note->data)[i]);
-	return true;
+	for (size_t i = 0; i < size && 2 * size < sizeof(id.hex); i++)
+		snprintf(id.hex + 2 * i, 3, "%02x", bytes[i]);
+	return id;
+}
+
+static bool read_build_id(const struct note *note, void *id)
+{
+	if (note->type == NT_GNU_BUILD_ID)
+		*(struct build_id *)id = build_id_from(note->data, note->size);
+	return note->type == NT_GNU_BUILD_ID;
 }
 
 struct build_id binary_build_id(struct binary *bin)

@@ -49,7 +49,7 @@ int binary_read_string(const struct binary *bin, uint64_t address, char *buffer,
 /* The link-time address that the pointer at `address` holds once the file is relocated. */
 int binary_read_pointer(struct binary *bin, uint64_t address, uint64_t *value);
 
-/* A defined symbol of .dynsym or .symtab. */
+/* A defined symbol of .dynsym or .symtab or, in a stripped file, of its debug file (debug.h). */
 bool binary_symbol(struct binary *bin, const char *name, struct symbol *found);
 
 /* The same in .dynsym alone: far cheaper in a large file, so use it to recognise one. */
@@ -66,6 +66,9 @@ bool binary_segment(const struct binary *bin, unsigned type, struct extent *foun
 
 /* How far below the thread pointer an executable's thread-local variables start. */
 uint64_t binary_tls_size(const struct binary *bin);
+
+/* libdw's reader of .eh_frame, or NULL. It lives until binary_trim(). */
+struct Dwarf_CFI_s *binary_call_frames(struct binary *bin);
 
 struct note {
 	unsigned type;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "elf/binary.h"
+#include "proc/target.h"
 
 #define MAX_FILES 512 /* each holds a descriptor */
 #define MAX_REGIONS 4096
@@ -79,6 +79,8 @@ static struct mapped_file *file_of(struct modules *modules, const struct process
 	file->path = map->inode ? xstrdup(map->path) : NULL;
 	file->label = map->inode ? xasprintf("[%s]", basename(map->path)) : xstrdup(map->path);
 	file->binary = map->inode ? binary_open(fd, map->path, &ignored) : NULL;
+	if (file->binary)
+		target_locate_debug(file->binary, map->path, proc);
 	vec_push(&modules->files, file);
 	return file;
 }

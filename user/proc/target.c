@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "elf/debug.h"
 #include "proc/libraries.h"
 
 #define MAX_MODULES 2048
@@ -55,6 +56,18 @@ static int open_binary(struct module *module, int fd, const char *path, struct e
 	return module->binary ? 0 : -ENOEXEC;
 }
 
+static int open_in_root(const void *proc, const char *path)
+{
+	struct error ignored;
+
+	return process_open_file(proc, path, false, &ignored);
+}
+
+void target_locate_debug(struct binary *bin, const char *path, const struct process *proc)
+{
+	debug_locate(bin, path, proc ? open_in_root : NULL, proc);
+}
+
 static int add_mapped(struct target *target, const struct mapping *map, struct error *err)
 {
 	int fd = mapping_open(target->process, map, err);
@@ -79,6 +92,7 @@ static int add_mapped(struct target *target, const struct mapping *map, struct e
 		return 0;
 	}
 	module.path = xstrdup(map->path);
+	target_locate_debug(module.binary, module.path, target->process);
 	vec_push(&target->modules, module);
 	return 0;
 }
@@ -133,6 +147,7 @@ static int add_file(struct target *target, const char *path, struct error *err)
 	if (code)
 		return code;
 	module.path = realpath(path, NULL) ?: xstrdup(path);
+	target_locate_debug(module.binary, module.path, NULL);
 	vec_push(&target->modules, module);
 	return 0;
 }

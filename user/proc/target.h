@@ -49,4 +49,8 @@ bool target_has_option(const struct target *target, const char *option,
 /* Opens a file that the target names; see process_open_file(). */
 int target_open_file(const struct target *target, const char *path, struct error *err);
 
+/* Lets look-ups in a binary find its debug file under the root of `proc`, which may be NULL and
+ * else must outlive them. A target's modules have had this. */
+void target_locate_debug(struct binary *bin, const char *path, const struct process *proc);
+
 void target_free(struct target *target);

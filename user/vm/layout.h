@@ -26,6 +26,12 @@ extern const struct layout_table layout_tables[];
 const struct layout_table *layout_pick(const struct layout_table *tables, const char *vm,
 				       const char *version, const char *variant, bool *verified);
 
+struct binary;
+
+/* A copy of the table, to be freed, in which each offset and size that the binary's own DWARF
+ * knows is taken from there. Constants stay as they are, and so does `verified`. */
+struct layout_table *layout_with_dwarf(const struct layout_table *table, struct binary *bin);
+
 /* Where upstream has renamed a field, `names` lists each name: "new|old". */
 bool layout_find(const struct layout_table *table, const char *names, uint64_t *value);
 uint64_t layout_value(const struct layout_table *table, const char *names, uint64_t otherwise);

@@ -2,7 +2,7 @@
 #pragma once
 
 extern const char sample_variable[], sample_text[], sample_shared_text[], sample_fields[],
-	sample_element[], sample_clobbers[], sample_diamonds[], sample_speaker[],
+	sample_element[], sample_clobbers[], sample_diamonds[], sample_framed[], sample_speaker[],
 	sample_speaker_end[], sample_caller[], sample_call[], sample_tail_call[], sample_misread[],
 	sample_misread_end[];
 
@@ -27,6 +27,7 @@ SAMPLE(sample_clobbers, "mov $9, %ebp; mov $7, %esi; call sample_element\n"
 			"mov $7, %edx; mul %rcx; mov $7, %ebx; xchg %rbx, (%rdi)\n"
 			"mov $7, %ecx; cmove %r8, %rcx; mov $7, %eax; sete %al; ret");
 SAMPLE(sample_diamonds, "jne 1f; ret; 1: jb 2f; nop; 2: jg 3f; nop; 3: ret");
+SAMPLE(sample_framed, "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; ud2");
 SAMPLE(sample_speaker, "lea sample_text(%rip), %rdi; lea sample_shared_text(%rip), %rsi; ret\n"
 		       "sample_speaker_end:");
 /* The first instruction only holds the bytes of a call. */

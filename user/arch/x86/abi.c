@@ -20,6 +20,15 @@ const struct platform platform = {
 	.musl_keys = 0x80,
 };
 
+int8_t arch_dwarf_register(uint64_t number)
+{
+	static const int8_t registers[] = { X86_RAX, X86_RDX, X86_RCX, X86_RBX, X86_RSI, X86_RDI,
+					    X86_RBP, X86_RSP, X86_R8,  X86_R9,	X86_R10, X86_R11,
+					    X86_R12, X86_R13, X86_R14, X86_R15 };
+
+	return (int8_t)(number < ARRAY_SIZE(registers) ? registers[number] : NO_REGISTER);
+}
+
 int64_t arch_static_tls(const struct binary *bin)
 {
 	return (int64_t)-binary_tls_size(bin);

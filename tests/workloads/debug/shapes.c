@@ -1,0 +1,10 @@
+/* A program with one private symbol, and types whose layouts test_debug.c knows from the compiler.
+ */
+#include "shapes.h"
+
+static volatile frame_t private_frame;
+
+int main(void)
+{
+	return private_frame.tag + SEED;
+}
