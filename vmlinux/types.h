@@ -10,13 +10,9 @@
 
 struct bpf_perf_event_data;
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
 struct mm_struct;
 
 struct task_struct {
 	struct thread_struct thread;
 	struct mm_struct *mm;
-};
-
-#pragma clang attribute pop
+} __attribute__((preserve_access_index));

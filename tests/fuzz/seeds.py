@@ -11,6 +11,7 @@ from pathlib import Path
 import recordings
 from harness import BUILD, ROOT, WORKLOADS
 from jitfiles import Dump
+from replay.snapshots import every_snapshot, read_snapshot
 
 REAL_VMS = [str(path) for folder, pattern in [
     ("/usr/bin", "lua5.4"), ("/usr/bin", "python3.11"), ("/usr/bin", "php8.2"),
@@ -27,6 +28,11 @@ def adapters():
             for exact in range(2):
                 yield bytes([file, command, exact]) + b"".join(
                     bytes([200, 9, phase, 0, 1, 0, 0xff]) for phase in range(8))
+
+
+def walkers():
+    for scene in range(sum(len(read_snapshot(path)) for path in every_snapshot())):
+        yield struct.pack("<H", scene) + bytes(range(2, 10))
 
 
 def jitdump():

@@ -26,6 +26,8 @@ struct offer {
 
 /* Only `detect` and `offers` are needed. */
 struct adapter {
+	const char *name; /* set by ADAPTER() */
+
 	/* Fills in module, name and version if the target holds this VM, even a version that will
 	 * be refused. Every adapter sees every target, so a "no" must be quick. */
 	bool (*detect)(struct vm *vm, const struct request *request);
@@ -61,6 +63,6 @@ struct adapter {
 
 /* Registers an adapter. A VM may have several, such as one for each source. */
 #define ADAPTER(id, ...)                                                                           \
-	static const struct adapter id##_adapter = { __VA_ARGS__ };                                \
+	static const struct adapter id##_adapter = { .name = #id, __VA_ARGS__ };                   \
 	static const struct adapter *const id##_entry __attribute__((used, section("adapters"))) = \
 		&id##_adapter

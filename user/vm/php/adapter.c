@@ -12,35 +12,25 @@
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 #define SHORT_FUNCTION 8 /* instructions */
 
-/* From each release's headers. PHP keeps these the same within a minor version, as extensions are
- * compiled against them. */
-static const struct release {
-	const char *prefix;
-	unsigned opcodes;
-	struct php_layout layout;
-} releases[] = {
-	{ "8.2.",
-	  203,
-	  { .current_frame = 488,
-	    .vm_stack = 472,
-	    .exception_ops = 888,
-	    .opline_before_exception = 880,
-	    .op_count = 80,
-	    .ops = 88,
-	    .file = 152,
-	    .first_line = 160,
-	    .waits_past_yield = true } },
-	{ "8.5.",
-	  211,
-	  { .current_frame = 512,
-	    .vm_stack = 496,
-	    .exception_ops = 984,
-	    .opline_before_exception = 976,
-	    .op_count = 96,
-	    .ops = 104,
-	    .file = 168,
-	    .first_line = 176 } },
-};
+bool php_layout_fill(const struct layout_table *table, struct php_config *config)
+{
+	static const struct layout_field fields[] = {
+#define FIELD(member, names) LAYOUT_FIELD(struct php_config, member, names)
+		FIELD(layout.current_frame, "zend_executor_globals.current_execute_data"),
+		FIELD(layout.vm_stack, "zend_executor_globals.vm_stack"),
+		FIELD(layout.exception_ops, "zend_executor_globals.exception_op"),
+		FIELD(layout.opline_before_exception,
+		      "zend_executor_globals.opline_before_exception"),
+		FIELD(layout.op_count, "zend_op_array.last"),
+		FIELD(layout.ops, "zend_op_array.opcodes"),
+		FIELD(layout.file, "zend_op_array.filename"),
+		FIELD(layout.first_line, "zend_op_array.line_start"),
+		FIELD(layout.waits_past_yield, "waits_past_yield"),
+		FIELD(opcodes, "opcodes"),
+	};
+
+	return !layout_fill(table, fields, ARRAY_SIZE(fields), config);
+}
 
 static const char *const extra_ops[] = {
 	[PHP_JIT_CODE] = "[jit code]",
@@ -115,14 +105,14 @@ static const char *part_text(const struct raw_code *code, enum php_part part)
 }
 
 /* As PHP's own backtraces name them. */
-static const struct frame *describe(struct plan *plan, const struct raw_code *code,
-				    const struct process *proc, struct symbols *symbols)
+static const struct frame *describe(struct instance *instance, const struct raw_code *code,
+				    struct symbols *symbols)
 {
 	struct php_facts facts = { .has_name = true };
 	const struct frame *frame;
 	char *name;
 
-	(void)plan, (void)proc;
+	(void)instance;
 	if (code->parts[PHP_PART_FACTS].size == sizeof(facts))
 		memcpy(&facts, code->parts[PHP_PART_FACTS].bytes, sizeof(facts));
 	name = xasprintf("%s%s%s", facts.has_class ? part_text(code, PHP_PART_CLASS) : "",
@@ -135,23 +125,17 @@ static const struct frame *describe(struct plan *plan, const struct raw_code *co
 	return frame;
 }
 
-static const struct release *find_release(const char *version)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(releases); i++)
-		if (!strncmp(version, releases[i].prefix, strlen(releases[i].prefix)))
-			return &releases[i];
-	return NULL;
-}
-
 int php_plan(struct plan *plan, struct error *err)
 {
 	const struct vm *vm = &plan->vm;
-	const struct release *release = find_release(vm->version);
+	bool verified;
+	const struct layout_table *table =
+		layout_pick(layout_tables, "php", vm->version, "", &verified);
 	struct binary *bin = vm->module->binary;
 	struct php_config *config;
 	struct symbol globals;
 
-	if (!release)
+	if (!verified)
 		return fail_hint(err, -ENOTSUP, "run it on PHP 8.2 or 8.5",
 				 "%s is php %s, whose layouts vmscope does not know",
 				 vm->target->label,
@@ -161,17 +145,12 @@ int php_plan(struct plan *plan, struct error *err)
 			err, -ENOTSUP, "use a build whose `php -v` says NTS",
 			"%s is a thread-safe (ZTS) build of php %s, which vmscope cannot read",
 			vm->target->label, vm->version);
-	if (!name_opcodes(plan, release->opcodes))
+	config = plan_use(plan, "php", sizeof(*config));
+	config->executor_globals = globals.address;
+	config->registers = first_constant(bin, "zend_gcc_global_regs", true);
+	if (!php_layout_fill(table, config) || !name_opcodes(plan, config->opcodes))
 		return fail(err, -ENOEXEC, "%s: cannot find the opcodes' names in %s",
 			    vm_title(vm).text, module_name(vm->module));
-	config = plan_use(plan, "php", sizeof(*config));
-	*config = (struct php_config){
-		.layout = release->layout,
-		.executor_globals = globals.address,
-		.opcodes = release->opcodes,
-		.registers = first_constant(bin, "zend_gcc_global_regs", true),
-	};
-	plan->describe = describe;
 	return 0;
 }
 
@@ -266,4 +245,4 @@ static const struct offer offers[] = {
 	{ 0 },
 };
 
-ADAPTER(php, .detect = detect, .offers = offers);
+ADAPTER(php, .detect = detect, .offers = offers, .describe = describe);

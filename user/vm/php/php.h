@@ -3,6 +3,10 @@
 
 #include "bpf/vm/php/abi.h"
 #include "vm/adapter.h"
+#include "vm/layout.h"
+
+/* Fills in what follows from the table. False if that lacks a row. */
+bool php_layout_fill(const struct layout_table *table, struct php_config *config);
 
 /* Sets the BPF object, its config, the opcodes' names and how functions are named; or refuses a
  * build whose layouts are unknown. */

@@ -1,0 +1,15 @@
+/* ptrace on x86-64. */
+#pragma once
+
+#include <sys/user.h>
+
+#define BREAKPOINT 0xcc
+#define BREAKPOINT_ADVANCE 1 /* how far the thread has gone past it when it stops */
+
+/* The registers that ptrace gives start with those of struct pt_regs. */
+union traced_registers {
+	struct user_regs_struct all;
+	struct pt_regs regs;
+};
+
+#define TRACED_TLS(traced) ((traced)->all.fs_base)
