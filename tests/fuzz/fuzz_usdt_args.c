@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/usdt_args.h"
+#include "arch/usdt_args.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

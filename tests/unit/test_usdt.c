@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "elf/usdt_args.h"
+#include "arch/usdt_args.h"
 #include "unit.h"
 #include "vm/usdt/map.h"
 

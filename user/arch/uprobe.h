@@ -13,3 +13,7 @@ enum uprobe_effect uprobe_effect(const struct binary *bin, uint64_t address);
 
 /* Every site passes this before any of its set is attached, whoever picked it. */
 int uprobe_check(const struct binary *bin, uint64_t address, struct error *err);
+
+/* Functions that do nothing, and start with an instruction of each harmless kind. */
+void calibration_emulated(void);
+void calibration_stepped(void);

@@ -6,20 +6,12 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "arch/uprobe.h"
 #include "base/clock.h"
 #include "probe/links.h"
 
 #define ROUNDS 5
 #define HITS 16
-
-void calibration_emulated(void);
-void calibration_stepped(void);
-
-__asm__(".pushsection .text\n"
-	".globl calibration_emulated, calibration_stepped\n"
-	"calibration_emulated: nop; ret\n"
-	"calibration_stepped: mov %rdi, %rax; ret\n"
-	".popsection");
 
 /* The median round: the best one would flatter, and one interrupt would spoil the mean. */
 static uint32_t time_hit(void (*site)(void))

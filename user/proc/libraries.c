@@ -1,27 +1,46 @@
 #include "proc/libraries.h"
 
+#include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/insn.h"
 #include "proc/spawn.h"
 
-/* The path that the x86-64 ABI fixes. The program's own PT_INTERP could name anything. */
-#define DYNAMIC_LINKER "/lib64/ld-linux-x86-64.so.2"
+extern const struct companion *const __start_companions[] __attribute__((weak));
+extern const struct companion *const __stop_companions[] __attribute__((weak));
 
-/* The JDK's launchers link to libjli, which then opens the VM that lies beside it. */
-static void add_jvm(const char *path, library_list *libraries)
+static void add_companions(const char *path, library_list *libraries)
 {
 	const char *name = basename(path);
 
-	if (!strcmp(name, "libjli.so"))
-		vec_push(libraries, xasprintf("%.*sserver/libjvm.so", (int)(name - path), path));
+	for (const struct companion *const *each = __start_companions; each < __stop_companions;
+	     each++)
+		if (!strcmp(name, (*each)->library))
+			vec_push(libraries,
+				 xasprintf("%.*s%s", (int)(name - path), path, (*each)->opens));
 }
 
-void libraries_of(const char *program, library_list *libraries)
+/* One of the paths that the ABI fixes: the program's own PT_INTERP could name anything. */
+static const char *linker_for(const struct binary *program)
 {
+	struct extent segment;
+	char path[PATH_MAX];
+
+	if (binary_segment(program, PT_INTERP, &segment) &&
+	    !binary_read_string(program, segment.address, path, sizeof(path)) &&
+	    !strcmp(path, platform.musl_linker))
+		return platform.musl_linker;
+	return platform.glibc_linker;
+}
+
+void libraries_of(const struct binary *bin, const char *program, library_list *libraries)
+{
+	const char *linker = linker_for(bin);
 	size_t capacity = 0;
 	char *line = NULL;
 	FILE *listing;
@@ -35,7 +54,7 @@ void libraries_of(const char *program, library_list *libraries)
 		dup2(ends[1], STDOUT_FILENO);
 		dup2(ends[1], STDERR_FILENO);
 		if (spawn_drop_rights())
-			execl(DYNAMIC_LINKER, DYNAMIC_LINKER, "--list", program, NULL);
+			execl(linker, linker, "--list", program, NULL);
 		_exit(127);
 	}
 	close(ends[1]);
@@ -47,7 +66,7 @@ void libraries_of(const char *program, library_list *libraries)
 		if (path && address > path) {
 			address[-1] = '\0';
 			vec_push(libraries, xstrdup(path + strlen(" => ")));
-			add_jvm(path + strlen(" => "), libraries);
+			add_companions(path + strlen(" => "), libraries);
 		}
 	}
 	free(line);

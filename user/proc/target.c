@@ -181,7 +181,7 @@ int target_from_file(struct target *target, const char *path, struct error *err)
 		target_free(target);
 		return code;
 	}
-	libraries_of(target->modules.items[0].path, &libraries);
+	libraries_of(target->modules.items[0].binary, target->modules.items[0].path, &libraries);
 	vec_each(library, &libraries) {
 		int result = code ?: add_file(target, *library, err);
 

@@ -3,32 +3,12 @@
 
 #include <linux/types.h>
 
+#include "bpf/vm/usdt/arch/x86.h"
+
 #define USDT_MAX_LAYOUTS 256 /* sites whose arguments lie alike share one */
 #define USDT_MAX_TEXT 2048   /* bytes of a name, with its NUL */
 #define USDT_MAX_STEPS 6
 #define USDT_PATHS 2
-
-/* From R15 to DI, the order is that of struct pt_regs. */
-enum usdt_register {
-	USDT_ZERO,
-	USDT_R15,
-	USDT_R14,
-	USDT_R13,
-	USDT_R12,
-	USDT_BP,
-	USDT_BX,
-	USDT_R11,
-	USDT_R10,
-	USDT_R9,
-	USDT_R8,
-	USDT_AX,
-	USDT_CX,
-	USDT_DX,
-	USDT_SI,
-	USDT_DI,
-	USDT_SP,
-	USDT_REGISTERS,
-};
 
 /* The value is displacement + base + (index << scale), or for `memory` what lies there. */
 struct usdt_operand {

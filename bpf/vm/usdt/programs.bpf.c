@@ -44,9 +44,9 @@ static __always_inline void hit_begin(struct work *w, struct pt_regs *ctx)
 
 	hit->registers[USDT_ZERO] = 0;
 #pragma unroll
-	for (int reg = USDT_R15; reg <= USDT_DI; reg++)
-		hit->registers[reg] = ((volatile __u64 *)ctx)[reg - USDT_R15];
-	hit->registers[USDT_SP] = ctx->sp;
+	for (int reg = 1; reg <= USDT_LEADING_REGISTERS; reg++)
+		hit->registers[reg] = ((volatile __u64 *)ctx)[reg - 1];
+	hit->registers[USDT_STACK] = REGS_STACK(ctx);
 	hit->bias = site_bias(ctx);
 	hit->layout = site_value(ctx);
 	hit->failed = 0;

@@ -5,6 +5,12 @@
 
 #define LONGEST_INSTRUCTION 15
 
+__asm__(".pushsection .text\n"
+	".globl calibration_emulated, calibration_stepped\n"
+	"calibration_emulated: nop; ret\n"
+	"calibration_stepped: mov %rdi, %rax; ret\n"
+	".popsection");
+
 /* The forms that branch_setup_xol_ops() and push_setup_xol_ops() accept. */
 static bool is_emulated(const uint8_t *code)
 {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "elf/usdt.h"
-#include "elf/usdt_args.h"
+#include "arch/usdt_args.h"
 
 static const char *const programs[ROLE_COUNT] = {
 	[ROLE_OP] = "on_op",	     [ROLE_ENTER] = "on_enter",

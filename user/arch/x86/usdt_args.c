@@ -3,7 +3,7 @@
  *	%reg | $SUM | [%fs:][SUM][(%base,%index,scale)]
  *
  * where SUM adds numbers and at most one symbol. */
-#include "elf/usdt_args.h"
+#include "arch/usdt_args.h"
 
 #include <ctype.h>
 #include <elf.h>
