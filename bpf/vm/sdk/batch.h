@@ -101,9 +101,9 @@ PROBE(on_frames)
 	struct batch *batch = (struct batch *)w->batch;
 
 	/* Names go first, since `trace` uses them as the events arrive. */
-	send_names(w, peek_word(ctx->di + __builtin_offsetof(struct sdk_head, process)));
+	send_names(w, peek_word(REGS_ARG1(ctx) + __builtin_offsetof(struct sdk_head, process)));
 	batch->count = 0;
-	take_batch(w, ctx->di, LOCK_TRIES);
+	take_batch(w, REGS_ARG1(ctx), LOCK_TRIES);
 	work_charge(w, (__u64)batch->count * vm.event_ns);
 }
 

@@ -71,7 +71,8 @@ PROBE(on_switch)
 /* This is no PROBE, because it matters also while the window is closed. */
 SEC("uprobe") int on_finish(struct pt_regs *ctx)
 {
-	if (is_our_program(peek_word(ctx->di + __builtin_offsetof(struct sdk_process, instance))))
+	if (is_our_program(
+		    peek_word(REGS_ARG1(ctx) + __builtin_offsetof(struct sdk_process, instance))))
 		sdk.finished = 1;
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 PROBE(on_exits)
 {
-	struct sdk_head *head = read_head(w, ctx->di);
+	struct sdk_head *head = read_head(w, REGS_ARG1(ctx));
 	struct count_key key = { 0 };
 
 	if (!head)

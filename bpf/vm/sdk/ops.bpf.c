@@ -20,7 +20,7 @@ struct {
 
 PROBE(on_ops)
 {
-	struct sdk_head *head = read_head(w, ctx->di);
+	struct sdk_head *head = read_head(w, REGS_ARG1(ctx));
 	struct sdk_counts *counts;
 
 	if (!head)
@@ -28,7 +28,7 @@ PROBE(on_ops)
 	counts = bpf_map_lookup_elem(&op_counts, &head->index);
 	if (!counts)
 		lose(LOSS_THREAD_LIMIT, 1);
-	else if (!peek(counts, ctx->di + __builtin_offsetof(struct sdk_thread, counts)))
+	else if (!peek(counts, REGS_ARG1(ctx) + __builtin_offsetof(struct sdk_thread, counts)))
 		lose(LOSS_READ_FAILED, 1);
 }
 
@@ -72,7 +72,7 @@ static long fold_page(__u32 page, struct work **context)
 
 PROBE(on_cells)
 {
-	struct sdk_head *head = read_head(w, ctx->di);
+	struct sdk_head *head = read_head(w, REGS_ARG1(ctx));
 
 	if (!head || head->cell_count > SDK_MAX_CELLS)
 		return;

@@ -20,7 +20,7 @@ SAMPLER_WHILE(on_tick, true)
 PROBE(on_sample)
 {
 	struct offers *own = own_offers();
-	struct sdk_head *head = own ? read_head(w, ctx->di) : NULL;
+	struct sdk_head *head = own ? read_head(w, REGS_ARG1(ctx)) : NULL;
 	__u32 window = ONCE(shared.window);
 	struct count_key key = { 0 };
 	__u64 weight;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "bpf/vm/sdk/abi.h"
 #include "elf/usdt.h"
+#include "vm/sdk/arch/x86.h"
 
 #define MAX_LABEL 256
 #define MAX_REASONS 4096
@@ -81,7 +82,7 @@ static bool find_sites(struct binary *bin, const char *name, const char *program
 	usdt_read_sites(bin, &sites);
 	vec_each(site, &sites)
 		if (!strcmp(site->provider, "vmscope") && !strcmp(site->name, name) &&
-		    !strcmp(site->arguments, "8@%rdi") && site->semaphore)
+		    !strcmp(site->arguments, SDK_PROBE_ARGUMENTS) && site->semaphore)
 			vec_push(found,
 				 (struct site){ program, site->address, site->semaphore, 0 });
 	usdt_sites_free(&sites);
