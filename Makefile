@@ -56,7 +56,7 @@ setup:
 vms: $(VMS)
 
 conda:
-	scripts/install-conda $(B)/conda
+	scripts/install-conda $(B)/conda packages/conda.txt
 
 demo:
 	scripts/install-packages build demo
@@ -65,7 +65,7 @@ demo:
 
 test:
 	scripts/install-packages build demo test
-	$(MAKE) $(JOBS) all vms conda units
+	$(MAKE) $(JOBS) all vms conda debian-13 units
 	$(MAKE) --no-print-directory check
 
 check:

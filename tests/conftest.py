@@ -4,6 +4,7 @@ import os
 import pytest
 
 from harness import Processes
+from matrix import Results
 
 
 @pytest.fixture
@@ -11,6 +12,11 @@ def procs(tmp_path):
     """Starts targets and tracers in a scratch folder, and ends those that are left."""
     with Processes(tmp_path) as started:
         yield started
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "matrix: a live test of one build; see tests/matrix.py")
+    config.pluginmanager.register(Results())
 
 
 def tally(config):
