@@ -5,17 +5,19 @@ import os
 import pty
 import re
 import subprocess
+import sys
 import termios
+import time
 import unicodedata
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import VMSCOPE, vmscope
+from readers import decode_pprof, folded, run, table
 from recordings import HOSTILE, call, exits, recording, report, sample, save, side_exit, stack
 
 FORMATS = ["text", "counts", "json", "folded", "svg", "html", "pprof", "speedscope", "stackprof"]
-PPROF_SCHEMA = "/usr/share/gocode/src/github.com/google/pprof/proto"
 SVG = "{http://www.w3.org/2000/svg}"
 FOLDED_EXITS = {"main;checkout;total;opt_plus": 600, "main;walk;walk;walk;send": 250,
                 "main;total;opt_plus": 100, "[truncated];tax;getivar": 50}
@@ -24,22 +26,6 @@ FOLDED_EXITS = {"main;checkout;total;opt_plus": 600, "main;walk;walk;walk;send":
 @pytest.fixture
 def render(tmp_path):
     return lambda document, format: report(save(tmp_path, document), "--format", format)
-
-
-def run(*argv, **options):
-    return subprocess.run(argv, check=True, capture_output=True, **options).stdout.decode()
-
-
-def folded(text):
-    lines = [line.rsplit(" ", 1) for line in text.splitlines()]
-    assert len(dict(lines)) == len(lines)
-    return {path: int(weight) for path, weight in lines}
-
-
-def table(text, title):
-    """A table's rows, as lists of cells without the bars."""
-    body = text.split("\n" + title, 1)[1].split("\n\n")[0].splitlines()[2:]
-    return [re.split(r"\s{2,}", re.sub("[█-▏]", " ", line).strip()) for line in body]
 
 
 def hostile(command):
@@ -148,25 +134,6 @@ def test_tables_fit_a_terminal_and_honour_no_color(tmp_path):
         assert sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) <= 70
 
 
-def decode_pprof(path):
-    """By pprof's own schema."""
-    text = run("protoc", f"-I{PPROF_SCHEMA}", "--decode=perftools.profiles.Profile",
-               "profile.proto", input=gzip.decompress(path.read_bytes()))
-    open_messages = [{}]
-    for line in map(str.strip, text.splitlines()):
-        if line == "}":
-            open_messages.pop()
-        elif line.endswith(" {"):
-            open_messages[-1].setdefault(line[:-2], []).append({})
-            open_messages.append(open_messages[-1][line[:-2]][-1])
-        else:
-            key, value = line.split(": ", 1)
-            assert not key.isdigit(), "a field that the schema does not have"
-            open_messages[-1].setdefault(key, []).append(
-                int(value) if value.isdigit() else value.strip('"'))
-    return open_messages[0]
-
-
 @pytest.mark.parametrize("name", ["out.pprof", "out.pb.gz"])
 def test_pprof_decodes_to_the_same_stacks(tmp_path, name):
     report(save(tmp_path, exits()), "-o", tmp_path / name)
@@ -184,6 +151,13 @@ def test_pprof_decodes_to_the_same_stacks(tmp_path, name):
 def test_pprof_turns_samples_into_cpu_time(tmp_path):
     report(save(tmp_path, recording("stacks", [sample(3, "f")], rate=100)), "-o", tmp_path / "a.pb")
     assert decode_pprof(tmp_path / "a.pb")["sample"][0]["value"] == [3, 30_000_000]
+
+
+def test_pprof_has_the_time_at_which_tracing_began(tmp_path):
+    before = time.time_ns()
+    done = vmscope("stacks", "-o", tmp_path / "a.pb", "--", sys.executable, "-Sc", "pass")
+    assert done.returncode == 0, done.stderr
+    assert before <= decode_pprof(tmp_path / "a.pb")["time_nanos"][0] <= time.time_ns()
 
 
 def test_speedscope_holds_the_same_stacks(tmp_path):

@@ -13,7 +13,7 @@ static int load(struct recording *rec, struct symbols *symbols, const void *byte
 
 	free(path);
 	close(fd);
-	return code;
+	return code < 0 ? code : 0;
 }
 
 static void render(const struct recording *rec, const char *name, struct render_options options)

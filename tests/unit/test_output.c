@@ -34,6 +34,7 @@ static const struct frame *random_frame(struct symbols *symbols, uint64_t *seed)
 
 	frame.file = next_random(seed) % 4 ? random_text(symbols, seed) : NULL;
 	frame.line = random_number(seed);
+	frame.variant = next_random(seed) % 4 ? NULL : random_text(symbols, seed);
 	frame.builtin = next_random(seed) % 4 == 0;
 	return symbols_frame(symbols, frame);
 }
@@ -55,8 +56,11 @@ static void add_random_row(struct recording *rec, uint64_t *seed)
 	if (rec->pairs)
 		key.next = random_text(rec->symbols, seed);
 	for (int depth = stacked ? next_random(seed) % 5 : 0; depth--;)
-		key.stack =
-			symbols_stack(rec->symbols, random_frame(rec->symbols, seed), key.stack);
+		key.stack = symbols_stack(rec->symbols,
+					  symbols_frame_at(rec->symbols,
+							   random_frame(rec->symbols, seed), 9,
+							   next_random(seed) % 3),
+					  key.stack);
 	key.truncated = stacked && next_random(seed) % 4 == 0;
 	rows_add(&rec->rows, &key, value);
 }
@@ -100,7 +104,7 @@ static int load(struct recording *rec, struct symbols *symbols, const char *byte
 	status = recordings_load(rec, symbols, &path, 1, err);
 	free(path);
 	close(fd);
-	return status;
+	return status < 0 ? status : 0;
 }
 
 /* Up to 2,000 rows, so that values straddle the reader's buffers. */

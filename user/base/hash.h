@@ -1,8 +1,29 @@
-/* uthash, and the two things that it lacks. */
+/* uthash, and what it lacks. */
 #pragma once
+
+#include <stdint.h>
+#include <string.h>
 
 #include "base/mem.h"
 
+/* A word at a time, since most keys are a few pointers. uthash's own goes a byte at a time. */
+static inline uint32_t hash_bytes(const void *bytes, size_t size)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15ULL;
+	uint64_t hash = size, word;
+	const char *at = bytes;
+
+	for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		hash = (hash ^ word) * odd;
+		hash ^= hash >> 32;
+	}
+	for (word = 0; size; size--)
+		word = word << 8 | (unsigned char)at[size - 1];
+	return (hash ^ word) * odd >> 32;
+}
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))
 #define uthash_fatal(message) out_of_memory()
 #include <uthash.h>
 

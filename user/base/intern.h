@@ -3,11 +3,11 @@
 
 #include <stddef.h>
 
-struct interned;
-
 /* Zeroed is empty. */
 struct interner {
-	struct interned *table;
+	struct intern_slot *slots;
+	size_t count, capacity;
+	struct obstack *copies;
 	size_t bytes; /* memory held, with overhead */
 };
 

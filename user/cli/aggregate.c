@@ -9,6 +9,7 @@
 #include "cli/loop.h"
 #include "cli/output_options.h"
 #include "cli/target_options.h"
+#include "model/filter.h"
 #include "output/format.h"
 #include "output/outfile.h"
 
@@ -27,7 +28,7 @@ struct job {
 	struct capture_log log;
 	struct output_options output;
 	double interval;
-	const char *reason;
+	struct exit_filter filter;
 	const struct format *format;
 	struct outfile *out;
 };
@@ -113,7 +114,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		request->paths = true;
 		break;
 	case KEY_REASON:
-		job->reason = text;
+		job->filter.wanted = text;
 		break;
 	case KEY_RATE:
 		request->rate = parse_integer(state, "--rate", text, 1, 100000);
@@ -161,34 +162,6 @@ static int choose_format(struct job *job, struct error *err)
 	return 0;
 }
 
-static bool is_for(const struct row_key *key, const char *reason)
-{
-	return (key->reason && !strcasecmp(key->reason, reason)) ||
-	       (key->op && !strcasecmp(key->op, reason));
-}
-
-static void collect(struct job *job, struct loop *loop, struct recording *rec)
-{
-	struct rows all;
-	size_t kept = 0;
-
-	session_collect(loop->session, rec);
-	if (!job->reason)
-		return;
-	all = rec->rows;
-	rec->rows = (struct rows){ 0 };
-	rows_each(row, &all)
-		if (is_for(&row->key, job->reason))
-			rows_add(&rec->rows, &row->key, row->value);
-		else
-			recording_cut(rec, "other_reason", row->value.count);
-	rows_free(&all);
-	vec_each(capture, &rec->recent)
-		if (is_for(&capture->key, job->reason))
-			rec->recent.items[kept++] = *capture;
-	rec->recent.count = kept;
-}
-
 /* False once nobody reads stdout any more. */
 static bool write_interval(struct job *job, const struct recording *rec)
 {
@@ -220,7 +193,8 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 		going = loop_run_until(loop, next);
 		if (!going)
 			session_stop(loop->session);
-		collect(job, loop, &rec);
+		session_collect(loop->session, &rec);
+		exit_filter_apply(&job->filter, &rec);
 		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->output.path)
 			loop->interrupted = true;
 		session_accumulate(total, &rec);
@@ -230,6 +204,7 @@ static int trace_and_report(struct job *job, struct loop *loop, struct recording
 	code = session_check(loop->session, err);
 	if (code)
 		return code;
+	exit_filter_explain(&job->filter, total);
 	options = render_options_for(job->output.path);
 	if (!step || job->output.path || text)
 		job->format->write(outfile_stream(job->out), total, &options);
@@ -262,7 +237,8 @@ static int run(enum command command, int argc, char **argv)
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
 	recording_init(&total, &symbols, command);
-	if (choose_format(&job, &err))
+	if (choose_format(&job, &err) ||
+	    outfile_spare(job.output.path, job.capture.request.jit_file, &err))
 		status = EXIT_USAGE;
 	else if (!(job.out = outfile_open(job.output.path, &err)) ||
 		 loop_start(&loop, &job.capture, job.output.duration, &symbols, &err) ||
@@ -273,6 +249,7 @@ static int run(enum command command, int argc, char **argv)
 	outfile_discard(job.out);
 	status = loop_finish(&loop, status);
 	recording_free(&total);
+	exit_filter_free(&job.filter);
 	symbols_free(&symbols);
 	vec_free(&job.capture.request.probes);
 	return status;

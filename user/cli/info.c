@@ -233,7 +233,7 @@ static int run(int argc, char **argv)
 	int code;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &info);
-	code = inspect(&info, &err);
+	code = outfile_spare(info.output.path, info.file, &err) ?: inspect(&info, &err);
 	vec_free(&info.request.probes);
 	if (!code || code == -EPIPE)
 		return EXIT_OK;

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/output_options.h"
@@ -65,18 +64,11 @@ static uint64_t parse_unsigned(struct argp_state *state, const char *text, int b
 	return value;
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-	struct stat a, b;
-
-	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static void check_options(struct argp_state *state, struct job *job)
 {
 	if (!job->path)
 		argp_error(state, "give a jitdump file or a perf map");
-	else if (job->output.path && is_same_file(job->path, job->output.path))
+	else if (outfile_harm(job->output.path, job->path))
 		argp_error(state, "-o would replace the file that is being read");
 	if (job->follow + job->lookup + job->summary > 1)
 		argp_error(state, "give only one of --follow, --lookup and --summary");

@@ -4,7 +4,9 @@
 #include <limits.h>
 
 #include "cli/output_options.h"
+#include "output/functions.h"
 #include "output/saved/load.h"
+#include "output/saved/merge.h"
 #include "output/outfile.h"
 #include "output/text/report.h"
 
@@ -13,10 +15,13 @@ enum {
 	OPTION_ID
 };
 
+typedef VEC(char *) path_list;
+
 struct report {
 	struct output_options output;
-	VEC(char *) files, bases;
-	uint64_t id; /* 0 if not asked for */
+	path_list files, bases;
+	long documents; /* in the files */
+	uint64_t id;	/* 0 if not asked for */
 	struct symbols symbols;
 	struct recording rec, base;
 };
@@ -68,18 +73,53 @@ static const struct argp parser = {
 	       "  vmscope report exits.json --id 4711",
 };
 
+static int check_distinct(const path_list *paths, struct error *err)
+{
+	struct file_id *ids = xcalloc(paths->count, sizeof(*ids));
+	int status = 0;
+
+	for (size_t i = 0; i < paths->count && !status; i++) {
+		ids[i] = input_id(paths->items[i]);
+		for (size_t earlier = 0; earlier < i && !status; earlier++)
+			if (is_same_file(ids[earlier], ids[i]))
+				status = fail_hint(err, -EINVAL, "name it once",
+						   "%s and %s are the same file, which would be "
+						   "counted twice",
+						   paths->items[earlier], paths->items[i]);
+	}
+	free(ids);
+	return status;
+}
+
+/* Only one recording, written again as a recording, may take its own place. */
+static int spare_inputs(const struct report *report, const struct format *format, struct error *err)
+{
+	const char *path = report->output.path;
+	int status = 0;
+
+	if (report->documents == 1 && format == &format_json &&
+	    outfile_harm(path, report->files.items[0]) == HARM_REPLACES)
+		return 0;
+	vec_each(input, &report->files)
+		status = status ?: outfile_spare(path, *input, err);
+	vec_each(input, &report->bases)
+		status = status ?: outfile_spare(path, *input, err);
+	return status;
+}
+
 static int load(struct report *report, struct error *err)
 {
-	int status = recordings_load(&report->rec, &report->symbols, report->files.items,
-				     report->files.count, err);
-
-	if (status || !report->bases.count)
-		return status;
-	status = recordings_load(&report->base, &report->symbols, report->bases.items,
-				 report->bases.count, err);
-	return status
-		       ?: recordings_match(&report->rec, report->files.items[0], &report->base,
-					   report->bases.items[0], "compare", err);
+	report->documents = recordings_load(&report->rec, &report->symbols, report->files.items,
+					    report->files.count, err);
+	if (report->documents < 0 || !report->bases.count)
+		return report->documents < 0 ? -EINVAL : 0;
+	if (recordings_load(&report->base, &report->symbols, report->bases.items,
+			    report->bases.count, err) < 0)
+		return -EINVAL;
+	functions_align(&report->base, &report->rec);
+	functions_align(&report->rec, &report->base);
+	return recordings_match(&report->rec, report->files.items[0], &report->base,
+				report->bases.items[0], "compare", err);
 }
 
 static int print_capture(const struct report *report, FILE *out, struct error *err)
@@ -122,7 +162,7 @@ static const struct format *choose_format(const struct report *report, struct er
 		error_set(err, "--id is shown as text, not as %s", format->name);
 	else if (format->binary && outfile_is_terminal(report->output.path))
 		error_set(err, "%s is not for a terminal: give -o FILE", format->name);
-	else
+	else if (!spare_inputs(report, format, err))
 		return format;
 	return NULL;
 }
@@ -159,7 +199,10 @@ static int run(int argc, char **argv)
 	struct error err;
 
 	argp_parse(&parser, argc, argv, 0, NULL, &report);
-	status = make_report(&report, &err);
+	if (check_distinct(&report.files, &err) || check_distinct(&report.bases, &err))
+		status = EXIT_USAGE;
+	else
+		status = make_report(&report, &err);
 	if (status != EXIT_OK)
 		error_print(&err);
 	recording_free(&report.rec);

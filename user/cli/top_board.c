@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/session.h"
 #include "output/breakdown.h"
+#include "output/functions.h"
 #include "output/words.h"
 
 static const unsigned line_parts[COMMAND_COUNT] = {
@@ -49,7 +50,7 @@ double board_rate(const struct board *board, const struct row_key *key, size_t a
 {
 	const struct board_interval *interval = &board->history[age];
 
-	return share_of((double)count_of(&interval->sums, key), interval->seconds);
+	return share_of((double)rows_count_of(&interval->sums, key), interval->seconds);
 }
 
 char *board_frame(const struct frame *frame)
@@ -137,7 +138,7 @@ static bool is_behind(const struct recording *rec, const struct row_key *key,
 		return false;
 	if (rec->command == COMMAND_CALLS)
 		return key->stack->frame == line->function;
-	return without_line(rec->symbols, key->stack->frame) == line->function;
+	return function_of(rec, key->stack->frame) == line->function;
 }
 
 void board_stacks(const struct board *board, const struct row_key *key, struct rows *found)

@@ -159,10 +159,8 @@ static void draw_header(const struct screen *screen)
 	const struct recording *rec = &screen->board.total;
 	const struct target_facts *target = &rec->target;
 	char *accuracy = say_accuracy(rec), ending[48] = "";
-	uint64_t cut = 0;
+	uint64_t cut = causes_total(&rec->cuts);
 
-	vec_each(cause, &rec->cuts)
-		cut += cause->count;
 	if (target->ended)
 		snprintf(ending, sizeof(ending),
 			 target->exit_code >= 0 ? "  ENDED, exit code %d" : "  ENDED",

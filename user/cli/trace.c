@@ -113,6 +113,24 @@ static void log_summary(const struct recording *rec, uint64_t events)
 		 say_count(recording_lost(rec)).text);
 }
 
+static void explain_silence(const struct job *job, struct recording *rec)
+{
+	const struct timeline *wanted = &job->timeline;
+
+	if (trace_writer_has_steps(job->writer))
+		return;
+	if (wanted->function)
+		recording_warn(rec,
+			       "no call of '%s' was seen, so --function hides everything; it takes "
+			       "a whole name, as `vmscope calls` shows it",
+			       wanted->function);
+	if (wanted->tid)
+		recording_warn(rec, "nothing is shown of thread %d, and --tid hides all others",
+			       wanted->tid);
+	if (job->recorder.on_exit)
+		recording_warn(rec, "no side exit was seen, so --on-exit shows nothing");
+}
+
 static void let_pass(int signal_number __attribute__((unused)))
 {
 }
@@ -152,6 +170,7 @@ static int follow(struct job *job, struct loop *loop, struct error *err)
 	if (!job->recorder.on_exit || rec.target.exit_code > 128)
 		recorder_play(&job->recorder);
 	recorder_account(&job->recorder, &rec);
+	explain_silence(job, &rec);
 	events = trace_writer_close(job->writer, &rec);
 	job->writer = NULL;
 	code = outfile_commit(job->out, err);
@@ -174,11 +193,13 @@ static int trace(struct job *job, const struct trace_format *format, struct loop
 	job->timeline.started_ns = clock_ns();
 	/* Steps come only once the loop runs, and a command is best forked with no other thread. */
 	code = loop_start(loop, &job->capture, job->output.duration, symbols, err);
-	job->writer = trace_writer_open(outfile_stream(job->out), format);
+	job->writer = code ? NULL : trace_writer_open(outfile_stream(job->out), format, err);
+	if (!job->writer)
+		return code ?: -EAGAIN;
 	recorder_init(&job->recorder, trace_writer_sink(job->writer), job->last,
 		      job->capture.request.trace_exits);
 	job->timeline.sink = job->last ? &job->recorder.sink : trace_writer_sink(job->writer);
-	return code ?: follow(job, loop, err);
+	return follow(job, loop, err);
 }
 
 /* `| head` must end us, and a launched command is not ours to end. */
@@ -218,7 +239,7 @@ static int run(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
 	settle_options(&job);
 	format = trace_format_choose(job.output.format_name, job.output.path, &err);
-	if (!format)
+	if (!format || outfile_spare(job.output.path, job.capture.request.jit_file, &err))
 		status = EXIT_USAGE;
 	else if (trace(&job, format, &loop, &symbols, &err))
 		status = EXIT_FAILED;

@@ -40,37 +40,48 @@ void recording_free(struct recording *rec)
 	rows_free(&rec->paths);
 }
 
-static void add_cause(cause_list *causes, const char *name, uint64_t count)
+static void add_cause(struct recording *rec, cause_list *causes, const char *name, uint64_t count)
 {
-	vec_each(cause, causes)
-		if (cause->name == name) {
-			cause->count = add_saturating(cause->count, count);
+	const char *rest = symbols_text(rec->symbols, "other");
+
+	name = symbols_text(rec->symbols, name);
+	for (size_t i = 0; i < causes->count; i++)
+		if (causes->items[i].name == name) {
+			causes->items[i].count = add_saturating(causes->items[i].count, count);
 			return;
 		}
-	vec_push(causes, (struct cause){ name, count });
+	if (name != rest && causes->count >= MAX_CAUSES - 1)
+		add_cause(rec, causes, rest, count);
+	else
+		vec_push(causes, (struct cause){ name, count });
 }
 
 void recording_lose(struct recording *rec, const char *cause, uint64_t count)
 {
 	if (!count)
 		return;
-	add_cause(&rec->losses, symbols_text(rec->symbols, cause), count);
+	add_cause(rec, &rec->losses, cause, count);
 	rec->exact = false;
 }
 
 void recording_cut(struct recording *rec, const char *cause, uint64_t count)
 {
 	if (count)
-		add_cause(&rec->cuts, symbols_text(rec->symbols, cause), count);
+		add_cause(rec, &rec->cuts, cause, count);
+}
+
+uint64_t causes_total(const cause_list *causes)
+{
+	uint64_t total = 0;
+
+	vec_each(cause, causes)
+		total = add_saturating(total, cause->count);
+	return total;
 }
 
 uint64_t recording_lost(const struct recording *rec)
 {
-	uint64_t lost = 0;
-
-	vec_each(cause, &rec->losses)
-		lost = add_saturating(lost, cause->count);
-	return lost;
+	return causes_total(&rec->losses);
 }
 
 static bool differ_only_in_numbers(const char *one, const char *other)

@@ -5,7 +5,10 @@
 #include "base/mem.h"
 #include "model/rows.h"
 
+/* What a saved recording may hold. */
 #define MAX_WARNINGS 1000
+#define MAX_CAUSES 1000
+#define MAX_SECONDS 1e10
 
 enum command {
 	COMMAND_OPS,
@@ -47,6 +50,8 @@ struct cause {
 	uint64_t count;
 };
 typedef VEC(struct cause) cause_list;
+
+uint64_t causes_total(const cause_list *causes);
 
 struct target_facts {
 	int pid;		  /* 0 if unknown, or if several were merged */

@@ -21,6 +21,13 @@ const struct row *rows_find(const struct rows *rows, const struct row_key *key)
 	return row;
 }
 
+uint64_t rows_count_of(const struct rows *rows, const struct row_key *key)
+{
+	const struct row *row = rows_find(rows, key);
+
+	return row ? row->value.count : 0;
+}
+
 void rows_add(struct rows *rows, const struct row_key *key, struct row_value value)
 {
 	struct row *row = (struct row *)rows_find(rows, key);

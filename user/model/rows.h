@@ -41,6 +41,7 @@ struct rows {
 void rows_add(struct rows *rows, const struct row_key *key, struct row_value value);
 void rows_merge(struct rows *into, const struct rows *from);
 const struct row *rows_find(const struct rows *rows, const struct row_key *key);
+uint64_t rows_count_of(const struct rows *rows, const struct row_key *key); /* or 0 */
 size_t rows_count(const struct rows *rows);
 struct row_value rows_total(const struct rows *rows);
 

@@ -19,18 +19,27 @@ const char *symbols_text(struct symbols *symbols, const char *text)
 	return text ? symbols_bytes(symbols, text, strlen(text)) : NULL;
 }
 
-const struct frame *symbols_frame(struct symbols *symbols, struct frame frame)
+const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame *frame,
+				     uint32_t line, uint32_t first_line)
 {
 	struct frame key;
 
 	memset(&key, 0, sizeof(key)); /* the padding is hashed too */
-	key.name = symbols_text(symbols, frame.name ? frame.name : "[unknown]");
-	key.file = symbols_text(symbols, frame.file);
-	key.variant = symbols_text(symbols, frame.variant);
-	key.line = frame.line;
-	key.first_line = frame.first_line;
-	key.builtin = frame.builtin;
+	key.name = frame->name;
+	key.file = frame->file;
+	key.variant = frame->variant;
+	key.builtin = frame->builtin;
+	key.line = line;
+	key.first_line = first_line;
 	return intern(&symbols->frames, &key, sizeof(key));
+}
+
+const struct frame *symbols_frame(struct symbols *symbols, struct frame frame)
+{
+	frame.name = symbols_text(symbols, frame.name ?: "[unknown]");
+	frame.file = symbols_text(symbols, frame.file);
+	frame.variant = symbols_text(symbols, frame.variant);
+	return symbols_frame_at(symbols, &frame, frame.line, frame.first_line);
 }
 
 const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,

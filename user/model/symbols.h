@@ -38,6 +38,10 @@ const char *symbols_bytes(struct symbols *symbols, const void *bytes, size_t siz
 /* The texts in `frame` need not be interned. */
 const struct frame *symbols_frame(struct symbols *symbols, struct frame frame);
 
+/* An interned frame with other lines. */
+const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame *frame,
+				     uint32_t line, uint32_t first_line);
+
 const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,
 				  const struct stack *caller);
 

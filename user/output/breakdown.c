@@ -47,14 +47,6 @@ unsigned parts_in_use(const struct recording *rec)
 	return parts;
 }
 
-const struct frame *without_line(struct symbols *symbols, const struct frame *frame)
-{
-	struct frame function = *frame;
-
-	function.line = function.first_line = 0;
-	return symbols_frame(symbols, function);
-}
-
 static const struct frame *source_line(const struct stack *stack)
 {
 	const struct frame *innermost = stack->frame;
@@ -83,7 +75,7 @@ static struct row_key keep_parts(const struct recording *rec, const struct row_k
 	if (key->stack && parts & PART_LINE)
 		kept.function = source_line(key->stack);
 	if (key->stack && parts & PART_LEAF)
-		kept.function = without_line(rec->symbols, key->stack->frame);
+		kept.function = function_of(rec, key->stack->frame);
 	return kept;
 }
 
@@ -155,7 +147,7 @@ static int compare_self_times(const void *left, const void *right)
 /* Samples in each function or in anything that it called. */
 static struct rows sum_with_callees(const struct recording *rec)
 {
-	struct profile profile = { .identity = BY_FILE };
+	struct profile profile = { 0 };
 	struct rows totals = { 0 };
 
 	rows_each(row, &rec->rows) {
@@ -168,13 +160,6 @@ static struct rows sum_with_callees(const struct recording *rec)
 	return totals;
 }
 
-uint64_t count_of(const struct rows *rows, const struct row_key *key)
-{
-	const struct row *row = rows_find(rows, key);
-
-	return row ? row->value.count : 0;
-}
-
 static int compare_with_callees(const void *left, const void *right, void *totals)
 {
 	const struct row *a = *(const struct row *const *)left,
@@ -182,8 +167,8 @@ static int compare_with_callees(const void *left, const void *right, void *total
 	uint64_t x = a->value.count, y = b->value.count;
 
 	if (x == y) {
-		x = count_of(totals, &a->key);
-		y = count_of(totals, &b->key);
+		x = rows_count_of(totals, &a->key);
+		y = rows_count_of(totals, &b->key);
 	}
 	return (x < y) - (x > y);
 }
@@ -221,11 +206,11 @@ static struct table make_table(const struct layout *layout, const char *title, u
 		add_count(&table, layout, row->value);
 		add_share(&table, "share", weight, profile_weight(rec, &all));
 		if (parts & PART_LEAF)
-			add_share(&table, "with callees", count_of(&details, &key) ?: weight,
+			add_share(&table, "with callees", rows_count_of(&details, &key) ?: weight,
 				  all.value.count);
 		for (int tier = 0; parts & PART_TIER && tier < 2; tier++) {
 			key.tier = symbols_text(rec->symbols, tier ? "generic" : "specialized");
-			add_share(&table, key.tier, count_of(&details, &key), weight);
+			add_share(&table, key.tier, rows_count_of(&details, &key), weight);
 		}
 		table_add(&table, CELL_BAR, "", "",
 			  share_of(weight, profile_weight(rec, sorted[0])));

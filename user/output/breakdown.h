@@ -10,7 +10,7 @@ enum part {
 	PART_NEXT = 1 << 2,
 	PART_FUNCTION = 1 << 3,
 	PART_LINE = 1 << 4, /* the innermost frame that has a source file, as `function` */
-	PART_LEAF = 1 << 5, /* the innermost frame without its line, as `function` */
+	PART_LEAF = 1 << 5, /* the innermost frame's function, as `function` */
 	PART_NATIVE = 1 << 6,
 	PART_PID = 1 << 7,
 	PART_TIER = 1 << 8,
@@ -22,11 +22,6 @@ unsigned parts_in_use(const struct recording *rec);
 
 /* Adds the recording's rows to `sums`, with only `parts` of their keys. */
 void breakdown_sum(struct rows *sums, const struct recording *rec, unsigned parts);
-
-/* 0 if there is no such row. */
-uint64_t count_of(const struct rows *rows, const struct row_key *key);
-
-const struct frame *without_line(struct symbols *symbols, const struct frame *frame);
 
 /* The cells that name such a sum. */
 void breakdown_add_names(struct table *table, const struct row_key *key, unsigned parts);

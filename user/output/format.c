@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "output/causes.h"
 #include "output/outfile.h"
 #include "output/words.h"
 
@@ -91,18 +92,22 @@ struct render_options render_options_for(const char *path)
 	};
 }
 
+static void log_causes(const cause_list *causes, const char *fate)
+{
+	vec_each(cause, causes)
+		log_line("note: %llu events %s (%s)%s%s", (unsigned long long)cause->count, fate,
+			 cause->name, say_cause(cause->name) ? ": " : "",
+			 say_cause(cause->name) ?: "");
+}
+
 void format_log_caveats(const struct recording *rec)
 {
 	if (rec->target.unverified)
 		log_line("note: " UNVERIFIED_BUILD);
 	vec_each(warning, &rec->warnings)
 		log_line("note: %s", *warning);
-	vec_each(loss, &rec->losses)
-		log_line("note: %llu events were lost (%s)", (unsigned long long)loss->count,
-			 loss->name);
-	vec_each(cut, &rec->cuts)
-		log_line("note: %llu events were left out or are incomplete (%s)",
-			 (unsigned long long)cut->count, cut->name);
+	log_causes(&rec->losses, "were lost");
+	log_causes(&rec->cuts, "were left out or are incomplete");
 	if (rec->unit == UNIT_SAMPLES)
 		log_line("note: the counts are samples, which measure time");
 }

@@ -126,7 +126,9 @@ static char *row_labels(enum command command, const struct row_key *key)
 		return LABELS({ "reason", key->reason }, { "opcode", key->op });
 	if (function->line)
 		snprintf(line, sizeof(line), "%u", function->line);
-	return LABELS({ "function", function->name }, { "file", function->file }, { "line", line });
+	/* A label with no name ends the list. */
+	return LABELS({ "function", function->name }, { "file", function->file }, { "line", line },
+		      { function->variant ? "variant" : NULL, function->variant });
 }
 
 static void add_row(struct metrics *metrics, enum family family, const char *labels,

@@ -72,12 +72,18 @@ static int duplicate(int fd)
 	return fd < 0 ? -errno : fd;
 }
 
+/* These may lead to a file that the shell has opened, which must not be replaced. */
+static bool is_descriptor(const char *path)
+{
+	return !path || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr") ||
+	       !strncmp(path, "/dev/fd/", strlen("/dev/fd/"));
+}
+
 static int open_path(struct outfile *file, const char *path)
 {
 	struct stat old;
 	int fd;
 
-	/* These may lead to a file that the shell has opened, which must not be replaced. */
 	if (!path || !strcmp(path, "/dev/stdout"))
 		return duplicate(STDOUT_FILENO);
 	if (!strcmp(path, "/dev/stderr"))
@@ -87,7 +93,7 @@ static int open_path(struct outfile *file, const char *path)
 			return -errno;
 		return open_replacement(file, path, NULL);
 	}
-	if (S_ISREG(old.st_mode) && strncmp(path, "/dev/fd/", strlen("/dev/fd/")) != 0)
+	if (S_ISREG(old.st_mode) && !is_descriptor(path))
 		return open_replacement(file, path, &old);
 	fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
@@ -121,17 +127,17 @@ struct outfile *outfile_open(const char *path, struct error *err)
 	file->name = xstrdup(path ? path : "standard output");
 	file->fd = open_path(file, path);
 	if (file->fd < 0) {
-		error_set(err, "cannot write %s: %s", file->name, strerror(-file->fd));
-		error_hint(err, "give -o a file in a folder that exists and that you may write to");
+		error_set_system(err, file->fd, "cannot write %s", file->name);
+		if (path && !error_is_shortage(file->fd))
+			error_hint(
+				err,
+				"give -o a file in a folder that exists and that you may write to");
 		outfile_discard(file);
 		return NULL;
 	}
 	file->stream = fopencookie(file, "w", (cookie_io_functions_t){ .write = write_bytes });
-	if (!file->stream) {
-		error_set(err, "cannot write %s: %s", file->name, strerror(errno));
-		outfile_discard(file);
-		return NULL;
-	}
+	if (!file->stream)
+		out_of_memory();
 	if (path && ends_with(path, strlen(path), ".gz"))
 		file->gzip = gzip_stream(file->stream);
 	return file;
@@ -173,7 +179,7 @@ int outfile_commit(struct outfile *file, struct error *err)
 	if (!error && file->destination)
 		error = put_in_place(file);
 	if (error)
-		error_set(err, "cannot write %s: %s", file->name, strerror(error));
+		error_set_system(err, error, "cannot write %s", file->name);
 	outfile_discard(file);
 	return -error;
 }
@@ -191,6 +197,41 @@ void outfile_discard(struct outfile *file)
 	free(file->destination);
 	free(file->temporary);
 	free(file);
+}
+
+/* NULL and "-" stand for `standard`. */
+static struct file_id id_of(const char *path, int standard)
+{
+	struct stat status;
+
+	if ((path && strcmp(path, "-") != 0 ? stat(path, &status) : fstat(standard, &status)) ||
+	    !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
+		return (struct file_id){ 0 };
+	return (struct file_id){ status.st_dev, status.st_ino };
+}
+
+struct file_id input_id(const char *path)
+{
+	return id_of(path, STDIN_FILENO);
+}
+
+enum harm outfile_harm(const char *path, const char *input)
+{
+	if (!is_same_file(id_of(path, STDOUT_FILENO), input_id(input)))
+		return HARM_NONE;
+	return is_descriptor(path) ? HARM_APPENDS : HARM_REPLACES;
+}
+
+int outfile_spare(const char *path, const char *input, struct error *err)
+{
+	enum harm harm = input ? outfile_harm(path, input) : HARM_NONE;
+
+	if (harm == HARM_NONE)
+		return 0;
+	return fail_hint(err, -EEXIST, "write to another file",
+			 "the output would %s %s, which is an input",
+			 harm == HARM_REPLACES ? "replace" : "be added to",
+			 strcmp(input, "-") != 0 ? input : "the file on standard input");
 }
 
 bool outfile_is_terminal(const char *path)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -20,6 +21,32 @@ int outfile_commit(struct outfile *file, struct error *err);
 
 /* Frees, and leaves any existing file as it was. NULL is allowed. */
 void outfile_discard(struct outfile *file);
+
+/* What tells a regular file or a pipe from all others; zeros for anything else. */
+struct file_id {
+	dev_t device;
+	ino_t inode;
+};
+
+/* "-" is standard input. */
+struct file_id input_id(const char *path);
+
+static inline bool is_same_file(struct file_id a, struct file_id b)
+{
+	return a.inode && a.inode == b.inode && a.device == b.device;
+}
+
+enum harm {
+	HARM_NONE,
+	HARM_REPLACES,
+	HARM_APPENDS, /* as after the shell's >> */
+};
+
+/* What a report to `path` would do to a file that is being read. */
+enum harm outfile_harm(const char *path, const char *input);
+
+/* Fails, with the cure, unless it would do nothing. `input` may be NULL. */
+int outfile_spare(const char *path, const char *input, struct error *err);
 
 /* Whether `path` stands for stdout, and that is a terminal. */
 bool outfile_is_terminal(const char *path);

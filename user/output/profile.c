@@ -16,20 +16,10 @@ static void push_frame(struct profile *profile, const struct recording *rec,
 		       const struct frame *frame)
 {
 	uint32_t location = number_of(&profile->locations, frame);
-	bool defined = rec->command == COMMAND_CALLS || rec->command == COMMAND_OPS;
 
-	if (location == profile->function_of.count) {
-		struct frame function = { .name = frame->name };
-
-		if (profile->identity != BY_NAME) {
-			function.file = frame->file;
-			function.builtin = frame->builtin;
-		}
-		if (profile->identity == BY_DEFINITION && defined)
-			function.line = frame->line;
+	if (location == profile->function_of.count)
 		vec_push(&profile->function_of,
-			 number_of(&profile->functions, symbols_frame(rec->symbols, function)));
-	}
+			 number_of(&profile->functions, function_of(rec, frame)));
 	vec_push(&profile->path, location);
 }
 

@@ -2,19 +2,10 @@
  * An opcode or an exit becomes the innermost frame; a PID or a cut becomes the outermost. */
 #pragma once
 
-#include "model/recording.h"
-#include "output/numbering.h"
+#include "output/functions.h"
 
-/* What makes two frames the same function. */
-enum identity {
-	BY_NAME,
-	BY_FILE,       /* name and file: it holds across edits of the source */
-	BY_DEFINITION, /* and the line of the definition, where the recording has that */
-};
-
-/* Zeroed but for `identity` is empty. Recordings that share symbols can share a profile. */
+/* Zeroed is empty. Recordings that share symbols can share a profile. */
 struct profile {
-	enum identity identity;
 	/* If set, an exit's frame is its instruction alone, in this file. */
 	const char *instruction_file;
 	struct numbering locations; /* frames, with their lines */

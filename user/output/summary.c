@@ -1,6 +1,7 @@
 #include "output/summary.h"
 
 #include "base/text.h"
+#include "output/causes.h"
 #include "output/words.h"
 
 /* Takes `text`. */
@@ -13,19 +14,26 @@ static void add_fact(fact_list *facts, const char *label, char *text)
 static char *say_causes(const cause_list *causes)
 {
 	char *text = NULL;
-	uint64_t total = 0;
 	size_t size;
 	FILE *out = xmemstream(&text, &size);
 
-	vec_each(cause, causes)
-		total = add_saturating(total, cause->count);
-	fputs(say_count(total).text, out);
+	fputs(say_count(causes_total(causes)).text, out);
 	vec_each(cause, causes)
 		fprintf(out, "%s%s %s", cause == causes->items ? " (" : ", ", cause->name,
 			say_count(cause->count).text);
 	fputs(causes->count ? ")" : "", out);
 	xmemstream_close(out);
 	return text;
+}
+
+static void add_causes(fact_list *facts, const char *label, const cause_list *causes)
+{
+	add_fact(facts, label, say_causes(causes));
+	vec_each(cause, causes)
+		if (say_cause(cause->name))
+			add_fact(facts, "why",
+				 xasprintf("%s: %s", say_count(cause->count).text,
+					   say_cause(cause->name)));
 }
 
 static char *say_accuracy(const struct recording *rec, uint64_t events)
@@ -63,9 +71,9 @@ fact_list summary_facts(const struct recording *rec)
 		add_fact(&facts, "overhead",
 			 xasprintf("%s of the time was spent in probes",
 				   say_share(share_of(rec->probe_seconds, rec->seconds)).text));
-	add_fact(&facts, "lost", say_causes(&rec->losses));
+	add_causes(&facts, "lost", &rec->losses);
 	if (rec->cuts.count)
-		add_fact(&facts, "cut", say_causes(&rec->cuts));
+		add_causes(&facts, "cut", &rec->cuts);
 	if (target->peak_rss_bytes || rec->tracer_peak_bytes)
 		add_fact(&facts, "peak memory",
 			 xasprintf("target %s, tracer %s", say_memory(target->peak_rss_bytes).text,
@@ -90,6 +98,19 @@ void facts_free(fact_list *facts)
 	vec_each(fact, facts)
 		free(fact->text);
 	vec_free(facts);
+}
+
+char *summary_emptiness(const struct recording *rec)
+{
+	const char *subject = rec->unit == UNIT_SAMPLES ? "samples" : say_subject(rec);
+	uint64_t missing = add_saturating(recording_lost(rec), causes_total(&rec->cuts));
+
+	if (missing)
+		return xasprintf(
+			"All %s %s that were seen are left out or lost; the summary says why.",
+			say_count(missing).text, subject);
+	return xasprintf("No %s were seen; the probes were live for %s.", subject,
+			 say_duration(rec->covered_seconds * 1e9).text);
 }
 
 char *summary_line(const struct recording *rec)

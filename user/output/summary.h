@@ -12,5 +12,8 @@ typedef VEC(struct fact) fact_list;
 fact_list summary_facts(const struct recording *rec);
 void facts_free(fact_list *facts);
 
+/* For a recording with no rows: whether nothing was seen, or all was left out. To be freed. */
+char *summary_emptiness(const struct recording *rec);
+
 /* The title, what the numbers are, and whether they are exact, in one line. To be freed. */
 char *summary_line(const struct recording *rec);

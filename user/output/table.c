@@ -19,10 +19,11 @@ void table_add(struct table *table, enum cell_kind kind, const char *heading, co
 
 void table_add_frame(struct table *table, const struct frame *frame)
 {
-	char *place = say_place(frame);
+	char *name = frame ? say_name(frame) : NULL, *place = say_place(frame);
 
-	table_add(table, CELL_NAME, "function", frame ? frame->name : "[unknown]", 0);
+	table_add(table, CELL_NAME, "function", name ?: "[unknown]", 0);
 	table_add(table, CELL_PLACE, "where", place, 0);
+	free(name);
 	free(place);
 }
 

@@ -5,6 +5,7 @@
 
 #define CHUNK_BYTES (128 << 10)
 #define MAX_CHUNKS (TRACE_QUEUE_BYTES / CHUNK_BYTES)
+#define STACK_BYTES (512 << 10)
 #define MAX_GAPS 4096 /* threads with a gap to come; the rest share one, of thread 0 */
 
 /* Steps, each followed by its values. */
@@ -27,7 +28,7 @@ struct trace_writer {
 	struct chunk *filling;
 	struct dropped *dropped, *latest_dropped;
 	uint64_t lost;
-	bool patient;
+	bool patient, has_steps;
 
 	pthread_t thread;
 	pthread_mutex_t lock; /* for this group */
@@ -185,14 +186,28 @@ static void put(struct step_sink *sink, const struct step *step, const struct st
 {
 	struct trace_writer *writer = (struct trace_writer *)sink;
 
+	writer->has_steps |= step->kind != STEP_GAP;
 	if ((writer->dropped && !append_gaps(writer)) || !append(writer, step, values))
 		drop(writer, step);
 }
 
-struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *format)
+static void free_writer(struct trace_writer *writer)
+{
+	vec_each(chunk, &writer->spare)
+		free(*chunk);
+	vec_free(&writer->spare);
+	free(writer->filling);
+	page_free(&writer->page);
+	free(writer);
+}
+
+struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *format,
+				       struct error *err)
 {
 	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
 	sigset_t all, before;
+	pthread_attr_t small;
+	int code;
 
 	writer->sink.put = put;
 	writer->filling = xcalloc(1, sizeof(struct chunk));
@@ -206,12 +221,17 @@ struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *for
 	pthread_cond_init(&writer->changed, NULL);
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	if (pthread_create(&writer->thread, NULL, write_chunks, writer)) {
-		log_line("cannot start a thread to write the trace");
-		exit(1);
-	}
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, STACK_BYTES);
+	code = pthread_create(&writer->thread, &small, write_chunks, writer);
+	pthread_attr_destroy(&small);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return writer;
+	if (!code)
+		return writer;
+	error_set_system(err, code, "cannot start a thread to write the trace");
+	error_hint(err, "raise vmscope's limit on memory or on threads: ulimit -v, or ulimit -u");
+	free_writer(writer);
+	return NULL;
 }
 
 struct step_sink *trace_writer_sink(struct trace_writer *writer)
@@ -234,6 +254,11 @@ bool trace_writer_flush(struct trace_writer *writer)
 			pass_on(writer);
 	}
 	return !failed;
+}
+
+bool trace_writer_has_steps(const struct trace_writer *writer)
+{
+	return writer->has_steps;
 }
 
 void trace_writer_be_patient(struct trace_writer *writer)
@@ -259,11 +284,6 @@ uint64_t trace_writer_close(struct trace_writer *writer, struct recording *rec)
 		write_page(writer);
 	}
 	events = writer->page.events;
-	vec_each(chunk, &writer->spare)
-		free(*chunk);
-	vec_free(&writer->spare);
-	free(writer->filling);
-	page_free(&writer->page);
-	free(writer);
+	free_writer(writer);
 	return events;
 }

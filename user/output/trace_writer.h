@@ -11,11 +11,15 @@
 struct trace_writer;
 
 /* The thread takes no signal. */
-struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *format);
+struct trace_writer *trace_writer_open(FILE *out, const struct trace_format *format,
+				       struct error *err);
 struct step_sink *trace_writer_sink(struct trace_writer *writer);
 
 /* Passes on the steps that wait for more to join them. False once writing has failed. */
 bool trace_writer_flush(struct trace_writer *writer);
+
+/* Whether any step has come, other than a gap. */
+bool trace_writer_has_steps(const struct trace_writer *writer);
 
 /* From now on a full queue makes the sink wait. Call it when no probe is left to look after. */
 void trace_writer_be_patient(struct trace_writer *writer);

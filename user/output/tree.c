@@ -50,6 +50,7 @@ static int compare_nodes(const void *left, const void *right, void *profile)
 		profile_function(profile, (*(struct node *const *)right)->key.function);
 	int order = strcmp(a->name, b->name) ?: strcmp(a->file ?: "", b->file ?: "");
 
+	order = order ?: strcmp(a->variant ?: "", b->variant ?: "");
 	return order ?: (a->line > b->line) - (a->line < b->line);
 }
 
@@ -71,10 +72,9 @@ static void sort_children(struct tree *tree, struct node *parent)
 	vec_free(&children);
 }
 
-void tree_build(struct tree *tree, enum identity identity, const struct recording *rec,
-		const struct recording *base)
+void tree_build(struct tree *tree, const struct recording *rec, const struct recording *base)
 {
-	*tree = (struct tree){ .profile.identity = identity };
+	*tree = (struct tree){ 0 };
 	add_recording(tree, rec, SIDE_NOW);
 	if (base)
 		add_recording(tree, base, SIDE_BASE);

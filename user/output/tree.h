@@ -26,8 +26,7 @@ struct tree {
 };
 
 /* `base` may be NULL. */
-void tree_build(struct tree *tree, enum identity identity, const struct recording *rec,
-		const struct recording *base);
+void tree_build(struct tree *tree, const struct recording *rec, const struct recording *base);
 
 /* The node after `node` in depth-first order, or NULL. Keeps `*depth` up to date. */
 const struct node *tree_next(const struct node *node, bool descend, size_t *depth);

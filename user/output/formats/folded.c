@@ -7,9 +7,9 @@
 #include "output/format.h"
 
 /* The format has no quoting, so a semicolon in a name becomes a colon. */
-static char *folded_name(const struct frame *function)
+static char *spell_folded(const char *text)
 {
-	char *name = text_printable(*function->name ? function->name : "[unnamed]");
+	char *name = text_printable(*text ? text : "[unnamed]");
 
 	for (char *at = name; (at = strchr(at, ';'));)
 		*at = ':';
@@ -20,18 +20,16 @@ static void write_folded(FILE *out, const struct recording *rec,
 			 const struct render_options *options)
 {
 	VEC(const char *) path = { 0 };
-	VEC(char *) names = { 0 };
+	const char **names;
 	struct tree tree;
 	size_t depth = 0;
 
 	(void)options;
-	tree_build(&tree, BY_NAME, rec, NULL);
-	vec_each(function, &tree.profile.functions.pointers)
-		vec_push(&names, folded_name(*function));
-	for (const struct node *node = &tree.root;
-	     names.count && (node = tree_next(node, true, &depth));) {
+	tree_build(&tree, rec, NULL);
+	names = functions_name(&tree.profile.functions, rec->symbols, spell_folded);
+	for (const struct node *node = &tree.root; (node = tree_next(node, true, &depth));) {
 		path.count = depth - 1;
-		vec_push(&path, names.items[node->key.function]);
+		vec_push(&path, names[node->key.function]);
 		if (!node->self[SIDE_NOW])
 			continue;
 		for (size_t i = 0; i < depth; i++) {
@@ -40,9 +38,7 @@ static void write_folded(FILE *out, const struct recording *rec,
 		}
 		fprintf(out, "%" PRIu64 "\n", node->self[SIDE_NOW]);
 	}
-	vec_each(name, &names)
-		free(*name);
-	vec_free(&names);
+	free(names);
 	vec_free(&path);
 	tree_free(&tree);
 }

@@ -32,6 +32,14 @@ static void put_facts(FILE *out, fact_list facts)
 	facts_free(&facts);
 }
 
+/* Takes `text`. */
+static void put_sentence(FILE *out, char *text)
+{
+	put_markup(out, "<p>", text);
+	fputs("</p>\n", out);
+	free(text);
+}
+
 static void put_cell(FILE *out, const struct cell *cell)
 {
 	fprintf(out, "<td class=\"%s\"", cell_classes[cell->kind]);
@@ -94,6 +102,11 @@ static void write_html(FILE *out, const struct recording *rec, const struct rend
 	if (options->base) {
 		fputs("<p>Compared with this base:</p>\n", out);
 		put_facts(out, summary_facts(options->base));
+		put_sentence(out, diff_total(rec, options->base));
+		if (!tables.count)
+			put_sentence(out, xstrdup(NO_CHANGE));
+	} else if (!rows_count(&rec->rows)) {
+		put_sentence(out, summary_emptiness(rec));
 	}
 	fputs("<section><header><h2>Flame graph</h2></header><div class=\"scroll graph\">\n", out);
 	put_flame_graph(out, rec, options->base);

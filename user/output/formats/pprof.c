@@ -117,13 +117,14 @@ static void put_location(struct pprof *pprof, size_t number)
 	put_part(pprof, (Pprof__Profile){ .n_locations = 1, .locations = &one });
 }
 
-static void put_function(struct pprof *pprof, size_t number)
+/* pprof's reports add up functions by name alone. */
+static void put_function(struct pprof *pprof, size_t number, const char *name)
 {
 	const struct frame *frame = profile_function(&pprof->profile, number);
 	Pprof__Function function = PPROF__FUNCTION__INIT, *one = &function;
 
 	function.id = number + 1;
-	function.name = string_index(pprof, frame->name);
+	function.name = string_index(pprof, name);
 	function.file = string_index(pprof, frame->file);
 	function.first_line = frame->line;
 	put_part(pprof, (Pprof__Profile){ .n_functions = 1, .functions = &one });
@@ -135,9 +136,9 @@ static void write_pprof(FILE *out, const struct recording *rec,
 	struct pprof pprof = {
 		.out = gzip_stream(out),
 		.rec = rec,
-		.profile.identity = BY_DEFINITION,
 		.period_ns = rec->unit == UNIT_SAMPLES && rec->rate ? NS_PER_SECOND / rec->rate : 0,
 	};
+	const char **names;
 
 	(void)options;
 	put_head(&pprof);
@@ -145,8 +146,10 @@ static void write_pprof(FILE *out, const struct recording *rec,
 		put_sample(&pprof, row);
 	for (size_t i = 0; i < pprof.profile.locations.pointers.count; i++)
 		put_location(&pprof, i);
+	names = functions_name(&pprof.profile.functions, rec->symbols, xstrdup);
 	for (size_t i = 0; i < pprof.profile.functions.pointers.count; i++)
-		put_function(&pprof, i);
+		put_function(&pprof, i, names[i]);
+	free(names);
 	put_part(&pprof, (Pprof__Profile){ .n_strings = pprof.strings.pointers.count,
 					   .strings = (char **)pprof.strings.pointers.items });
 	fclose(pprof.out);

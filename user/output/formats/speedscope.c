@@ -55,7 +55,7 @@ static void put_frames(struct json *json, const struct profile *profile)
 static void write_speedscope(FILE *out, const struct recording *rec,
 			     const struct render_options *options)
 {
-	struct profile profile = { .identity = BY_DEFINITION };
+	struct profile profile = { 0 };
 	struct json json = { .out = out };
 	char *name = summary_line(rec);
 

@@ -123,6 +123,9 @@ static const struct tally *put_run(FILE *out, const struct tally *tally, enum ta
 
 static void put_frames(FILE *out, const struct dump *dump)
 {
+	const char **names =
+		functions_name(&dump->profile.functions, dump->rec->symbols, text_printable);
+
 	marshal_symbol(out, "frames");
 	marshal_hash(out, dump->profile.functions.pointers.count);
 	for (const struct tally *tally = dump->tallies; tally;) {
@@ -131,19 +134,22 @@ static void put_frames(FILE *out, const struct dump *dump)
 
 		marshal_integer(out, tally->key.function);
 		marshal_hash(out, 7);
-		put_string(out, "name", function->name);
+		put_string(out, "name", names[tally->key.function - 1]);
 		put_string(out, "file", function->file ?: "<cfunc>");
 		put_integer(out, "samples", tally->self);
 		put_integer(out, "total_samples", tally->total);
 		tally = put_run(out, tally->hh.next, TALLY_EDGE);
-		/* A stack does not say where a function starts; its first line seen stands in. */
 		marshal_symbol(out, "line");
-		if (tally && tally->key.kind == TALLY_LINE)
+		/* Where the definition is unknown, the first line seen stands in. */
+		if (function->line)
+			marshal_integer(out, function->line);
+		else if (tally && tally->key.kind == TALLY_LINE)
 			marshal_integer(out, tally->key.other);
 		else
 			marshal_nil(out);
 		tally = put_run(out, tally, TALLY_LINE);
 	}
+	free(names);
 }
 
 /* For each stack: its depth, a value for each frame from the root, and its count. */
@@ -164,7 +170,7 @@ static void put_raw(FILE *out, struct dump *dump, const char *key,
 static void write_stackprof(FILE *out, const struct recording *rec,
 			    const struct render_options *options)
 {
-	struct dump dump = { rec, .profile = { BY_FILE, .instruction_file = "nonexistent.def" } };
+	struct dump dump = { rec, .profile.instruction_file = "nonexistent.def" };
 
 	(void)options;
 	rows_each(row, &rec->rows)

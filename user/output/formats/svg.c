@@ -136,11 +136,12 @@ static size_t put_data(FILE *out, const struct flame *flame)
 
 	fputs("<metadata id=\"functions\">", out);
 	vec_each(function, &flame->tree.profile.functions.pointers) {
-		char *place = say_place(*function);
+		char *name = say_name(*function), *place = say_place(*function);
 
-		put_markup(out, "", ((const struct frame *)*function)->name);
+		put_markup(out, "", name);
 		put_markup(out, "\t", place);
 		fputc('\n', out);
+		free(name);
 		free(place);
 	}
 	fprintf(out, "</metadata>\n<metadata id=\"tree\">0 -1 0 %" PRIu64 " %" PRIu64,
@@ -181,7 +182,7 @@ void put_flame_graph(FILE *out, const struct recording *rec, const struct record
 	struct flame flame = { rec, base, .largest_change = 0.01 };
 	double least;
 
-	tree_build(&flame.tree, base ? BY_FILE : BY_DEFINITION, rec, base);
+	tree_build(&flame.tree, rec, base);
 	for (const struct node *node = flame.tree.table; node; node = node->hh.next)
 		flame.largest_change = fmax(flame.largest_change, fabs(change_of(&flame, node)));
 	least = least_width(&flame, 1.0 / WIDTH, MOST_DRAWN);

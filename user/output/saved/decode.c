@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_SECONDS 1e10
-#define MAX_CAUSES 1000
+#include "base/json.h"
+
+#define MAX_TEXT_BYTES (2 << 20) /* as written, so that a row of them is a value that fits */
+#define MAX_CAUSE_BYTES 1024
 
 static void complain(struct decoder *decoder, const char *key, const char *complaint)
 {
@@ -52,16 +54,34 @@ static void require(struct decoder *decoder, struct json_object *object, const c
 		complain(decoder, key, "is missing");
 }
 
-static const char *as_text(struct decoder *decoder, struct json_object *value)
+/* Escapes can make a text six times as long. */
+static bool can_be_saved(const char *text, size_t size_read)
 {
-	return value ? symbols_bytes(decoder->rec->symbols, json_object_get_string(value),
-				     json_object_get_string_len(value))
-		     : NULL;
+	struct buffer written = { 0 };
+
+	if (size_read < MAX_TEXT_BYTES / 8)
+		return true;
+	json_quote(&written, text);
+	free(written.items);
+	return written.count <= MAX_TEXT_BYTES;
+}
+
+static const char *as_text(struct decoder *decoder, const char *key, struct json_object *value)
+{
+	size_t size = json_object_get_string_len(value);
+	const char *text;
+
+	if (!value)
+		return NULL;
+	text = symbols_bytes(decoder->rec->symbols, json_object_get_string(value), size);
+	if (!can_be_saved(text, size))
+		complain(decoder, key, "is too large");
+	return text;
 }
 
 static const char *get_text(struct decoder *decoder, struct json_object *object, const char *key)
 {
-	return as_text(decoder, member(decoder, object, key, json_type_string));
+	return as_text(decoder, key, member(decoder, object, key, json_type_string));
 }
 
 static bool get_flag(struct decoder *decoder, struct json_object *object, const char *key)
@@ -124,36 +144,41 @@ static int get_choice(struct decoder *decoder, struct json_object *object, const
 }
 
 static const struct frame *get_frame(struct decoder *decoder, struct json_object *object,
-				     const char *name_key, struct json_object *first_line)
+				     const char *name_key)
 {
-	return symbols_frame(
-		decoder->rec->symbols,
-		(struct frame){
-			.name = get_text(decoder, object, name_key),
-			.file = get_text(decoder, object, "file"),
-			.line = get_whole(decoder, object, "line", UINT32_MAX),
-			.first_line = as_whole(decoder, "first_lines", first_line, UINT32_MAX),
-			.variant = get_text(decoder, object, "variant"),
-			.builtin = get_flag(decoder, object, "builtin"),
-		});
+	return symbols_frame(decoder->rec->symbols,
+			     (struct frame){
+				     .name = get_text(decoder, object, name_key),
+				     .file = get_text(decoder, object, "file"),
+				     .line = get_whole(decoder, object, "line", UINT32_MAX),
+				     .variant = get_text(decoder, object, "variant"),
+				     .builtin = get_flag(decoder, object, "builtin"),
+			     });
+}
+
+const struct frame *decode_frame(struct decoder *decoder, struct json_object *frame)
+{
+	return get_frame(decoder, checked(decoder, "stack", frame, json_type_object), "name");
 }
 
 static const struct stack *get_stack(struct decoder *decoder, struct json_object *row)
 {
-	struct json_object *frames = member(decoder, row, "stack", json_type_array);
 	struct json_object *lines = member(decoder, row, "first_lines", json_type_array);
-	size_t depth = frames ? json_object_array_length(frames) : 0;
+	struct symbols *symbols = decoder->rec->symbols;
 	const struct stack *stack = NULL;
 
-	if (lines && json_object_array_length(lines) != depth)
+	member(decoder, row, "stack", json_type_array);
+	if (lines && json_object_array_length(lines) != decoder->stack.count)
 		complain(decoder, "first_lines", "must be as long as the stack");
-	for (size_t i = depth; i--;) {
-		struct json_object *line = lines ? json_object_array_get_idx(lines, i) : NULL;
-		struct json_object *frame = checked(
-			decoder, "stack", json_object_array_get_idx(frames, i), json_type_object);
+	for (size_t i = decoder->stack.count; i--;) {
+		const struct frame *frame = decoder->stack.items[i];
 
-		stack = symbols_stack(decoder->rec->symbols,
-				      get_frame(decoder, frame, "name", line), stack);
+		if (lines)
+			frame = symbols_frame_at(symbols, frame, frame->line,
+						 as_whole(decoder, "first_lines",
+							  json_object_array_get_idx(lines, i),
+							  UINT32_MAX));
+		stack = symbols_stack(symbols, frame, stack);
 	}
 	return stack;
 }
@@ -170,11 +195,11 @@ static struct row_key get_key(struct decoder *decoder, const char *list, struct 
 		key.next = get_text(decoder, row, "next");
 		key.tier = get_text(decoder, row, "tier");
 		if (json_object_object_get(row, "function"))
-			key.function = get_frame(decoder, row, "function", NULL);
+			key.function = get_frame(decoder, row, "function");
 		decoder->rec->by_function |= has(row, "function");
 		decoder->rec->pairs |= has(row, "next");
 	} else if (!strcmp(list, "calls")) {
-		key.function = get_frame(decoder, row, "name", NULL);
+		key.function = get_frame(decoder, row, "name");
 	} else {
 		key.reason = get_text(decoder, row, "reason");
 		key.op = get_text(decoder, row, "op");
@@ -230,8 +255,9 @@ static void get_causes(struct decoder *decoder, struct json_object *head, const 
 		complain(decoder, key, "is too large");
 		return;
 	}
-	json_object_object_foreachC(causes, cause)
-		add(decoder->rec, cause.key, get_whole(decoder, causes, cause.key, UINT64_MAX));
+	json_object_object_foreachC(causes, cause) if (strlen(cause.key) > MAX_CAUSE_BYTES)
+		complain(decoder, key, "is too large");
+	else add(decoder->rec, cause.key, get_whole(decoder, causes, cause.key, UINT64_MAX));
 }
 
 static void get_notes(struct decoder *decoder, struct json_object *head)
@@ -252,7 +278,7 @@ static void get_notes(struct decoder *decoder, struct json_object *head)
 			checked(decoder, "warnings", json_object_array_get_idx(warnings, i),
 				json_type_string);
 
-		recording_warn(rec, "%s", as_text(decoder, warning) ?: "");
+		recording_warn(rec, "%s", as_text(decoder, "warnings", warning) ?: "");
 	}
 }
 

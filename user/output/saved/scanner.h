@@ -8,7 +8,23 @@
 
 #include "base/error.h"
 
+#define MAX_VALUE_ITEMS 200000 /* json-c takes up to a kilobyte for each */
+
 struct scanner;
+
+/* What some values that are in memory together have taken so far. */
+struct spent {
+	size_t bytes, items;
+};
+
+/* Values that recur, such as frames: `decode` sees each spelling once. Zeroed but for the first two
+ * is empty. */
+struct memo {
+	const void *(*decode)(void *context, struct json_object *value);
+	void *context;
+	struct spelled *table;
+	size_t bytes;
+};
 
 /* "-" is stdin. Every later error goes to `err` too. */
 struct scanner *scanner_open(const char *path, struct error *err);
@@ -25,7 +41,13 @@ int scanner_expect(struct scanner *scanner, char wanted);
 int scanner_next_item(struct scanner *scanner, char closer, size_t index);
 
 /* The caller owns `*value`, which is NULL for null. */
-int scanner_value(struct scanner *scanner, struct json_object **value);
+int scanner_value(struct scanner *scanner, struct json_object **value, struct spent *spent);
+
+/* Reads a value, and gives what the memo's function makes of it. */
+int scanner_recurring(struct scanner *scanner, struct memo *memo, const void **decoded);
+void memo_free(struct memo *memo);
+
+int scanner_value_too_large(struct scanner *scanner);
 
 /* The line that has been reached, from 1. */
 size_t scanner_line(const struct scanner *scanner);

@@ -100,9 +100,10 @@ static void put_tables(FILE *out, table_list tables, const struct render_options
 static void put_diff(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	table_list tables = diff_tables(rec, options->base, whole_limits.minor_rows);
+	char *total = diff_total(rec, options->base);
 
-	if (!tables.count)
-		fputs("\nNo share changed.\n", out);
+	fprintf(out, "\n%s\n%s", total, tables.count ? "" : NO_CHANGE "\n");
+	free(total);
 	put_tables(out, tables, options);
 	fputc('\n', out);
 	put_heading(out, "Base", options);
@@ -111,15 +112,21 @@ static void put_diff(FILE *out, const struct recording *rec, const struct render
 	put_heading(out, "Now", options);
 }
 
+static void put_emptiness(FILE *out, const struct recording *rec)
+{
+	char *sentence = summary_emptiness(rec);
+
+	fprintf(out, "\n%s\n", sentence);
+	free(sentence);
+}
+
 static void put_rows(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	const struct limits *limits = options->interval ? &interval_limits : &whole_limits;
 	size_t rows = options->columns ? limits->terminal_rows : limits->rows;
 
 	if (!rows_count(&rec->rows))
-		fprintf(out, "\nNo %s were seen; the probes were live for %s.\n",
-			rec->unit == UNIT_SAMPLES ? "samples" : say_subject(rec),
-			say_duration(rec->covered_seconds * 1e9).text);
+		put_emptiness(out, rec);
 	put_tables(out, breakdown_tables(rec, rows, limits->minor_rows, options->interval),
 		   options);
 	if (parts_in_use(rec) & PART_STACK)
