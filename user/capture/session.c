@@ -243,6 +243,8 @@ static void copy_source(struct recording *into, const struct recording *from)
 	into->rate = from->rate;
 	into->by_function = from->by_function;
 	into->pairs = from->pairs;
+	into->wall = from->wall;
+	into->threads = from->threads;
 	into->target = from->target;
 }
 
@@ -268,6 +270,8 @@ void session_collect(struct session *session, struct recording *rec)
 		member_collect(*member, rec, now);
 	rec->by_function = request->by_function;
 	rec->pairs = request->pairs;
+	rec->wall = request->wall;
+	rec->threads = request->threads;
 	rec->start_unix_ns = clock_unix_ns(tracer->collected_at);
 	rec->seconds = (double)(now - tracer->collected_at) / NS_PER_SECOND;
 	coverage_report(&tracer->coverage, rec);

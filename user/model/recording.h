@@ -77,6 +77,7 @@ struct recording {
 	enum source source;
 	enum unit unit;
 	bool by_function, pairs; /* which parts of an ops key are in use */
+	bool wall, threads;	 /* and of a stacks key */
 	bool exact;		 /* every event of the window is in the rows */
 	uint64_t start_unix_ns;	 /* on the wall clock; 0 if unknown */
 	double seconds;

@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 
-_Static_assert(sizeof(struct row_key) == 7 * sizeof(void *) + 8, "the key is hashed: no padding");
+_Static_assert(sizeof(struct row_key) == 8 * sizeof(void *) + 16, "the key is hashed: no padding");
 
 static void add_value(struct row_value *sum, struct row_value value)
 {
@@ -98,7 +98,9 @@ static int compare_rows(const void *left, const void *right)
 	order = order ?: compare_frames(a->key.function, b->key.function);
 	order = order ?: compare_stacks(a->key.stack, b->key.stack);
 	order = order ?: compare_texts(a->key.native, b->key.native);
-	return order ?: COMPARE(a->key.pid, b->key.pid);
+	order = order ?: COMPARE(a->key.activity, b->key.activity);
+	order = order ?: COMPARE(a->key.pid, b->key.pid) ?: COMPARE(a->key.tid, b->key.tid);
+	return order ?: compare_texts(a->key.thread, b->key.thread);
 }
 
 const struct row **rows_sorted(const struct rows *rows)

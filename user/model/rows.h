@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "model/activity.h"
 #include "model/symbols.h"
 
 /* All pointers come from one `struct symbols`; what is unused or unknown is NULL or 0. */
@@ -14,6 +15,9 @@ struct row_key {
 	const char *native;	      /* exits: the compiled code that was left */
 	const struct frame *function; /* calls, ops --by function */
 	const struct stack *stack;    /* exits, stacks, call paths */
+	const char *thread;	      /* stacks --threads: its name */
+	int32_t tid;		      /* the same: in its own PID namespace */
+	enum activity activity;	      /* stacks --wall */
 	int32_t pid;		      /* with --children */
 	uint32_t truncated;	      /* 1 if the stack's outer frames were cut */
 };

@@ -9,6 +9,7 @@ struct request {
 	bool exact;
 	bool by_function, pairs; /* ops */
 	bool paths;		 /* calls: by call path too */
+	bool wall, threads;	 /* stacks: waiting time too; rows by thread */
 	bool native;		 /* stacks */
 	bool children;
 	bool trace_exits; /* trace --on-exit */

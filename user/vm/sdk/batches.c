@@ -124,7 +124,7 @@ static bool read_blocks(struct sdk *sdk, struct recording *rec)
 }
 
 /* With no instance its constructor has yet to run, and then the probes are in time anyway. */
-static bool is_waiting(const struct sdk_process *process)
+static bool awaits_probes(const struct sdk_process *process)
 {
 	return process->waiting != SDK_FREE || !process->instance;
 }
@@ -142,7 +142,7 @@ static void begin(struct instance *instance, struct loaded *loaded, struct symbo
 	read_blocks(sdk, NULL);
 	sdk_ops_report(&sdk->ops, NULL);
 	read_names(sdk);
-	instance->status.waiting = read_process(sdk, &process) && is_waiting(&process);
+	instance->status.waiting = read_process(sdk, &process) && awaits_probes(&process);
 }
 
 void sdk_detach(struct instance *instance)
@@ -165,7 +165,7 @@ void sdk_poll(struct instance *instance)
 	sdk->loaded->hold(sdk->loaded, process.waiting == SDK_WAITING
 					       ? sdk_build_of(&instance->vm)->adopt.items
 					       : NULL);
-	instance->status.waiting = is_waiting(&process);
+	instance->status.waiting = awaits_probes(&process);
 }
 
 static void warn_of_lost_batches(const struct request *request, struct recording *rec)
