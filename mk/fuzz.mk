@@ -2,7 +2,7 @@
 # `make fuzz FUZZ='elf names' FUZZ_SECONDS=60` runs fewer, for less time.
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
-FUZZ_OBJECTS := $(patsubst %.c,$(B)/fuzz/obj/%.o,$(filter-out user/cli/%,$(SOURCES)))
+FUZZ_OBJECTS := $(patsubst %.c,$(B)/fuzz/obj/%.o,$(filter-out user/top/% user/serve/% user/cli/%,$(SOURCES)))
 
 .PHONY: fuzz fuzzers
 fuzz:

@@ -1,16 +1,28 @@
 #include "capture/member.h"
 
-#include <sys/epoll.h>
-
 #include "base/clock.h"
 
 #define QUICK_WATCH_NS (2 * NS_PER_MS) /* in a program's first second, if it has no tracee */
 #define EXEC_WATCH_NS (10 * NS_PER_MS) /* a process that has exec'd may do so again */
 
-static void watch_fd(const struct member *member, int fd, uint32_t events)
+static void ask_for_step(evutil_socket_t fd, short what, void *step)
 {
-	epoll_ctl(member->tracer->epoll, EPOLL_CTL_ADD, fd,
-		  &(struct epoll_event){ .events = events });
+	(void)fd, (void)what;
+	event_active(step, EV_TIMEOUT, 0);
+}
+
+static struct event *watch_fd(const struct member *member, int fd, short what)
+{
+	struct event *step = member->tracer->step;
+
+	return event_watch(event_get_base(step), fd, what, ask_for_step, step);
+}
+
+static void close_tracee(struct member *member)
+{
+	event_drop(&member->has_records);
+	tracee_close(member->tracee);
+	member->tracee = NULL;
 }
 
 struct member *member_open(struct tracer *tracer, pid_t pid, uint64_t born_after, struct error *err)
@@ -22,13 +34,14 @@ struct member *member_open(struct tracer *tracer, pid_t pid, uint64_t born_after
 		free(member);
 		return NULL;
 	}
-	watch_fd(member, member->proc.pidfd, EPOLLIN | EPOLLONESHOT);
+	member->ended = watch_fd(member, member->proc.pidfd, EV_READ);
 	return member;
 }
 
 void member_close(struct member *member)
 {
-	tracee_close(member->tracee);
+	close_tracee(member);
+	event_drop(&member->ended);
 	process_close(&member->proc);
 	free(member);
 }
@@ -46,7 +59,8 @@ static void welcome_tracee(struct member *member)
 	struct tracer *tracer = member->tracer;
 
 	/* Edge-triggered: records that BPF sent without a wake-up can wait for the next tick. */
-	watch_fd(member, tracee_fd(member->tracee), EPOLLIN | EPOLLET);
+	member->has_records =
+		watch_fd(member, tracee_fd(member->tracee), EV_READ | EV_PERSIST | EV_ET);
 	if (tracee_came_late(member->tracee))
 		count_as_blind(member, clock_ns());
 	member->accounted_at = clock_ns();
@@ -128,8 +142,7 @@ void member_retire(struct member *member)
 	} else {
 		tracee_collect(member->tracee, &tracer->finished);
 	}
-	tracee_close(member->tracee);
-	member->tracee = NULL;
+	close_tracee(member);
 }
 
 /* The old program's tracee saw nothing of the new one, from a moment after the last look. */

@@ -8,8 +8,9 @@ struct member {
 	struct tracer *tracer;
 	struct process proc;
 	struct tracee *tracee; /* NULL while it runs no VM */
-	uint64_t code_seen;    /* a hash of the files that it ran when a VM was last looked for */
-	uint64_t since;	       /* its program began about then */
+	struct event *ended, *has_records;
+	uint64_t code_seen; /* a hash of the files that it ran when a VM was last looked for */
+	uint64_t since;	    /* its program began about then */
 	uint64_t
 		accounted_at; /* up to then it was traced, ran no VM, or is counted as blind time */
 	bool refused;	      /* it runs a VM that is not traced */

@@ -13,7 +13,7 @@
 #define DEFAULT_MAP_ENTRIES 65536
 
 /* What all the processes of `exits --last` or `stacks --last` share. */
-struct capture_log {
+struct recent_log {
 	size_t most;
 	uint64_t started_ns, last_id;
 };
@@ -27,5 +27,5 @@ struct capture_options {
 	double overhead;   /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
 	const struct timeline *timeline; /* for `trace` */
-	struct capture_log *log;	 /* NULL without --last */
+	struct recent_log *log;		 /* NULL without --last */
 };

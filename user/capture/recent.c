@@ -15,9 +15,10 @@ void recent_drain(struct recent *recent, struct counts *counts, struct recording
 	if (!recent->ring.count)
 		return;
 	vec_each(raw, &recent->ring) {
-		struct capture capture = { .id = raw->id,
-					   .time_ns = raw->record.time_ns - recent->log->started_ns,
-					   .tid = (int)raw->record.tid };
+		struct kept_event capture = { .id = raw->id,
+					      .time_ns =
+						      raw->record.time_ns - recent->log->started_ns,
+					      .tid = (int)raw->record.tid };
 
 		if (counts_resolve(counts, &raw->record.key, rec, &capture.key))
 			vec_push(&rec->recent, capture);
@@ -30,7 +31,8 @@ void recent_drain(struct recent *recent, struct counts *counts, struct recording
 
 static int by_id(const void *a, const void *b)
 {
-	uint64_t left = ((const struct capture *)a)->id, right = ((const struct capture *)b)->id;
+	uint64_t left = ((const struct kept_event *)a)->id,
+		 right = ((const struct kept_event *)b)->id;
 
 	return (left > right) - (left < right);
 }

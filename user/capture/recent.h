@@ -11,7 +11,7 @@ struct raw_capture {
 };
 
 struct recent {
-	struct capture_log *log; /* set by the caller */
+	struct recent_log *log; /* set by the caller */
 	VEC(struct raw_capture) ring;
 	size_t next;
 };

@@ -1,10 +1,8 @@
 #include "capture/session.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,7 +17,6 @@ struct session {
 	struct family family;
 	struct footprint footprint;
 	struct spawn spawn;
-	int timer;
 	int exit_code; /* of the target; -1 if unknown */
 	bool target_ended;
 	uint64_t stopped_at, next_watch;
@@ -28,13 +25,6 @@ struct session {
 static struct member *target_of(const struct session *session)
 {
 	return session->family.members.items[0];
-}
-
-static void schedule(struct session *session, uint64_t time)
-{
-	struct itimerspec at = { .it_value = { time / NS_PER_SECOND, time % NS_PER_SECOND } };
-
-	timerfd_settime(session->timer, TFD_TIMER_ABSTIME, &at, NULL);
 }
 
 /* Each thread's clock and each perf link is a descriptor. A launched command has forked by now,
@@ -47,124 +37,6 @@ static void raise_file_limit(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
-}
-
-static int open_events(struct session *session, struct error *err)
-{
-	int epoll = session->tracer.epoll = epoll_create1(EPOLL_CLOEXEC);
-
-	if (epoll < 0 || (session->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-	    epoll_ctl(epoll, EPOLL_CTL_ADD, session->timer,
-		      &(struct epoll_event){ .events = EPOLLIN }))
-		return fail_system(err, errno, "cannot wait for events");
-	return 0;
-}
-
-static int trace_target(struct session *session, struct error *err)
-{
-	struct tracer *tracer = &session->tracer;
-	bool launched = tracer->options->argv;
-	pid_t pid = launched ? session->spawn.pid : tracer->options->pid;
-	struct member *member = member_open(tracer, pid, clock_ns(), err);
-	enum fit fit;
-
-	if (!member)
-		return -ESRCH;
-	vec_push(&session->family.members, member);
-	fit = member_trace(member, session->spawn.path,
-			   launched ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
-	if (fit == FIT_NO_VM)
-		tracer->refusal = *err;
-	return fit == FIT_SERVED || fit == FIT_NO_VM ? 0 : -ENOTSUP;
-}
-
-static int start(struct session *session, struct error *err)
-{
-	struct tracer *tracer = &session->tracer;
-	const struct capture_options *options = tracer->options;
-	int code = options->argv ? spawn_start(&session->spawn, options->argv, err) : 0;
-
-	if (code)
-		return code;
-	raise_file_limit();
-	code = open_events(session, err);
-	if (code)
-		return code;
-	kernel_inspect(&tracer->kernel);
-	code = kernel_check(&tracer->kernel, err) ?: trace_target(session, err);
-	if (code)
-		return code;
-	if (options->request.children && !options->argv)
-		family_adopt(&session->family, ARRIVAL_ATTACHED);
-	footprint_look(&session->footprint, &session->family, clock_ns());
-	schedule(session, 1);
-	return options->argv || options->wait ? 0 : session_check(session, err);
-}
-
-struct session *session_open(const struct capture_options *options, struct symbols *symbols,
-			     struct error *err)
-{
-	struct session *session = xcalloc(1, sizeof(*session));
-
-	*session = (struct session){
-		.tracer = { options, symbols, .epoll = -1, .collected_at = clock_ns() },
-		.spawn.channel = -1,
-		.timer = -1,
-		.exit_code = -1,
-	};
-	recording_init(&session->tracer.finished, symbols, options->request.command);
-	if (!start(session, err))
-		return session;
-	session_close(session);
-	return NULL;
-}
-
-void session_close(struct session *session)
-{
-	if (!session)
-		return;
-	if (session->spawn.channel >= 0)
-		session_await_command(session);
-	family_free(&session->family);
-	builds_free(&session->tracer.builds);
-	recording_free(&session->tracer.finished);
-	free(session->spawn.path);
-	close(session->tracer.epoll);
-	close(session->timer);
-	free(session);
-}
-
-const struct instance *session_instance(const struct session *session)
-{
-	vec_each(member, &session->family.members)
-		if ((*member)->tracee)
-			return tracee_instance((*member)->tracee);
-	return NULL;
-}
-
-int session_check(const struct session *session, struct error *err)
-{
-	if (session->tracer.traced)
-		return 0;
-	*err = session->tracer.refusal;
-	return -ENODEV;
-}
-
-int session_release(struct session *session, struct error *err)
-{
-	struct member *member = target_of(session);
-	int code;
-
-	if (session->spawn.channel < 0)
-		return 0;
-	code = spawn_release(&session->spawn, !member->tracee, err);
-	process_follow_exec(&member->proc);
-	return code;
-}
-
-int session_fd(const struct session *session)
-{
-	return session->tracer.epoll;
 }
 
 static void watch_members(struct session *session, uint64_t now)
@@ -197,12 +69,12 @@ static void remove_ended(struct session *session)
 	family_bury(&session->family);
 }
 
-void session_step(struct session *session)
+static void step(evutil_socket_t fd, short what, void *context)
 {
-	struct epoll_event events[64];
+	struct session *session = context;
 	uint64_t next;
 
-	epoll_wait(session->tracer.epoll, events, ARRAY_SIZE(events), 0);
+	(void)fd, (void)what;
 	if (session->stopped_at)
 		return;
 	remove_ended(session);
@@ -215,7 +87,105 @@ void session_step(struct session *session)
 
 		next = MIN(wanted, next);
 	}
-	schedule(session, next);
+	event_schedule(session->tracer.step, next);
+}
+
+static int trace_target(struct session *session, struct error *err)
+{
+	struct tracer *tracer = &session->tracer;
+	bool launched = tracer->options->argv;
+	pid_t pid = launched ? session->spawn.pid : tracer->options->pid;
+	struct member *member = member_open(tracer, pid, clock_ns(), err);
+	enum fit fit;
+
+	if (!member)
+		return -ESRCH;
+	vec_push(&session->family.members, member);
+	fit = member_trace(member, session->spawn.path,
+			   launched ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
+	if (fit == FIT_NO_VM)
+		tracer->refusal = *err;
+	return fit == FIT_SERVED || fit == FIT_NO_VM ? 0 : -ENOTSUP;
+}
+
+static int start(struct session *session, struct error *err)
+{
+	struct tracer *tracer = &session->tracer;
+	const struct capture_options *options = tracer->options;
+	int code = options->argv ? spawn_start(&session->spawn, options->argv, err) : 0;
+
+	if (code)
+		return code;
+	raise_file_limit();
+	kernel_inspect(&tracer->kernel);
+	code = kernel_check(&tracer->kernel, err) ?: trace_target(session, err);
+	if (code)
+		return code;
+	if (options->request.children && !options->argv)
+		family_adopt(&session->family, ARRIVAL_ATTACHED);
+	footprint_look(&session->footprint, &session->family, clock_ns());
+	event_schedule(tracer->step, 0);
+	return options->argv || options->wait ? 0 : session_check(session, err);
+}
+
+struct session *session_open(const struct capture_options *options, struct symbols *symbols,
+			     struct event_base *base, struct error *err)
+{
+	struct session *session = xcalloc(1, sizeof(*session));
+
+	*session = (struct session){
+		.tracer = { options, symbols, .collected_at = clock_ns() },
+		.spawn.channel = -1,
+		.exit_code = -1,
+	};
+	session->tracer.step = evtimer_new(base, step, session);
+	recording_init(&session->tracer.finished, symbols, options->request.command);
+	if (!start(session, err))
+		return session;
+	session_close(session);
+	return NULL;
+}
+
+void session_close(struct session *session)
+{
+	if (!session)
+		return;
+	if (session->spawn.channel >= 0)
+		session_await_command(session);
+	family_free(&session->family);
+	builds_free(&session->tracer.builds);
+	recording_free(&session->tracer.finished);
+	free(session->spawn.path);
+	event_drop(&session->tracer.step);
+	free(session);
+}
+
+const struct instance *session_instance(const struct session *session)
+{
+	vec_each(member, &session->family.members)
+		if ((*member)->tracee)
+			return tracee_instance((*member)->tracee);
+	return NULL;
+}
+
+int session_check(const struct session *session, struct error *err)
+{
+	if (session->tracer.traced)
+		return 0;
+	*err = session->tracer.refusal;
+	return -ENODEV;
+}
+
+int session_release(struct session *session, struct error *err)
+{
+	struct member *member = target_of(session);
+	int code;
+
+	if (session->spawn.channel < 0)
+		return 0;
+	code = spawn_release(&session->spawn, !member->tracee, err);
+	process_follow_exec(&member->proc);
+	return code;
 }
 
 bool session_has_ended(const struct session *session)
@@ -229,7 +199,7 @@ void session_stop(struct session *session)
 		return;
 	remove_ended(session);
 	session->stopped_at = clock_ns();
-	schedule(session, 0);
+	event_schedule(session->tracer.step, UINT64_MAX);
 	vec_each(member, &session->family.members)
 		if ((*member)->tracee)
 			tracee_stop((*member)->tracee);

@@ -1,15 +1,14 @@
 /* One command run against one target: the process, the programs that it execs and, if asked, its
- * children. The caller owns the main loop:
+ * children. It does its work in the caller's event loop:
  *
- *	while (!session_has_ended(session)) {
- *		wait until session_fd(session) is readable;
- *		session_step(session);
- *	}
+ *	while (!session_has_ended(session))
+ *		events_wait(events, deadline);
  *	session_stop(session);
  *	session_collect(session, &rec);
  */
 #pragma once
 
+#include "base/events.h"
 #include "capture/options.h"
 
 struct session;
@@ -18,7 +17,7 @@ struct session;
  * is launched all the same, and watched until it loads one. `options` and `symbols` must outlive
  * the session. */
 struct session *session_open(const struct capture_options *options, struct symbols *symbols,
-			     struct error *err);
+			     struct event_base *base, struct error *err);
 
 /* Removes the probes. A launched command is left running if it has not ended. */
 void session_close(struct session *session);
@@ -32,8 +31,6 @@ int session_check(const struct session *session, struct error *err);
 /* Lets a launched command start; does nothing for a PID. */
 int session_release(struct session *session, struct error *err);
 
-int session_fd(const struct session *session);
-void session_step(struct session *session);
 bool session_has_ended(const struct session *session);
 
 /* Nothing that happens later is counted. */

@@ -1,6 +1,7 @@
 /* What all the processes of one session share. */
 #pragma once
 
+#include "base/events.h"
 #include "capture/coverage.h"
 #include "capture/options.h"
 #include "probe/kernel.h"
@@ -10,7 +11,7 @@ struct tracer {
 	struct symbols *symbols;
 	struct kernel kernel;
 	struct builds builds;
-	int epoll; /* of every descriptor that asks for a step */
+	struct event *step; /* the session's timer; a member may set it off early */
 
 	/* Since the last collection or, before any, since the first program was traced. */
 	uint64_t collected_at;

@@ -25,7 +25,7 @@ enum {
 
 struct job {
 	struct capture_options capture;
-	struct capture_log log;
+	struct recent_log log;
 	struct output_options output;
 	double interval;
 	struct exit_filter filter;
@@ -47,10 +47,10 @@ static const struct argp_option report_options[] = {
 		"rate", KEY_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 3 \
 	}
 
-#define LAST_OPTION                                                                                \
-	{                                                                                          \
-		"last", KEY_LAST, "N", OPTION_ARG_OPTIONAL,                                        \
-			"Keep the last N single captures too (default 1024), for `report --id`", 3 \
+#define LAST_OPTION                                                                              \
+	{                                                                                        \
+		"last", KEY_LAST, "N", OPTION_ARG_OPTIONAL,                                      \
+			"Keep the last N single events too (default 1024), for `report --id`", 3 \
 	}
 
 static const struct {
@@ -120,8 +120,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		request->rate = parse_integer(state, "--rate", text, 1, 100000);
 		break;
 	case KEY_LAST:
-		job->log =
-			(struct capture_log){ parse_last(state, text), .started_ns = clock_ns() };
+		job->log = (struct recent_log){ parse_last(state, text), .started_ns = clock_ns() };
 		job->capture.log = &job->log;
 		break;
 	case KEY_NATIVE:
@@ -229,7 +228,7 @@ static int run(enum command command, int argc, char **argv)
 				   NULL,
 				   NULL };
 	struct job job = { .capture.request.command = command };
-	struct loop loop = { .signals = -1 };
+	struct loop loop = { 0 };
 	struct symbols symbols = { 0 };
 	struct recording total;
 	struct error err;

@@ -2,18 +2,18 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/events.h"
 #include "cli/output_options.h"
 #include "jit/index.h"
 #include "jit/listing.h"
 #include "output/outfile.h"
 
-#define FOLLOW_MS 50
+#define FOLLOW_NS (50 * NS_PER_MS)
 #define MAX_DAMAGE_NOTES 20
 
 enum option_key {
@@ -48,8 +48,6 @@ struct job {
 	uint64_t warning_count;
 	bool repeating; /* a second pass, whose damage has been told of */
 };
-
-static volatile sig_atomic_t interrupted;
 
 static uint64_t parse_unsigned(struct argp_state *state, const char *text, int base,
 			       const char *expected)
@@ -163,24 +161,17 @@ static int read_records(struct job *job, struct error *err)
 	return code;
 }
 
-static void interrupt(int signal)
-{
-	(void)signal;
-	interrupted = true;
-}
-
 static int follow(struct job *job, struct error *err)
 {
-	/* With no events asked for, poll() still tells of a pipe whose reader has gone. */
-	struct pollfd reader_gone = { .fd = job->output.path ? -1 : STDOUT_FILENO };
-	int code;
+	struct events events;
+	int code = events_open(&events, NULL, err);
 
-	signal(SIGINT, interrupt);
-	signal(SIGTERM, interrupt);
-	while (!(code = read_records(job, err)) && !fflush(job->listing.out) &&
-	       !ferror(job->listing.out) && !interrupted && poll(&reader_gone, 1, FOLLOW_MS) <= 0)
+	while (!code && !(code = read_records(job, err)) && !fflush(job->listing.out) &&
+	       !ferror(job->listing.out) && !outfile_reader_left(job->output.path) &&
+	       !events_wait(&events, clock_ns() + FOLLOW_NS))
 		if (!jit_reader_poll(&job->reader))
 			log_line("%s was rewritten; listing it from the start", job->path);
+	events_close(&events);
 	return code;
 }
 

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "capture/session.h"
+#include "output/text/progress.h"
 
 struct loop {
 	const struct capture_options *options;
 	struct session *session;
-	int signals;
+	struct events events;
+	struct progress progress;
 	double duration; /* seconds; 0 for no limit */
-	uint64_t ends_at, progress_at;
+	uint64_t ends_at;
 	bool shows_progress; /* on a terminal; the caller may set it */
-	bool announced, interrupted, progress_shown;
+	bool announced, interrupted;
 };
 
 /* Opens the session, says "attached", and lets a launched command start. */

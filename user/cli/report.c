@@ -32,7 +32,7 @@ static const struct argp_option options[] = {
 	{ "diff", OPTION_DIFF, "BASE", 0,
 	  "Show what grew and shrank since BASE, as text, svg or html; repeat it to merge bases",
 	  0 },
-	{ "id", OPTION_ID, "K", 0, "Print one of the captures that --last kept", 0 },
+	{ "id", OPTION_ID, "K", 0, "Print one of the events that --last kept", 0 },
 	{ 0 },
 };
 
@@ -122,24 +122,24 @@ static int load(struct report *report, struct error *err)
 				report->bases.items[0], "compare", err);
 }
 
-static int print_capture(const struct report *report, FILE *out, struct error *err)
+static int print_kept_event(const struct report *report, FILE *out, struct error *err)
 {
 	const struct recording *rec = &report->rec;
 	uint64_t oldest = UINT64_MAX, newest = 0;
 
-	vec_each(capture, &rec->recent) {
-		if (capture->id == report->id) {
-			write_capture(out, rec, capture);
+	vec_each(event, &rec->recent) {
+		if (event->id == report->id) {
+			write_kept_event(out, rec, event);
 			return 0;
 		}
-		oldest = capture->id < oldest ? capture->id : oldest;
-		newest = capture->id > newest ? capture->id : newest;
+		oldest = event->id < oldest ? event->id : oldest;
+		newest = event->id > newest ? event->id : newest;
 	}
 	if (!rec->recent.count)
 		return fail_hint(err, -ENOENT,
 				 "`vmscope exits` and `vmscope stacks` keep them with --last",
-				 "%s holds no single captures", report->files.items[0]);
-	error_set(err, "capture %" PRIu64 " %s: %s holds ids %" PRIu64 " to %" PRIu64, report->id,
+				 "%s holds no single events", report->files.items[0]);
+	error_set(err, "event %" PRIu64 " %s: %s holds ids %" PRIu64 " to %" PRIu64, report->id,
 		  report->id < oldest	? "was evicted"
 		  : report->id > newest ? "was never taken"
 					: "was not kept",
@@ -179,7 +179,7 @@ static enum exit_status make_report(struct report *report, struct error *err)
 		return EXIT_FAILED;
 	}
 	format = choose_format(report, err);
-	if (!format || (report->id && print_capture(report, outfile_stream(file), err))) {
+	if (!format || (report->id && print_kept_event(report, outfile_stream(file), err))) {
 		outfile_discard(file);
 		return format ? EXIT_FAILED : EXIT_USAGE;
 	}

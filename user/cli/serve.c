@@ -1,16 +1,15 @@
-/* `vmscope serve`: options and the main loop. */
+/* The options of `vmscope serve`. */
 #include <arpa/inet.h>
+#include <event2/util.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 
-#include "cli/serve_http.h"
 #include "cli/target_options.h"
+#include "serve/serve.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9477"
 #define DEFAULT_SERIES 250
 #define DEFAULT_LINGER 60
-#define COLLECT_TICKS 15 /* seconds; without a scrape, rows would pile up in the sessions */
 
 enum {
 	KEY_LISTEN = 0x100,
@@ -19,15 +18,6 @@ enum {
 	KEY_LINGER,
 	KEY_OVERHEAD,
 	KEY_CHILDREN,
-};
-
-struct service {
-	struct capture_options capture;
-	VEC(struct metrics) metrics;
-	struct sockaddr_storage address;
-	unsigned wanted; /* a bit for each command */
-	long series, linger, ticks, ticks_alone;
-	struct server server;
 };
 
 static const struct argp_option options[] = {
@@ -86,30 +76,22 @@ static unsigned parse_metrics(struct argp_state *state, char *text)
 	return wanted;
 }
 
-static void add_pid(struct service *service, int pid)
+static void add_pid(struct serve_options *service, int pid)
 {
-	vec_each(known, &service->metrics)
-		if (known->pid == pid)
+	vec_each(known, &service->pids)
+		if (*known == pid)
 			return;
-	vec_push(&service->metrics, (struct metrics){ .pid = pid });
-}
-
-static void finish_options(struct service *service, struct argp_state *state)
-{
-	if (!service->metrics.count)
-		argp_error(state, "give a target: -p PID");
-	settle_overhead(state, &service->capture, true);
-	vec_each(metrics, &service->metrics)
-		metrics->cap = service->series;
+	vec_push(&service->pids, pid);
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
 {
-	struct service *service = state->input;
+	struct serve_options *service = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &service->capture.request;
+		state->child_inputs[1] = &service->capture;
 		parse_listen(state, DEFAULT_LISTEN, &service->address);
 		break;
 	case 'p':
@@ -134,7 +116,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		service->linger = parse_integer(state, "--linger", text, 0, INT_MAX);
 		break;
 	case ARGP_KEY_END:
-		finish_options(service, state);
+		if (!service->pids.count)
+			argp_error(state, "give a target: -p PID");
+		settle_overhead(state, &service->capture, true);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -142,71 +126,10 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static void on_signal(evutil_socket_t number, short what, void *base)
-{
-	(void)number, (void)what;
-	event_base_loopbreak(base);
-}
-
-static void on_tick(evutil_socket_t fd, short what, void *context)
-{
-	struct service *service = context;
-	struct server *server = &service->server;
-	bool due = ++service->ticks % COLLECT_TICKS == 0, live = false;
-
-	(void)fd, (void)what;
-	for (size_t i = 0; i < server->count; i++) {
-		if (due)
-			served_collect(&server->targets[i]);
-		live |= served_is_live(&server->targets[i]);
-	}
-	if (!live && service->ticks_alone++ >= service->linger) {
-		log_line("every target has ended");
-		event_base_loopbreak(server->base);
-	}
-}
-
-static int attach(struct service *service, struct error *err)
-{
-	struct server *server = &service->server;
-	int code = 0;
-
-	for (size_t i = 0; !code && i < service->metrics.count; i++, server->count++)
-		code = served_open(&server->targets[i], server->base, &server->metrics[i],
-				   &service->capture, service->wanted, err);
-	return code;
-}
-
-static int serve(struct service *service, struct error *err)
-{
-	struct server *server = &service->server;
-	struct event *events[] = {
-		event_new(server->base, -1, EV_PERSIST, on_tick, service),
-		evsignal_new(server->base, SIGINT, on_signal, server->base),
-		evsignal_new(server->base, SIGTERM, on_signal, server->base),
-		evsignal_new(server->base, SIGHUP, on_signal, server->base),
-	};
-	int code;
-
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		event_add(events[i], i ? NULL : &(struct timeval){ .tv_sec = 1 });
-	code = server_listen(server, &service->address, err) ?: attach(service, err);
-	if (!code) {
-		log_line("attached to %zu process%s; serving http://%s/metrics", server->count,
-			 server->count == 1 ? "" : "es", server->address);
-		event_base_dispatch(server->base);
-	}
-	server_close(server);
-	for (size_t i = 0; i < server->count; i++)
-		served_close(&server->targets[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		event_free(events[i]);
-	return code;
-}
-
 static int run(int argc, char **argv)
 {
 	static const struct argp_child children[] = { { &source_argp, 0, "Choice of source:", 3 },
+						      { .argp = &limits_argp },
 						      { 0 } };
 	static const struct argp argp = {
 		.options = options,
@@ -218,27 +141,17 @@ static int run(int argc, char **argv)
 		       "  vmscope serve -p 4242 -p 4243 --metrics exits --max-overhead 1",
 		.children = children,
 	};
-	struct service service = { .wanted = (1U << SERVED_COMMANDS) - 1,
-				   .series = DEFAULT_SERIES,
-				   .linger = DEFAULT_LINGER };
+	struct serve_options service = { .wanted = (1U << SERVED_COMMANDS) - 1,
+					 .series = DEFAULT_SERIES,
+					 .linger = DEFAULT_LINGER };
 	struct error err;
 	int code;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &service);
-	service.server = (struct server){
-		.base = event_base_new(),
-		.options = &service.capture,
-		.targets = xcalloc(service.metrics.count, sizeof(struct served)),
-		.metrics = service.metrics.items,
-	};
-	code = serve(&service, &err);
+	code = serve_run(&service, &err);
 	if (code)
 		error_print(&err);
-	event_base_free(service.server.base);
-	free(service.server.targets);
-	vec_each(metrics, &service.metrics)
-		metrics_free(metrics);
-	vec_free(&service.metrics);
+	vec_free(&service.pids);
 	vec_free(&service.capture.request.probes);
 	return code ? EXIT_FAILED : EXIT_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "elf/debug.h"
 #include "vm/usdt/map.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
 	KEY_OVERHEAD,
 	KEY_SOURCE,
 	KEY_PROBE,
+	KEY_DEBUG_DIR,
 	KEY_DEPTH,
 	KEY_CHILDREN,
 	KEY_WAIT,
@@ -29,6 +31,10 @@ static const struct argp_option options[] = {
 	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)",
 	  0 },
 	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
+	{ 0 },
+};
+
+static const struct argp_option limit_options[] = {
 	{ NULL, 0, NULL, 0, "Limits (what is past one is counted and shown):", 5 },
 	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; for calls 1024; most 4096)",
 	  0 },
@@ -47,6 +53,8 @@ static const struct argp_option source_options[] = {
 	{ "source", KEY_SOURCE, "SOURCE", 0, "sdk, sample, uprobe or usdt (default: the best)", 0 },
 	{ "probe", KEY_PROBE, "ROLE=PROVIDER:NAME,...", 0,
 	  "Give one of the VM's own USDT probes a role (docs/usdt.md)", 0 },
+	{ "debug-dir", KEY_DEBUG_DIR, "DIR", 0,
+	  "Also look here for a stripped VM's debug file; may be given many times", 0 },
 	{ 0 },
 };
 
@@ -71,6 +79,10 @@ static error_t parse_source(int key, char *text, struct argp_state *state)
 	case KEY_PROBE:
 		vec_push(&request->probes, text);
 		break;
+	case KEY_DEBUG_DIR:
+		if (debug_add_directory(text, &err))
+			argp_error(state, "%s", err.message);
+		break;
 	case ARGP_KEY_END:
 		if (usdt_map_check(request->probes.items, request->probes.count, &err))
 			argp_error(state, "%s\nhint: %s", err.message, err.hint);
@@ -85,6 +97,32 @@ static error_t parse_source(int key, char *text, struct argp_state *state)
 }
 
 const struct argp source_argp = { .options = source_options, .parser = parse_source };
+
+static error_t parse_limit(int key, char *text, struct argp_state *state)
+{
+	struct capture_options *capture = state->input;
+
+	switch (key) {
+	case KEY_DEPTH:
+		capture->request.depth = parse_integer(state, "--depth", text, 1, MAX_DEPTH);
+		break;
+	case KEY_THREADS:
+		capture->max_threads = parse_integer(state, "--max-threads", text, 1, 65536);
+		break;
+	case KEY_FUNCTIONS:
+		capture->max_functions =
+			parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
+		break;
+	case KEY_MAP_SIZE:
+		capture->map_entries = parse_integer(state, "--map-size", text, 8, 1 << 24);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp limits_argp = { .options = limit_options, .parser = parse_limit };
 
 double parse_overhead(struct argp_state *state, char *text)
 {
@@ -119,6 +157,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = request;
+		state->child_inputs[1] = capture;
 		break;
 	case 'p':
 		if (capture->pid)
@@ -137,19 +176,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case KEY_JITDUMP:
 		request->jit_file = text;
 		break;
-	case KEY_DEPTH:
-		request->depth = parse_integer(state, "--depth", text, 1, MAX_DEPTH);
-		break;
-	case KEY_THREADS:
-		capture->max_threads = parse_integer(state, "--max-threads", text, 1, 65536);
-		break;
-	case KEY_FUNCTIONS:
-		capture->max_functions =
-			parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
-		break;
-	case KEY_MAP_SIZE:
-		capture->map_entries = parse_integer(state, "--map-size", text, 8, 1 << 24);
-		break;
 	case ARGP_KEY_ARGS:
 		capture->argv = state->argv + state->next;
 		state->next = state->argc;
@@ -163,6 +189,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp_child children[] = { { &source_argp, 0, "Choice of source:", 3 }, { 0 } };
+static const struct argp_child children[] = { { &source_argp, 0, "Choice of source:", 3 },
+					      { .argp = &limits_argp },
+					      { 0 } };
 
 const struct argp target_argp = { .options = options, .parser = parse, .children = children };

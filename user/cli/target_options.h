@@ -8,8 +8,12 @@
  * ARGP_IN_ORDER, so that the launched command keeps its own options. */
 extern const struct argp target_argp;
 
-/* The part of it that chooses a source: --source, --exact and --probe. Its input is a request. */
+/* The part of it that chooses a source: --source, --exact, --probe and --debug-dir. Its input is a
+ * request. */
 extern const struct argp source_argp;
+
+/* The part that sets the limits, which warnings advise raising. Its input is as target_argp's. */
+extern const struct argp limits_argp;
 
 /* The value of --max-overhead, as a share of time. */
 double parse_overhead(struct argp_state *state, char *text);

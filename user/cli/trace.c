@@ -1,7 +1,6 @@
 /* `vmscope trace`: the flow of execution, as it happens or from a flight recorder. */
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -98,14 +97,6 @@ static void settle_options(struct job *job)
 	job->capture.timeline = &job->timeline;
 }
 
-/* A quiet target causes no write that could fail. */
-static bool pipe_is_closed(const struct job *job)
-{
-	struct pollfd out = { STDOUT_FILENO, 0, 0 };
-
-	return !job->output.path && poll(&out, 1, 0) > 0 && out.revents & POLLERR;
-}
-
 static void log_summary(const struct recording *rec, uint64_t events)
 {
 	format_log_caveats(rec);
@@ -141,14 +132,12 @@ static void allow_interrupt(const struct loop *loop)
 {
 	const struct sigaction once = { .sa_handler = let_pass,
 					.sa_flags = SA_RESETHAND | SA_RESTART };
-	sigset_t none;
 
 	if (!loop->interrupted) {
 		sigaction(SIGINT, &once, NULL);
 		sigaction(SIGTERM, &once, NULL);
 	}
-	sigemptyset(&none);
-	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	events_return_signals(&loop->events);
 }
 
 static int follow(struct job *job, struct loop *loop, struct error *err)
@@ -158,7 +147,7 @@ static int follow(struct job *job, struct loop *loop, struct error *err)
 	int code;
 
 	while (loop_run_until(loop, clock_ns() + FLUSH_NS) && trace_writer_flush(job->writer) &&
-	       !pipe_is_closed(job))
+	       !outfile_reader_left(job->output.path))
 		continue;
 	session_stop(loop->session);
 	code = session_check(loop->session, err);
@@ -175,7 +164,7 @@ static int follow(struct job *job, struct loop *loop, struct error *err)
 	job->writer = NULL;
 	code = outfile_commit(job->out, err);
 	job->out = NULL;
-	job->reader_left = code == -EPIPE || pipe_is_closed(job);
+	job->reader_left = code == -EPIPE || outfile_reader_left(job->output.path);
 	if (!code && !job->reader_left)
 		log_summary(&rec, events);
 	recording_free(&rec);
@@ -210,7 +199,7 @@ static bool command_runs_on(void)
 
 		if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) || child.si_pid)
 			return false;
-		poll(NULL, 0, 10);
+		usleep(10 * 1000);
 	}
 	return true;
 }
@@ -231,7 +220,7 @@ static int run(int argc, char **argv)
 	};
 	struct job job = { .capture.request.command = COMMAND_TRACE };
 	const struct trace_format *format;
-	struct loop loop = { .signals = -1 };
+	struct loop loop = { 0 };
 	struct symbols symbols = { 0 };
 	struct error err;
 	int status = EXIT_OK;
@@ -250,10 +239,11 @@ static int run(int argc, char **argv)
 	if (job.writer)
 		trace_writer_close(job.writer, NULL);
 	outfile_discard(job.out);
-	if (job.reader_left && command_runs_on())
+	if (job.reader_left && command_runs_on()) {
 		session_close(loop.session);
-	else
-		status = loop_finish(&loop, status);
+		loop.session = NULL;
+	}
+	status = loop_finish(&loop, status);
 	recorder_free(&job.recorder);
 	symbols_free(&symbols);
 	vec_free(&job.capture.request.probes);

@@ -1,4 +1,4 @@
-/* What one command saw in one span of time: its rows, and how far they can be trusted. Capture
+/* What one command saw in one span of time: its rows, and how far they can be trusted. capture/
  * writes it, every format reads it, and its JSON form is the saved file. */
 #pragma once
 
@@ -64,7 +64,7 @@ struct target_facts {
 };
 
 /* One side exit or sample, kept by --last. */
-struct capture {
+struct kept_event {
 	uint64_t id;	  /* grows from 1 */
 	uint64_t time_ns; /* since tracing began */
 	int tid;
@@ -78,7 +78,7 @@ struct recording {
 	enum unit unit;
 	bool by_function, pairs; /* which parts of an ops key are in use */
 	bool wall, threads;	 /* and of a stacks key */
-	bool exact;		 /* every event of the window is in the rows */
+	bool exact;		 /* every event of the span is in the rows */
 	uint64_t start_unix_ns;	 /* on the wall clock; 0 if unknown */
 	double seconds;
 	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */
@@ -91,8 +91,8 @@ struct recording {
 		cuts; /* events with a part missing (outer frames, a name), or left out by design */
 	VEC(const char *) warnings;
 	struct rows rows;
-	struct rows paths;	    /* calls: count and self time by stack, if asked for */
-	VEC(struct capture) recent; /* oldest first; smaller ids were evicted */
+	struct rows paths;	       /* calls: count and self time by stack, if asked for */
+	VEC(struct kept_event) recent; /* oldest first; smaller ids were evicted */
 };
 
 void recording_init(struct recording *rec, struct symbols *symbols, enum command command);
@@ -109,5 +109,5 @@ void recording_warn(struct recording *rec, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 /* Adds the rows, times, losses and warnings of a recording of the same command and symbols. The
- * target's facts and the recent captures are left to the caller. */
+ * target's facts and the recent events are left to the caller. */
 void recording_merge(struct recording *into, const struct recording *from);

@@ -1,4 +1,4 @@
-/* The flow of execution, as a stream of steps. Capture puts them into a sink, which keeps the last
+/* The flow of execution, as a stream of steps. capture/ puts them into a sink, which keeps the last
  * ones or writes them out. Each thread's steps are in order; threads alternate in runs. */
 #pragma once
 

@@ -14,11 +14,7 @@ static const struct format *const formats[] = {
 #undef FORMAT
 };
 
-const char format_help[] = "One of"
-#define FORMAT(name) " " #name ","
-#include "output/list.h"
-#undef FORMAT
-			   " or as the extension of -o says";
+char format_help[256];
 
 static bool can_show(const struct format *format, enum command command)
 {
@@ -52,20 +48,32 @@ static const struct format *by_extension(const char *path)
 	return best;
 }
 
-static void hint_formats(enum command command, struct error *err)
+/* "a, b or c": the formats that can show a command, or all of them for COMMAND_COUNT. */
+static void list_formats(char *names, enum command command)
 {
-	char names[256] = "", *end = names;
+	const char *last = NULL;
+	char *end = names;
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (can_show(formats[i], command))
-			end += sprintf(end, "%s%s", end == names ? "" : ", ", formats[i]->name);
-	error_hint(err, "for `%s`, --format takes %s", command_names[command], names);
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (command != COMMAND_COUNT && !can_show(formats[i], command))
+			continue;
+		if (last)
+			end += sprintf(end, "%s%s", end == names ? "" : ", ", last);
+		last = formats[i]->name;
+	}
+	sprintf(end, " or %s", last ?: "");
+}
+
+__attribute__((constructor)) static void write_help(void)
+{
+	list_formats(format_help, COMMAND_COUNT);
 }
 
 const struct format *format_choose(const char *name, const char *path, enum command command,
 				   struct error *err)
 {
 	const struct format *format = name ? by_name(name) : by_extension(path);
+	char names[sizeof(format_help)];
 
 	if (format && can_show(format, command))
 		return format;
@@ -74,7 +82,8 @@ const struct format *format_choose(const char *name, const char *path, enum comm
 			  command_names[command]);
 	else
 		error_set(err, "there is no format '%s' for `%s`", name, command_names[command]);
-	hint_formats(command, err);
+	list_formats(names, command);
+	error_hint(err, "for `%s`, --format takes %s", command_names[command], names);
 	return NULL;
 }
 

@@ -19,9 +19,9 @@ struct format {
 	const char *extensions[3]; /* of -o, such as ".svg" */
 	unsigned only;		   /* if it cannot show every command: a bit for each that it can */
 	bool series;		   /* several reports can follow each other in one stream */
-	bool paths;  /* for `calls`, it shows call paths: capture should record them */
-	bool binary; /* not for a terminal */
-	bool diff;   /* it shows the options' `base` */
+	bool paths;		   /* for `calls`, it shows call paths: they should be recorded */
+	bool binary;		   /* not for a terminal */
+	bool diff;		   /* it shows the options' `base` */
 
 	/* The caller checks the stream for write errors. */
 	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
@@ -32,7 +32,7 @@ struct format {
 #undef FORMAT
 
 /* "text, counts, ...", for --help. */
-extern const char format_help[];
+extern char format_help[256];
 
 /* By `name` if that is not NULL, else by the extension of `path` (before any ".gz"), else text.
  * NULL, with an error, if the format is unknown or cannot show `command`. */

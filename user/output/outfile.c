@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -232,6 +233,12 @@ int outfile_spare(const char *path, const char *input, struct error *err)
 			 "the output would %s %s, which is an input",
 			 harm == HARM_REPLACES ? "replace" : "be added to",
 			 strcmp(input, "-") != 0 ? input : "the file on standard input");
+}
+
+bool outfile_reader_left(const char *path)
+{
+	/* With no events asked for, this tells only of an error or a hang-up. */
+	return !path && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, 0) > 0;
 }
 
 bool outfile_is_terminal(const char *path)

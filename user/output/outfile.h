@@ -51,5 +51,9 @@ int outfile_spare(const char *path, const char *input, struct error *err);
 /* Whether `path` stands for stdout, and that is a terminal. */
 bool outfile_is_terminal(const char *path);
 
+/* Whether it stands for stdout, and nobody reads that any more. A quiet source causes no write that
+ * could fail. */
+bool outfile_reader_left(const char *path);
+
 /* Whether `path`, less any ".gz", ends so, in either letter case. It may be NULL. */
 bool outfile_has_extension(const char *path, const char *extension);

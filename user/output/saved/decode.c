@@ -226,7 +226,7 @@ void decode_item(struct decoder *decoder, const char *list, struct json_object *
 	if (!strcmp(list, "recent")) {
 		require(decoder, row, "id");
 		vec_push(&rec->recent,
-			 (struct capture){
+			 (struct kept_event){
 				 .id = get_whole(decoder, row, "id", UINT64_MAX),
 				 .time_ns = get_whole(decoder, row, "time_ns", UINT64_MAX),
 				 .tid = get_whole(decoder, row, "tid", INT_MAX),

@@ -70,10 +70,10 @@ static void merge_recent(struct recording *into, const struct recording *from, b
 		into->recent.count = 0;
 		return;
 	}
-	vec_each(capture, &from->recent)
+	vec_each(event, &from->recent)
 		if (!into->recent.count ||
-		    capture->id > into->recent.items[into->recent.count - 1].id)
-			vec_push(&into->recent, *capture);
+		    event->id > into->recent.items[into->recent.count - 1].id)
+			vec_push(&into->recent, *event);
 }
 
 static void merge(struct recording *into, struct recording *from)

@@ -8,7 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "output/text/progress.h"
 
 #define MAX_FOREIGN_MB 1024 /* once unpacked */
 #define OWN_START "{\"format\": "
@@ -30,6 +32,8 @@ struct scanner {
 	gzFile file;
 	struct json_tokener *tokener;
 	off_t file_size;
+	uint64_t opened_at;
+	struct progress progress;
 	bool own; /* it starts as vmscope's own do, which may have any size */
 	size_t line, total, at, size;
 	size_t idle;		      /* bytes read since the last value */
@@ -79,6 +83,7 @@ struct scanner *scanner_open(const char *path, struct error *err)
 	scanner->path = path;
 	scanner->err = err;
 	scanner->line = 1;
+	scanner->opened_at = clock_ns();
 	scanner->file = gzdopen(fd, "rb");
 	/* Not strict: json-c 0.18 would then refuse every character outside ASCII. */
 	scanner->tokener = json_tokener_new_ex(MAX_NESTING);
@@ -87,6 +92,7 @@ struct scanner *scanner_open(const char *path, struct error *err)
 
 void scanner_close(struct scanner *scanner)
 {
+	progress_clear(&scanner->progress);
 	gzclose(scanner->file);
 	json_tokener_free(scanner->tokener);
 	free(scanner);
@@ -95,6 +101,15 @@ void scanner_close(struct scanner *scanner)
 size_t scanner_line(const struct scanner *scanner)
 {
 	return scanner->line;
+}
+
+static void show_progress(struct scanner *scanner)
+{
+	double seconds = (double)(clock_ns() - scanner->opened_at) / NS_PER_SECOND;
+	double read = (double)gzoffset(scanner->file), size = (double)scanner->file_size;
+
+	if (seconds >= 1 && read > 0 && read <= size)
+		progress_show(&scanner->progress, read / size, seconds * (size - read) / read);
 }
 
 /* 1 if there are bytes to read, 0 at the end of the file, or a negative errno. */
@@ -119,6 +134,7 @@ static int fill(struct scanner *scanner)
 	scanner->bytes[size] = '\0';
 	scanner->total += size;
 	scanner->idle += size;
+	show_progress(scanner);
 	return check_size(scanner) ?: 1;
 }
 

@@ -149,12 +149,11 @@ static void write_text(FILE *out, const struct recording *rec, const struct rend
 	free(title);
 }
 
-void write_capture(FILE *out, const struct recording *rec, const struct capture *capture)
+void write_kept_event(FILE *out, const struct recording *rec, const struct kept_event *event)
 {
-	fprintf(out, "id %lu at %.6f s, thread %d", capture->id, capture->time_ns / 1e9,
-		capture->tid);
-	put_cause(out, rec, &capture->key);
-	put_frames(out, &capture->key, SIZE_MAX);
+	fprintf(out, "id %lu at %.6f s, thread %d", event->id, event->time_ns / 1e9, event->tid);
+	put_cause(out, rec, &event->key);
+	put_frames(out, &event->key, SIZE_MAX);
 }
 
 const struct format format_text = {

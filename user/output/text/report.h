@@ -3,5 +3,5 @@
 
 #include "output/format.h"
 
-/* One of a recording's recent captures, with its whole stack. */
-void write_capture(FILE *out, const struct recording *rec, const struct capture *capture);
+/* One of a recording's recent events, with its whole stack. */
+void write_kept_event(FILE *out, const struct recording *rec, const struct kept_event *event);

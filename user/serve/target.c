@@ -1,20 +1,20 @@
-#include "cli/serve_target.h"
+#include "serve/target.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "vm/choice.h"
 
 /* A session's names are never freed. Past this size it starts afresh, so memory stays flat in a
  * process that makes new code for months. */
 #define MAX_SYMBOL_BYTES (32 << 20)
 
-static void collect(struct served_feed *entry, bool interrupted)
+static void collect(struct served_feed *entry)
 {
 	struct recording rec;
 
 	session_collect(entry->feed.session, &rec);
-	rec.exact &= !interrupted;
 	metrics_add(entry->owner->metrics, &rec, entry->feed.options.overhead);
 	vec_each(warning, &rec.warnings) {
 		size_t before = entry->said.bytes;
@@ -27,16 +27,11 @@ static void collect(struct served_feed *entry, bool interrupted)
 	recording_free(&rec);
 }
 
-static void finish(struct served_feed *entry, bool interrupted)
+static void finish(struct served_feed *entry)
 {
 	session_stop(entry->feed.session);
-	collect(entry, interrupted);
+	collect(entry);
 	feed_close(&entry->feed);
-}
-
-static void on_end(void *context)
-{
-	finish(context, false);
 }
 
 static void log_refusal(const struct served *served, enum command command, const struct error *err)
@@ -92,7 +87,7 @@ int served_open(struct served *served, struct event_base *base, struct metrics *
 		if (!(wanted & 1U << command))
 			continue;
 		entry->owner = served;
-		*feed = (struct feed){ .options = *options, .on_end = on_end, .context = entry };
+		*feed = (struct feed){ .options = *options };
 		feed->options.pid = metrics->pid;
 		feed->options.request.command = command;
 		feed->options.overhead = trapping & 1U << command
@@ -104,30 +99,50 @@ int served_open(struct served *served, struct event_base *base, struct metrics *
 	return wanted ? 0 : -ENOTSUP;
 }
 
+/* No probe sees what runs meanwhile, so its number is unknown; the time is not. */
+static void renew(struct served *served, enum command command)
+{
+	struct served_feed *entry = &served->feeds[command];
+	uint64_t began = clock_ns(), gap;
+	struct error err;
+
+	finish(entry);
+	if (feed_open(&entry->feed, served->base, &served->proc, &err))
+		log_refusal(served, command, &err);
+	gap = clock_ns() - began;
+	metrics_add_gap(served->metrics, command, gap);
+	log_line("PID %d, %s: names have taken %d MB, so it attached afresh; the events of %.3f s "
+		 "are missing",
+		 served->proc.pid, command_names[command], MAX_SYMBOL_BYTES >> 20,
+		 (double)gap / NS_PER_SECOND);
+}
+
 void served_collect(struct served *served)
 {
 	for (enum command command = 0; command < SERVED_COMMANDS; command++) {
 		struct served_feed *entry = &served->feeds[command];
-		struct error err;
 
 		if (!entry->feed.session)
 			continue;
-		if (symbols_memory(&entry->feed.symbols) < MAX_SYMBOL_BYTES) {
-			collect(entry, false);
-			continue;
-		}
-		finish(entry, true);
-		if (feed_open(&entry->feed, served->base, &served->proc, &err))
-			log_refusal(served, command, &err);
+		if (symbols_memory(&entry->feed.symbols) < MAX_SYMBOL_BYTES)
+			collect(entry);
+		else
+			renew(served, command);
 	}
 }
 
-bool served_is_live(const struct served *served)
+bool served_check(struct served *served)
 {
-	for (enum command command = 0; command < SERVED_COMMANDS; command++)
-		if (served->feeds[command].feed.session)
-			return true;
-	return false;
+	bool live = false;
+
+	for (enum command command = 0; command < SERVED_COMMANDS; command++) {
+		struct served_feed *entry = &served->feeds[command];
+
+		if (entry->feed.session && session_has_ended(entry->feed.session))
+			finish(entry);
+		live |= entry->feed.session != NULL;
+	}
+	return live;
 }
 
 void served_close(struct served *served)

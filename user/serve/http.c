@@ -1,4 +1,4 @@
-#include "cli/serve_http.h"
+#include "serve/http.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -62,9 +62,8 @@ static void on_metrics(struct evhttp_request *request, void *context)
 }
 
 /* libevent keeps a request whose client has gone until it is answered, and then frees it. */
-static void finish_profile(void *context)
+static void finish_profile(struct profile_job *job)
 {
-	struct profile_job *job = context;
 	struct recording rec;
 	struct body body;
 
@@ -119,10 +118,10 @@ static void start_profile(struct server *server, struct evhttp_request *request,
 	job->feed = (struct feed){
 		.options = { .request = { .command = COMMAND_STACKS,
 					  .source = -1,
+					  .depth = server->options->request.depth,
 					  .children = server->options->request.children },
-			     .pid = target->proc.pid },
-		.on_end = finish_profile,
-		.context = job,
+			     .pid = target->proc.pid,
+			     .map_entries = server->options->map_entries },
 	};
 	code = feed_open(&job->feed, server->base, &target->proc, &err);
 	if (code) {
@@ -132,7 +131,6 @@ static void start_profile(struct server *server, struct evhttp_request *request,
 	}
 	job->request = request;
 	job->timer = evtimer_new(server->base, on_profile_due, job);
-	event_base_update_cache_time(server->base);
 	evtimer_add(job->timer, &(struct timeval){ .tv_sec = seconds });
 }
 
@@ -174,6 +172,25 @@ static struct bufferevent *new_connection(struct event_base *base, void *context
 	return connection;
 }
 
+static void listen_again(evutil_socket_t fd, short what, void *listener)
+{
+	(void)fd, (void)what;
+	evconnlistener_enable(listener);
+}
+
+/* The client is still in the queue, so to try again at once would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *context)
+{
+	struct error err;
+
+	(void)context;
+	error_set_system(&err, errno, "cannot take a connection");
+	error_print(&err);
+	evconnlistener_disable(listener);
+	event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, listen_again, listener,
+			&(struct timeval){ .tv_sec = 1 });
+}
+
 static void name_address(struct server *server, const struct sockaddr_storage *address)
 {
 	char host[64] = "", port[8] = "";
@@ -196,12 +213,15 @@ int server_listen(struct server *server, const struct sockaddr_storage *address,
 		LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN,
 		(const struct sockaddr *)address, sizeof(*address));
 	if (!listener)
-		return fail_hint(err, -errno, "choose another address with --listen",
-				 "cannot listen on %s: %m", server->address);
+		return error_is_shortage(errno)
+			       ? fail_system(err, errno, "cannot listen on %s", server->address)
+			       : fail_hint(err, -errno, "choose another address with --listen",
+					   "cannot listen on %s: %m", server->address);
 	getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&bound, &size);
 	name_address(server, &bound);
 	server->http = evhttp_new(server->base);
 	evhttp_bind_listener(server->http, listener);
+	evconnlistener_set_error_cb(listener, on_accept_error);
 	evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET);
 	evhttp_set_timeout(server->http, IDLE_SECONDS);
 	evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
@@ -213,11 +233,17 @@ int server_listen(struct server *server, const struct sockaddr_storage *address,
 	return 0;
 }
 
+void server_finish_profiles(struct server *server, bool all)
+{
+	for (struct profile_job *job = server->profiles; job < server->profiles + MAX_PROFILES;
+	     job++)
+		if (job->request && (all || session_has_ended(job->feed.session)))
+			finish_profile(job);
+}
+
 void server_close(struct server *server)
 {
-	for (size_t i = 0; i < MAX_PROFILES; i++)
-		if (server->profiles[i].request)
-			finish_profile(&server->profiles[i]);
+	server_finish_profiles(server, true);
 	if (server->http)
 		evhttp_free(server->http);
 }

@@ -1,4 +1,4 @@
-#include "cli/top_board.h"
+#include "top/board.h"
 
 #include <string.h>
 

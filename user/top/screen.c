@@ -1,4 +1,4 @@
-#include "cli/top_screen.h"
+#include "top/screen.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -53,8 +53,6 @@ static const struct {
 	[COLUMN_HISTORY] = { "HISTORY", BOARD_HISTORY, PAIR_HISTORY },
 };
 
-const char *const view_names[VIEW_COUNT] = { "opcodes", "functions", "exits", "samples" };
-
 static const char *const order_names[ORDER_COUNT] = { "rate", "total", "name", "self time" };
 
 void screen_stop(void)
@@ -70,18 +68,28 @@ static void on_crash(int number)
 	raise(number);
 }
 
+/* ncurses gives no cause, and takes a description that it cannot open for a missing one. */
+static int fail_to_start(struct error *err)
+{
+	int spare = dup(STDIN_FILENO);
+
+	if (spare < 0)
+		return fail_system(err, errno, "cannot read the terminal's description");
+	close(spare);
+	return fail_hint(err, -ENOTSUP, "set TERM=xterm, or install its terminfo entry",
+			 "the terminal type '%s' is unknown", getenv("TERM") ?: "");
+}
+
 int screen_start(struct error *err)
 {
 	static const int crashes[] = { SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL };
 	const struct sigaction action = { .sa_handler = on_crash, .sa_flags = SA_RESETHAND };
 
 	if (!newterm(NULL, stdout, stdin))
-		return fail_hint(err, -ENOTSUP, "set TERM=xterm, or install its terminfo entry",
-				 "the terminal type '%s' is unknown", getenv("TERM") ?: "");
+		return fail_to_start(err);
 	atexit(screen_stop);
 	for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
 		sigaction(crashes[i], &action, NULL);
-	/* No Ctrl-Z: a stopped tracer could not close its probes when the budget is spent. */
 	raw();
 	noecho();
 	keypad(stdscr, true);

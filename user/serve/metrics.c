@@ -1,4 +1,4 @@
-#include "output/metrics.h"
+#include "serve/metrics.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,6 +35,8 @@ static const struct {
 	[FAMILY_LOST] = { "lost_events_total", .help = "Events that are in no series." },
 	[FAMILY_CUT] = { "cut_events_total",
 			 .help = "Events with a part missing, or left out by design." },
+	[FAMILY_GAPS] = { "gaps_total", .help = "Times that it attached afresh, and missed the "
+						"events meanwhile." },
 	[FAMILY_TRACED_SECONDS] = { "traced_seconds_total", .help = "Time since attaching.",
 				    .billionths = true },
 	[FAMILY_COVERED_SECONDS] = { "covered_seconds_total",
@@ -212,6 +214,7 @@ void metrics_add(struct metrics *metrics, const struct recording *rec, double bu
 	add_rows(metrics, rec);
 	add_causes(metrics, FAMILY_LOST, name, &rec->losses);
 	add_causes(metrics, FAMILY_CUT, name, &rec->cuts);
+	add(metrics, FAMILY_GAPS, command, 0);
 	add(metrics, FAMILY_TRACED_SECONDS, command, billionths(rec->seconds));
 	add(metrics, FAMILY_COVERED_SECONDS, command, billionths(rec->covered_seconds));
 	add(metrics, FAMILY_PROBE_SECONDS, command, billionths(rec->probe_seconds));
@@ -220,6 +223,16 @@ void metrics_add(struct metrics *metrics, const struct recording *rec, double bu
 	series_for(metrics, FAMILY_UP, "")->value = !rec->target.ended;
 	set_info(metrics, rec, command);
 	free(command);
+}
+
+void metrics_add_gap(struct metrics *metrics, enum command command, uint64_t ns)
+{
+	char *labels = LABELS({ "command", command_names[command] });
+
+	add(metrics, FAMILY_GAPS, labels, 1);
+	add(metrics, FAMILY_TRACED_SECONDS, labels, ns);
+	series_for(metrics, FAMILY_EXACT, labels)->value = 0;
+	free(labels);
 }
 
 void metrics_free(struct metrics *metrics)

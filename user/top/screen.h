@@ -2,11 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "cli/top_board.h"
-
-#define VIEW_COUNT (COMMAND_STACKS + 1) /* a view for each command up to this one */
-
-extern const char *const view_names[VIEW_COUNT];
+#include "top/board.h"
+#include "top/top.h"
 
 /* All that is on show. */
 struct screen {

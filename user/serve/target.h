@@ -1,10 +1,9 @@
 /* One process of `serve`: a session for each family of metrics that it offers. */
 #pragma once
 
-#include "cli/serve_feed.h"
-#include "output/metrics.h"
-
-#define SERVED_COMMANDS (COMMAND_EXITS + 1) /* ops, calls and exits */
+#include "serve/feed.h"
+#include "serve/metrics.h"
+#include "serve/serve.h"
 
 struct served {
 	struct process proc;
@@ -25,5 +24,7 @@ int served_open(struct served *served, struct event_base *base, struct metrics *
 /* Brings the metrics up to date. */
 void served_collect(struct served *served);
 
-bool served_is_live(const struct served *served);
+/* Closes the sessions whose processes have ended. False once none is left. */
+bool served_check(struct served *served);
+
 void served_close(struct served *served);

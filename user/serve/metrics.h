@@ -14,6 +14,7 @@ enum family {
 	FAMILY_EXITS,
 	FAMILY_LOST,
 	FAMILY_CUT,
+	FAMILY_GAPS,
 	FAMILY_TRACED_SECONDS,
 	FAMILY_COVERED_SECONDS,
 	FAMILY_PROBE_SECONDS,
@@ -35,6 +36,9 @@ struct metrics {
 
 /* `rec` holds what has happened since the last one of its command, under this overhead budget. */
 void metrics_add(struct metrics *metrics, const struct recording *rec, double budget);
+
+/* Time in which a command had no probes, so that an unknown number of its events is missing. */
+void metrics_add_gap(struct metrics *metrics, enum command command, uint64_t ns);
 
 void metrics_free(struct metrics *metrics);
 

@@ -3,7 +3,7 @@
 
 #include <event2/http.h>
 
-#include "cli/serve_target.h"
+#include "serve/target.h"
 
 #define MAX_PROFILES 4
 
@@ -25,4 +25,8 @@ struct server {
 };
 
 int server_listen(struct server *server, const struct sockaddr_storage *address, struct error *err);
+
+/* Answers the requests for profiles of processes that have ended, or all of them. */
+void server_finish_profiles(struct server *server, bool all);
+
 void server_close(struct server *server);

@@ -1,0 +1,19 @@
+/* `vmscope top`: one command's rows, live on the whole screen. Only the view on show is traced, so
+ * it has the whole overhead budget. */
+#pragma once
+
+#include "capture/options.h"
+
+#define VIEW_COUNT (COMMAND_STACKS + 1) /* a view for each command up to this one */
+
+extern const char *const view_names[VIEW_COUNT];
+
+struct top_options {
+	struct capture_options capture;
+	int first_view;	  /* -1 for the first that works */
+	double interval;  /* between refreshes, in seconds */
+	const char *path; /* where to save, or NULL for a name of its own */
+};
+
+/* Returns when the user quits. */
+int top_run(const struct top_options *options, struct error *err);
