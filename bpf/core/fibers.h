@@ -12,8 +12,8 @@
 #pragma once
 
 #include "bpf/core/frames.h"
+#include "bpf/core/local.h"
 
-#define RUNNING_THREADS 8192
 #define PAGE_FRAMES 28
 #define PARKED_PAGES 65536
 
@@ -24,13 +24,8 @@ struct running {
 	__u32 window, unused;
 };
 
-/* By thread. One that falls out is taken to be on the stack that it was on. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, RUNNING_THREADS);
-	__type(key, __u64);
-	__type(value, struct running);
-} running_stacks SEC(".maps");
+/* A thread that falls out is taken to be on the stack that it was on. */
+THREAD_LOCAL(running, struct running)
 
 struct page_key {
 	__u64 stack;
@@ -177,14 +172,12 @@ __noinline int stack_resume(struct work *w, __u64 stack, __u64 time)
 /* The thread's record in this window, or NULL. A new one is on stack 0. */
 static __always_inline struct running *running_stack(void)
 {
-	__u64 thread = bpf_get_current_pid_tgid();
-	struct running *running = bpf_map_lookup_elem(&running_stacks, &thread);
-	struct running fresh = { .window = ONCE(shared.window) };
+	struct running *running = own_running();
+	__u32 window = ONCE(shared.window);
 
-	if (running && running->window == fresh.window)
-		return running;
-	bpf_map_update_elem(&running_stacks, &thread, &fresh, BPF_ANY);
-	return bpf_map_lookup_elem(&running_stacks, &thread);
+	if (running && running->window != window)
+		*running = (struct running){ .window = window };
+	return running;
 }
 
 static __always_inline void frame_stack(struct work *w, __u64 stack)

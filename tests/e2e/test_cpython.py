@@ -1,50 +1,28 @@
 """Unmodified CPython: every behaviour on every build."""
 import json
+import os
 import shutil
 import struct
 import subprocess
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, conda, is_rare, totals, vmscope
+from harness import is_rare, totals, vmscope
+from pythons import DEBIAN, HERE, Python, home_of, installed, make_python
 
-SCRIPT = WORKLOADS / "cpython" / "workloads.py"
-DEBIAN = "/usr/bin/python3.11"
-# conda-forge has no libpython for 3.15.
-BUILDS = ["3.11", "3.12", "3.13", "3.14", "3.15", "3.11-lib", "3.12-lib", "3.13-lib", "3.14-lib"]
-
-
-@dataclass
-class Python:
-    path: str
-    version: str
-    env: dict
+SCRIPT = HERE / "workloads.py"
+# conda-forge has no libpython for 3.15. `make test-cpython` names more builds.
+BUILDS = os.environ.get("PYTHONS", "3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
 
 
-def installed(version):
-    return DEBIAN if version == "3.11" else conda(f"python-{version}", f"python{version}")
-
-
-def home_of(version):
-    return Path(installed(version)).resolve().parent.parent
-
-
-@pytest.fixture(scope="module", params=BUILDS)
+@pytest.fixture(scope="module", params=BUILDS.split())
 def python(request, tmp_path_factory):
-    version, _, shared = request.param.partition("-")
-    if not shared:
-        return Python(installed(version), version, {})
-    program, home = tmp_path_factory.mktemp("embed") / "embedder", home_of(version)
-    subprocess.run(["cc", "-o", program, WORKLOADS / "cpython" / "embed.c", f"-L{home}/lib",
-                    f"-l:libpython{version}.so.1.0", f"-Wl,-rpath,{home}/lib"], check=True)
-    return Python(str(program), version, {"PYTHONHOME": str(home)})
+    return make_python(request.param, tmp_path_factory.mktemp("python"))
 
 
 def observe(procs, python, workload, command, *flags):
     """Returns the report, and what the workload said of itself."""
-    target = procs.target([python.path, SCRIPT, workload], env=python.env)
+    target = procs.target([*python.argv, SCRIPT, workload], env=python.env)
     tracer = procs.attach(command, target, *flags)
     said = json.loads(target.go())
     report = tracer.report()
@@ -93,9 +71,9 @@ def assert_same_shares(samples, seconds):
 def test_shares_and_lines_match_the_workloads_own(procs, python):
     rows, spent = sample(procs, python, "shares")
     assert_same_shares({name: count(under(rows, name)) for name in spent}, spent)
-    stack = hottest(under(rows, "Shop.large"))["stack"]
-    assert [frame["name"] for frame in stack] == ["spin", "Shop.large", "shares", "main",
-                                                  "<module>"]
+    stack = hottest(under(rows, python.name("Shop.large")))["stack"]
+    assert [frame["name"] for frame in stack] == ["spin", python.name("Shop.large"), "shares",
+                                                  "main", "<module>"]
     assert {frame["file"] for frame in stack} == {str(SCRIPT)}
     assert stack[0]["line"] - line_of("# line: spin") in (0, 1)
     assert [frame["line"] for frame in stack[1:3]] == [line_of("# line: large"),
@@ -118,15 +96,17 @@ def test_each_thread_has_its_own_stack(procs, python):
     assert set(spent) == {"early", "late", "unlocked"}
     assert_same_shares({name: count(under(rows, name)) for name in spent}, spent)
     for name in spent:
-        assert {names(row)[-1] for row in under(rows, name)} == {"Thread._bootstrap"}
+        assert {names(row)[-1] for row in under(rows, name)} == {python.name("Thread._bootstrap")}
 
 
 def test_generators_coroutines_and_constructors_keep_their_callers(procs, python):
     rows, _ = sample(procs, python, "generators")
     assert names(hottest(under(rows, "inner")))[:4] == ["spin", "inner", "outer", "generators"]
     coroutine = names(hottest(under(rows, "leaf")))
-    assert coroutine[:4] == ["spin", "leaf", "task", "Handle._run"] and "generators" in coroutine
-    assert names(hottest(under(rows, "build")))[:3] == ["spin", "Built.__init__", "build"]
+    assert coroutine[:4] == ["spin", "leaf", "task", python.name("Handle._run")]
+    assert "generators" in coroutine
+    assert names(hottest(under(rows, "build")))[:3] == ["spin", python.name("Built.__init__"),
+                                                        "build"]
 
 
 def test_deep_stacks_are_cut_and_say_so(procs, python):
@@ -162,7 +142,7 @@ def test_freed_code_keeps_its_own_name(procs, python):
 
 def test_a_launched_interpreter_is_sampled(procs, python):
     code = f"import runpy; runpy.run_path({str(SCRIPT)!r})['early']()"
-    report, _ = procs.launch("stacks", [python.path, "-c", code], "--rate", 1000, env=python.env)
+    report, _ = procs.launch("stacks", [*python.argv, "-c", code], "--rate", 1000, env=python.env)
     assert names(hottest(report["stacks"]))[:2] == ["spin", "early"]
 
 
@@ -177,11 +157,14 @@ def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
         assert is_rare(count(strays), count(rows[name]), 0.003), strays
     del said["spent"]["returns"]  # much of it is its callees'
     assert_same_shares({name: count(rows[name]) for name in rows}, said["spent"])
+    power = hottest(rows["powers"])
+    assert power["count"] > 0.9 * count(rows["powers"])
+    if not python.is_at_least(11):
+        assert (power["name"], power.get("tier")) == ("BINARY_POWER", None)
+        return
     tiers = {row["name"]: row.get("tier") for row in rows["floats"]}
     assert tiers["BINARY_OP_MULTIPLY_FLOAT"] == "specialized"
-    power = hottest(rows["powers"])
     assert power["name"] in ("BINARY_OP", "BINARY_OP_ADAPTIVE") and power["tier"] == "generic"
-    assert power["count"] > 0.9 * count(rows["powers"])
 
 
 def assert_known_loop(report):
@@ -199,7 +182,7 @@ def test_exact_opcodes_match_arithmetic(procs, python):
 def test_exact_opcodes_need_no_symbols(procs, version):
     stripped = procs.folder / "stripped"
     subprocess.run(["strip", "-o", stripped, installed(version)], check=True)
-    python = Python(str(stripped), version, {"PYTHONHOME": str(home_of(version))})
+    python = Python([stripped], version, {"PYTHONHOME": str(home_of(version))})
     assert_known_loop(observe(procs, python, "known_loop", "ops", "--exact")[0])
 
 
@@ -218,7 +201,7 @@ def test_calls_match_arithmetic_and_exceptions_end_frames(procs, python):
     report, spent = observe(procs, python, "calls", "calls", "--exact")
     assert (report["source"], report["exact"]) == ("uprobe", True)
     rows = {row["name"]: row for row in report["calls"] if row["file"] == str(SCRIPT)}
-    assert {name: rows[name]["count"] for name in CALLS} == CALLS
+    assert {name: rows[python.name(name)]["count"] for name in CALLS} == CALLS
     assert rows["fib"]["line"] == line_of("def fib(")
     assert rows["fib"]["self_ns"] == pytest.approx(rows["fib"]["total_ns"], rel=0.01)
     for name in "catcher", "asks":
@@ -230,13 +213,13 @@ def test_calls_match_arithmetic_and_exceptions_end_frames(procs, python):
 def test_calls_match_cprofile_in_the_same_run(procs, python):
     report, profiled = observe(procs, python, "profiled", "calls", "--exact")
     counts = totals(row for row in report["calls"] if row["file"] == str(SCRIPT))
-    compared = set(CALLS) - {"right_2", "right_3"}  # 3.11's cProfile sees one thread
+    compared = set(map(python.name, CALLS)) - {"right_2", "right_3"}  # 3.11's sees one thread
     assert {name: counts[name] for name in compared} == {name: profiled[name] for name in compared}
 
 
 @pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
 def test_the_jit_is_sampled_and_warned_of(procs, version):
-    python = Python(installed(version), version, {"PYTHON_JIT": "1"})
+    python = Python([installed(version)], version, {"PYTHON_JIT": "1"})
     rows, spent = sample(procs, python, "shares")
     assert_same_shares({name: count(under(rows, name)) for name in spent}, spent)
     report, _ = observe(procs, python, "names", "calls", "--exact")

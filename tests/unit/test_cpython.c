@@ -12,6 +12,19 @@ static void set_part(struct raw_code *code, int part, void *bytes, size_t size)
 	code->parts[part].size = size;
 }
 
+/* An instance of a build with this release's table. */
+static struct instance *instance_of(const char *release, const char *variant)
+{
+	static struct cpython python;
+	static struct build build = { .facts = &python };
+	static struct instance instance = { .vm.build = &build };
+
+	python = (struct cpython){ 0 };
+	python.table = layout_pick(layout_tables, "cpython", release, variant, &build.verified);
+	ck_assert_ptr_null(cpython_read_layout(python.table, &python.at));
+	return &instance;
+}
+
 static size_t put_varint(uint8_t *at, int delta)
 {
 	unsigned value = delta < 0 ? -delta << 1 | 1 : delta << 1;
@@ -25,11 +38,14 @@ static size_t put_varint(uint8_t *at, int delta)
 
 START_TEST(lines_survive_encoding)
 {
+	struct instance *instance = instance_of("3.11", "");
 	uint64_t seed = 1;
 
 	for (int round = 0; round < 200; round++) {
 		uint32_t first = 1000000, line = first, expected[50 * 8], units = 0;
-		struct cpython_head head = { 0 };
+		struct {
+			uint64_t references, type, length;
+		} head = { 0 };
 		struct raw_code code = { 0 };
 		uint8_t table[50 * 8];
 
@@ -52,8 +68,39 @@ START_TEST(lines_survive_encoding)
 		set_part(&code, CPYTHON_PART_LINES + 1, table, head.length);
 		set_part(&code, CPYTHON_PART_FIRST_LINE, &first, sizeof(first));
 		for (uint32_t unit = 0; unit < units; unit++)
-			ck_assert_uint_eq(cpython_line(NULL, &code, 2 * unit), expected[unit]);
-		ck_assert_uint_eq(cpython_line(NULL, &code, 2 * units), 0);
+			ck_assert_uint_eq(cpython_line(instance, &code, 2 * unit), expected[unit]);
+		ck_assert_uint_eq(cpython_line(instance, &code, 2 * units), 0);
+	}
+}
+END_TEST
+
+/* In 3.9 a pair moves on to the next instruction and its line; in 3.10 it gives a range its line. */
+START_TEST(older_lines_survive_encoding)
+{
+	uint64_t seed = 4;
+
+	for (int round = 0; round < 100; round++) {
+		uint8_t lnotab[100], linetable[100];
+		uint32_t line = 10000, expected[50 * 254], size = 0;
+		struct cpython_lines older = { CPYTHON_LNOTAB, lnotab, sizeof(lnotab), line };
+		struct cpython_lines newer = { CPYTHON_LINETABLE, linetable, sizeof(linetable), line };
+
+		for (size_t i = 0; i < sizeof(lnotab); i += 2) {
+			int step = (int)(next_random(&seed) % 256) - 128;
+
+			lnotab[i] = i ? linetable[i - 2] : 0;
+			linetable[i] = next_random(&seed) % 128 * 2;
+			linetable[i + 1] = step; /* -128 is "no line" */
+			lnotab[i + 1] = step == -128 ? 0 : step;
+			line += step == -128 ? 0 : step;
+			for (unsigned byte = 0; byte < linetable[i]; byte++)
+				expected[size++] = line;
+		}
+		for (uint32_t offset = 0; offset < size; offset += 14) {
+			ck_assert_uint_eq(cpython_line_at(&older, offset), expected[offset]);
+			ck_assert_uint_eq(cpython_line_at(&newer, offset), expected[offset]);
+		}
+		ck_assert_uint_eq(cpython_line_at(&newer, size), 0);
 	}
 }
 END_TEST
@@ -65,20 +112,22 @@ START_TEST(junk_code_objects_stay_in_bounds)
 	size_t named = 0;
 
 	for (int round = 0; round < 3000; round++) {
+		static const char *const releases[] = { "3.9", "3.10", "3.11", "3.14" };
+		struct instance *instance = instance_of(releases[round % 4], round % 8 == 7 ? "t" : "");
 		struct raw_code code = { 0 };
 		const struct frame *frame;
 
 		for (int part = 0; part < CODE_PARTS; part++) {
-			size_t size = next_random(&seed) % 48;
+			size_t size = next_random(&seed) % 72;
 			uint8_t *bytes = xcalloc(size + 1, 1);
 
 			for (size_t i = 0; i < size; i++)
 				bytes[i] = next_random(&seed);
 			set_part(&code, part, bytes, size);
 		}
-		frame = cpython_describe(NULL, &code, NULL, &symbols);
+		frame = cpython_describe(instance, &code, &symbols);
 		named += frame && mbstowcs(NULL, frame->name, 0) != (size_t)-1;
-		ck_assert_uint_le(cpython_line(NULL, &code, next_random(&seed) % 64), INT32_MAX);
+		ck_assert_uint_le(cpython_line(instance, &code, next_random(&seed) % 64), INT32_MAX);
 		for (int part = 0; part < CODE_PARTS; part++)
 			free(code.parts[part].bytes);
 	}
@@ -148,6 +197,6 @@ START_TEST(damaged_tables_give_plain_names_or_are_refused)
 }
 END_TEST
 
-UNIT_MAIN(lines_survive_encoding, junk_code_objects_stay_in_bounds,
+UNIT_MAIN(lines_survive_encoding, older_lines_survive_encoding, junk_code_objects_stay_in_bounds,
 	  forms_take_the_free_numbers_whatever_the_line_ending,
 	  damaged_tables_give_plain_names_or_are_refused)

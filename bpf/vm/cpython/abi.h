@@ -1,36 +1,66 @@
 /* Where one build of CPython keeps what the BPF programs read, and what they send back. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/tls_abi.h"
 
 #define CPYTHON_OPCODES 256
 #define CPYTHON_MAX_TEXT_BYTES 4096 /* of a name or a path */
 
-/* Offsets in bytes. 0 means "this version has none" where a comment says so. */
+/* The most that is read of a frame, of a code object, and of the head of a str or a bytes. */
+#define CPYTHON_FRAME_BYTES 128
+#define CPYTHON_CODE_BYTES 272
+#define CPYTHON_HEAD_BYTES 64
+
+/* Offsets in bytes, under upstream's newest names. One that a release lacks is 0. */
 struct cpython_layout {
-	/* PyThreadState */
-	__u16 cframe; /* leads to the struct that holds current_frame; 0 if that is the state */
-	__u16 current_frame;
-	__u16 recursion; /* two ints: the calls that remain, then the limit */
-	/* _PyInterpreterFrame */
-	__u16 executable, previous, instruction, owner;
-	/* PyCodeObject */
-	__u16 argument_count, first_line, filename, qualname, line_table, first_traceable, bytecode;
-	__u16 version; /* a serial number of the code object, or 0 */
-	/* The sizes of PyASCIIObject and PyCompactUnicodeObject. */
-	__u16 ascii_text, compact_text;
-	__u16 has_entry_frames; /* C calls Python through a frame of no function */
+	struct {
+		__u32 interpreters_head;
+		__u32 tstate_current; /* up to 3.11: the state that holds the GIL */
+	} runtime;
+	struct {
+		__u32 next, threads_head, recursion_limit;
+	} interpreter;
+	struct {
+		__u16 next, thread_id, cframe;
+		__u16 cframe_previous; /* in the _PyCFrame of 3.11 and 3.12 */
+		__u16 current_frame;   /* there too, if that is not 0 */
+		/* The depth; or if there is a limit, the calls that remain below it. */
+		__u16 recursion, recursion_limit;
+	} state;
+	struct {
+		__u16 size; /* as far as it is read */
+		__u16 executable, previous, instruction, owner, tlbc_index;
+		__u16 stacktop, is_entry; /* 3.11 */
+		__u16 f_frame;		  /* in the frame object */
+		/* Up to 3.10 `instruction` is no pointer but f_lasti, in units of this size. */
+		__u16 lasti_bytes;
+		__u16 first_c_owner; /* frames with this owner or a later one stand for C code */
+		__u16 tag_bits;	     /* of `executable` */
+	} frame;
+	struct {
+		__u16 size; /* tp_basicsize */
+		__u16 argcount, kwonlyargcount, flags, firstlineno, filename, name;
+		__u16 linetable, exceptiontable, firsttraceable;
+		__u16 bytecode; /* co_code_adaptive, or with `lasti_bytes` co_code */
+		__u16 version, tlbc, tlbc_entries;
+		__u16 variadic_flags;
+	} code;
+	struct {
+		__u16 ob_type, ob_size, tp_name, tp_basicsize;
+		__u16 bytes_data, length;
+		__u16 kind_bit, compact_bit, ascii_bit; /* from the start of a str */
+		__u16 ascii_data, compact_data;
+	} object;
 };
 
-/* How PyGILState_GetThisThreadState() finds the calling thread's state. */
-enum cpython_slot {
-	CPYTHON_SLOT_KEY,	  /* `address` holds a pthread key */
-	CPYTHON_SLOT_STATIC_TLS,  /* at `offset` from the thread pointer */
-	CPYTHON_SLOT_DYNAMIC_TLS, /* `address` holds a tls_index; `offset` is added */
-};
+#define CPYTHON_KIND_MASK 7
 
-/* Up to 3.12 the interpreter makes a new _PyCFrame current before it fills it in. For those few
- * instructions, this says where else the caller's frame can be found. */
+/* Some bits of a str's state, from a copy of its head. */
+#define CPYTHON_STATE(head, bit, mask) \
+	((((const __u8 *)(head))[(bit) / 8] | ((const __u8 *)(head))[(bit) / 8 + 1] << 8) >> (bit) % 8 & (mask))
+
+/* In 3.11 and 3.12 the interpreter makes a new _PyCFrame current before it fills it in. For those
+ * few instructions, this says where else the caller's frame can be found. */
 #define CPYTHON_PROLOGUE_BYTES 256
 
 enum cpython_caller {
@@ -41,35 +71,23 @@ enum cpython_caller {
 };
 
 struct cpython_prologue {
-	__u64 address, size; /* link-time */
-	struct {
-		__u8 caller, reg; /* an index into pt_regs */
-	} at[CPYTHON_PROLOGUE_BYTES];
+	__u64 address, size;
+	__u8 caller[CPYTHON_PROLOGUE_BYTES], reg[CPYTHON_PROLOGUE_BYTES];
 };
 
+/* Addresses are link-time. */
 struct cpython_config {
 	struct cpython_layout at;
-	struct {
-		__u32 kind;
-		__s32 offset;
-		__u64 address; /* link-time */
-	} slot;
+	__u64 runtime;
+	/* Where PyGILState_GetThisThreadState() finds a thread's state. If that is TLS_NONE, the
+	 * interpreters' lists of states are searched. */
+	struct tls_place slot;
+	__u64 key_is_created; /* an int, for a TLS_KEY */
 	struct cpython_prologue prologue;
-	/* Up to 3.12 a frame may point into an instruction's inline cache. Its length, in units. */
+	/* In 3.11 and 3.12 a frame may point into an instruction's inline cache. Its length, in units. */
 	__u8 points_into_caches;
 	__u8 caches[CPYTHON_OPCODES];
 };
-
-/* The start of a str or a bytes object. */
-struct cpython_head {
-	__u64 references, type, length, hash;
-	__u32 state; /* str only */
-	__u32 unused;
-};
-
-#define CPYTHON_CHAR_BYTES(state) ((state) >> 2 & 7)
-#define CPYTHON_COMPACT 0x20
-#define CPYTHON_ASCII 0x40
 
 /* A code object's parts. Each object is sent as its head, and its data in the part after that. */
 enum cpython_part {
@@ -82,8 +100,9 @@ enum cpython_part {
 /* The value of a site for `calls`. */
 enum cpython_site {
 	CPYTHON_SITE_RESUME,
+	CPYTHON_SITE_EVAL, /* up to 3.10: the interpreter's start, where the frame is an argument */
 	CPYTHON_SITE_RETURN,
-	CPYTHON_SITE_LATE_RETURN, /* the handler has lowered the depth by the time of the probe */
+	CPYTHON_SITE_LATE_RETURN, /* the depth has been lowered by the time of the probe */
 	CPYTHON_SITE_RERAISE,
 	CPYTHON_SITE_TRACEBACK, /* PyTraceBack_Here() */
 	CPYTHON_SITE_SWITCH,	/* a function that greenlet calls before each switch */

@@ -1,4 +1,4 @@
-"""Workloads for CPython 3.11 and later: `python workloads.py NAME`.
+"""Workloads for CPython 3.9 and later: `python workloads.py NAME`.
 
 Each prints "ready"; then, for every line that it is sent, it runs once and prints JSON.
 """
@@ -9,6 +9,9 @@ import json
 import sys
 import threading
 import time
+
+IS_ADAPTIVE = sys.version_info >= (3, 11)
+NAME = "co_qualname" if IS_ADAPTIVE else "co_name"
 
 
 def spin(seconds):
@@ -36,7 +39,7 @@ def shares():
         for method in shop.large, shop.medium, shop.small:
             start = time.thread_time()
             method()  # line: shares
-            name = method.__qualname__
+            name = getattr(method.__code__, NAME)
             spent[name] = spent.get(name, 0) + time.thread_time() - start
     return spent
 
@@ -173,7 +176,7 @@ def names():
 
     code = template.__code__
     for name in NAMES:
-        template.__code__ = code.replace(co_qualname=name, co_filename=f"/{name}.py")
+        template.__code__ = code.replace(**{NAME: name}, co_filename=f"/{name}.py")
         template()
     return NAMES
 
@@ -229,8 +232,8 @@ def opcodes():
             name, start = function.__name__, time.thread_time()
             function(count)
             spent[name] = spent.get(name, 0) + time.thread_time() - start
-            held[name] = [op.opname for adaptive in (False, True)
-                          for op in dis.get_instructions(function, adaptive=adaptive)]
+            held[name] = [op.opname for options in ({}, {"adaptive": True})[:1 + IS_ADAPTIVE]
+                          for op in dis.get_instructions(function, **options)]
     return {"spent": spent, "held": held}
 
 
@@ -310,7 +313,7 @@ def profiled():
     import cProfile
     profile = cProfile.Profile()
     profile.runcall(calls)
-    return {entry.code.co_qualname: entry.callcount for entry in profile.getstats()
+    return {getattr(entry.code, NAME): entry.callcount for entry in profile.getstats()
             if getattr(entry.code, "co_filename", "") == __file__}
 
 

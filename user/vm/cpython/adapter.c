@@ -1,51 +1,52 @@
 /* The adapter for unmodified CPython: what it offers, and the plan for each. */
-#include "vm/cpython/cpython.h"
-
 #include <errno.h>
 
+#include "vm/cpython/cpython.h"
+
+#define FIRST_MINOR_WITH_JIT 13
+
 /* Prepares a plan whose programs read frames. */
-static int use_frames(struct plan *plan, const char *object, struct error *err)
+static int use_frames(struct plan *plan, const struct vm *vm, const char *object, struct error *err)
 {
 	struct cpython_config *config = plan_use(plan, object, sizeof(*config));
-	int code = cpython_read_layout(&plan->vm, &config->at, err);
+	struct symbol runtime;
+	const struct module *owner = target_find_export(vm->target, "_PyRuntime", &runtime);
 
-	plan->describe = cpython_describe;
-	plan->line = cpython_line;
-	if (code)
-		return code;
-	cpython_find_prologue(&plan->vm, config);
-	return cpython_find_slot(&plan->vm, config, err);
+	/* A program that names _PyRuntime itself gets a copy, and the library's own is then unused. */
+	if (owner && owner != vm->module)
+		return fail_hint(err, -ENOTSUP, "`vmscope ops --exact` does not need them",
+				 "%s: %s has taken over the interpreter's _PyRuntime, so its thread "
+				 "states cannot be found",
+				 vm_title(vm).text, module_name(owner));
+	config->at = cpython_of(vm)->at;
+	config->runtime = cpython_of(vm)->runtime.address;
+	if (plan->sampler)
+		cpython_find_prologue(vm, config);
+	return cpython_find_slot(vm, config, err);
 }
 
 static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcodes)
 {
 	for (int i = 0; i < CPYTHON_OPCODES; i++) {
 		const struct cpython_opcode *opcode = &opcodes->by_number[i];
-		char *name = opcode->name[0]		     ? xstrdup(opcode->name)
-			     : plan->source == SOURCE_SAMPLE ? xasprintf("<%d>", i)
-							     : NULL;
+		char *name = opcode->name[0] ? xstrdup(opcode->name)
+			     : plan->sampler ? xasprintf("<%d>", i)
+					     : NULL;
 
 		vec_push(&plan->ops, (struct op_name){ name, opcode->tier });
 	}
 }
 
-static void warn_of_jit(struct plan *plan, const char *consequence)
-{
-	char *setting = target_getenv(plan->vm.target, "PYTHON_JIT");
-
-	if (setting && setting[0] && setting[0] != '0' && cpython_minor(&plan->vm) >= 13)
-		plan_warn(plan, "PYTHON_JIT is set: %s.", consequence);
-	free(setting);
-}
-
-static int plan_stacks(struct plan *plan, const struct request *request, struct error *err)
+static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
 {
 	(void)request;
 	plan->sampler = "sample_stack";
-	return use_frames(plan, "cpython", err);
+	return use_frames(plan, vm, "cpython", err);
 }
 
-static int plan_sampled_ops(struct plan *plan, const struct request *request, struct error *err)
+static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct request *request,
+			    struct error *err)
 {
 	struct cpython_opcodes opcodes;
 	struct cpython_config *config;
@@ -54,56 +55,78 @@ static int plan_sampled_ops(struct plan *plan, const struct request *request, st
 	if (request->pairs)
 		return fail_hint(err, -ENOTSUP, "leave out --source",
 				 "samples cannot tell which opcode follows which");
-	code = use_frames(plan, "cpython", err) ?: cpython_read_opcodes(&plan->vm, &opcodes, err);
+	plan->sampler = "sample_opcode";
+	code = use_frames(plan, vm, "cpython", err) ?: cpython_read_opcodes(vm, &opcodes, err);
 	if (code)
 		return code;
-	plan->sampler = "sample_opcode";
 	name_opcodes(plan, &opcodes);
 	config = plan->config;
 	for (int i = 0; i < CPYTHON_OPCODES; i++) {
 		config->caches[i] = opcodes.by_number[i].caches;
 		config->points_into_caches |= config->caches[i] > 0;
 	}
-	warn_of_jit(plan, "time in compiled code goes to the last opcode that it recorded");
 	return 0;
 }
 
-static int plan_exact_ops(struct plan *plan, const struct request *request, struct error *err)
+static int plan_exact_ops(struct plan *plan, const struct vm *vm, const struct request *request,
+			  struct error *err)
 {
+	struct dispatch_table table = cpython_dispatch_table(vm);
 	struct cpython_opcodes opcodes;
-	struct cpython_layout layout;
-	struct dispatch_table table;
-	int code = cpython_read_layout(&plan->vm, &layout, err)
-			   ?: cpython_read_opcodes(&plan->vm, &opcodes, err);
+	int code = cpython_read_opcodes(vm, &opcodes, err);
 
 	if (code)
 		return code;
 	name_opcodes(plan, &opcodes);
-	warn_of_jit(plan, "opcodes that run as compiled code are not counted");
-	table = cpython_dispatch_table(&plan->vm);
 	return dispatch_plan(plan, request, &table, err);
 }
 
-static int plan_calls(struct plan *plan, const struct request *request, struct error *err)
+int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
 {
 	struct cpython_opcodes opcodes;
 
 	if (request->trace_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or count them with `ops --exact`",
-				 "%s: probes on calls do not see opcodes",
-				 vm_title(&plan->vm).text);
-	warn_of_jit(plan, "calls and returns within compiled code are not seen");
-	return use_frames(plan, "cpython_calls", err) ?:
-		       cpython_read_opcodes(&plan->vm, &opcodes, err) ?:
-		       cpython_place_call_probes(plan, &opcodes, err);
+				 "%s: probes on calls do not see opcodes", vm_title(vm).text);
+	plan_warn(plan, "C builtins have no rows, and their time is their callers' own: CPython "
+			"inlines the common ones into its opcodes, so no probe would see every call. "
+			"`vmscope stacks --native` shows the C functions that run.");
+	return use_frames(plan, vm, "cpython_calls", err) ?:
+		       cpython_read_opcodes(vm, &opcodes, err) ?:
+		       cpython_place_call_probes(plan, vm, &opcodes, err);
+}
+
+/* What a report lacks while the JIT is on, or NULL. */
+static const char *lost_to_jit(const struct instance *instance)
+{
+	if (follows_frames(instance->request->command))
+		return "calls and returns within compiled code are not seen";
+	if (instance->request->command != COMMAND_OPS)
+		return NULL;
+	return instance->plan->sampler
+		       ? "time in compiled code goes to the last opcode that it recorded"
+		       : "opcodes that run as compiled code are not counted";
+}
+
+int cpython_attach(struct instance *instance, struct error *err)
+{
+	char *setting = target_getenv(instance->vm.target, "PYTHON_JIT");
+
+	(void)err;
+	if (setting && setting[0] && setting[0] != '0' && lost_to_jit(instance) &&
+	    cpython_of(&instance->vm)->minor >= FIRST_MINOR_WITH_JIT)
+		instance_warn(instance, "PYTHON_JIT is set: %s.", lost_to_jit(instance));
+	free(setting);
+	return 0;
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, .plan = plan_stacks },
-	{ COMMAND_OPS, SOURCE_SAMPLE, .plan = plan_sampled_ops },
-	{ COMMAND_OPS, SOURCE_UPROBE, .plan = plan_exact_ops },
-	{ COMMAND_CALLS, SOURCE_UPROBE, .plan = plan_calls },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .make = plan_sampled_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, .make = plan_exact_ops },
+	{ COMMAND_CALLS, SOURCE_UPROBE, .make = cpython_plan_calls },
 	{ 0 },
 };
 
-ADAPTER(cpython, .detect = cpython_detect, .offers = offers);
+ADAPTER(cpython, .detect = cpython_detect, .offers = offers, CPYTHON_HOOKS);

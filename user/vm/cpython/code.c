@@ -1,6 +1,4 @@
-/* Decodes what BPF sent of a CPython code object: its names and its line table. */
-#include <limits.h>
-#include <stddef.h>
+/* Decodes what BPF sent of a CPython code object: its names and its table of lines. */
 #include <stdio.h>
 #include <string.h>
 #include <wchar.h>
@@ -9,34 +7,29 @@
 
 #define LONGEST_ESCAPE sizeof("\\uffffffff")
 
-/* An entry of co_linetable starts with the byte 1FFFFLLL: its form, and its code units less one. */
-#define ENTRY_START 0x80
-enum entry_form {
-	FORM_SAME_LINE = 10, /* and the forms below it; the next two add one line and two */
-	FORM_NO_COLUMNS = 13,
-	FORM_LONG,
-	FORM_NO_LOCATION,
-};
-
 struct contents {
 	const uint8_t *bytes; /* NULL if they could not be read */
 	size_t length, char_bytes;
 };
 
-static struct contents contents_of(const struct raw_code *code, enum cpython_part part)
+static struct contents contents_of(const struct cpython *python, const struct raw_code *code,
+				   enum cpython_part part)
 {
-	struct cpython_head head = { 0 };
-	size_t size = code->parts[part].size, char_bytes, available;
+	uint8_t head[CPYTHON_HEAD_BYTES] = { 0 };
+	size_t size = code->parts[part].size, char_bytes = 1, available;
+	uint64_t length;
 
 	if (!code->parts[part].bytes || size > sizeof(head))
 		return (struct contents){ 0 };
-	memcpy(&head, code->parts[part].bytes, size);
-	char_bytes = part == CPYTHON_PART_LINES ? 1 : CPYTHON_CHAR_BYTES(head.state);
+	memcpy(head, code->parts[part].bytes, size);
+	memcpy(&length, head + python->at.object.length, sizeof(length));
+	if (part != CPYTHON_PART_LINES)
+		char_bytes = CPYTHON_STATE(head, python->at.object.kind_bit, CPYTHON_KIND_MASK);
 	if (char_bytes != 1 && char_bytes != 2 && char_bytes != 4)
 		return (struct contents){ 0 };
 	available = code->parts[part + 1].size / char_bytes;
 	return (struct contents){ (const uint8_t *)code->parts[part + 1].bytes,
-				  head.length < available ? head.length : available, char_bytes };
+				  length < available ? length : available, char_bytes };
 }
 
 /* A lone surrogate has no UTF-8, so it is written as Python's tracebacks write it. */
@@ -74,51 +67,52 @@ static uint32_t first_line(const struct raw_code *code)
 	return line;
 }
 
-const struct frame *cpython_describe(struct plan *plan, const struct raw_code *code,
-				     const struct process *proc, struct symbols *symbols)
+static struct cpython_lines lines_of(const struct cpython *python, const struct raw_code *code)
 {
-	struct frame frame = { .name = decode_text(contents_of(code, CPYTHON_PART_NAME), symbols),
-			       .file = decode_text(contents_of(code, CPYTHON_PART_FILE), symbols),
-			       .line = first_line(code) };
+	struct contents table = contents_of(python, code, CPYTHON_PART_LINES);
+	unsigned lasti_bytes = python->at.frame.lasti_bytes;
 
-	(void)plan;
-	(void)proc;
-	return frame.name ? symbols_frame(symbols, frame) : NULL;
+	return (struct cpython_lines){ .format = !lasti_bytes	    ? CPYTHON_LOCATIONS
+						 : lasti_bytes == 1 ? CPYTHON_LNOTAB
+								    : CPYTHON_LINETABLE,
+				       .bytes = table.bytes,
+				       .size = table.bytes ? table.length : 0,
+				       .first_line = first_line(code) };
 }
 
-/* Six bits a byte, lowest first; the lowest of all is the sign. */
-static int64_t signed_varint(const uint8_t *at, const uint8_t *end)
+/* One line can hold several lambdas or comprehensions, which only their columns tell apart. */
+static bool is_anonymous(const char *name)
 {
-	int64_t value = 0;
+	const char *last = strrchr(name, '<');
 
-	for (int shift = 0; at < end && shift < 36; shift += 6) {
-		value |= (int64_t)(*at & 0x3f) << shift;
-		if (!(*at++ & 0x40))
-			break;
-	}
-	return value & 1 ? -(value >> 1) : value >> 1;
+	return last && !strchr(last, '.') && strcmp(last, "<module>") != 0;
 }
 
-/* An instruction with no location of its own gets the line of the one before it. */
-uint32_t cpython_line(struct plan *plan, const struct raw_code *code, uint32_t offset)
+const struct frame *cpython_describe(struct instance *instance, const struct raw_code *code,
+				     struct symbols *symbols)
 {
-	struct contents table = contents_of(code, CPYTHON_PART_LINES);
-	int64_t line = first_line(code);
-	uint64_t covered = 0;
+	const struct cpython *python = cpython_of(&instance->vm);
+	struct cpython_lines lines = lines_of(python, code);
+	struct frame frame = {
+		.name = decode_text(contents_of(python, code, CPYTHON_PART_NAME), symbols),
+		.file = decode_text(contents_of(python, code, CPYTHON_PART_FILE), symbols),
+		.line = lines.first_line
+	};
+	uint32_t column;
+	char variant[32];
 
-	(void)plan;
-	for (size_t i = 0; table.bytes && i < table.length; i++) {
-		unsigned form = table.bytes[i] >> 3 & 0xf;
-
-		if (!(table.bytes[i] & ENTRY_START))
-			continue;
-		if (form == FORM_NO_COLUMNS || form == FORM_LONG)
-			line += signed_varint(table.bytes + i + 1, table.bytes + table.length);
-		else if (form > FORM_SAME_LINE && form != FORM_NO_LOCATION)
-			line += form - FORM_SAME_LINE;
-		covered += 2 * ((table.bytes[i] & 7) + 1);
-		if (offset < covered)
-			return line > 0 && line <= INT_MAX ? line : 0;
+	if (!frame.name)
+		return NULL;
+	if (is_anonymous(frame.name) && (column = cpython_first_column(&lines))) {
+		snprintf(variant, sizeof(variant), "column %u", column);
+		frame.variant = variant;
 	}
-	return 0;
+	return symbols_frame(symbols, frame);
+}
+
+uint32_t cpython_line(struct instance *instance, const struct raw_code *code, uint32_t offset)
+{
+	struct cpython_lines lines = lines_of(cpython_of(&instance->vm), code);
+
+	return cpython_line_at(&lines, offset);
 }

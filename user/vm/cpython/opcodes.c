@@ -108,7 +108,7 @@ static uint8_t cache_units(const struct cpython_opcode *opcode, unsigned minor)
 
 	if (starts_with(family, "INSTRUMENTED_"))
 		family += strlen("INSTRUMENTED_");
-	for (size_t i = 0; i < ARRAY_SIZE(caches) && minor < FIRST_MINOR_WITH_METADATA; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(caches) && (minor == 11 || minor == 12); i++)
 		if (!strcmp(caches[i].family, family))
 			return caches[i].units[minor == 12];
 	return 0;
@@ -136,7 +136,7 @@ bool cpython_parse_opcodes(char *text, unsigned minor, struct cpython_opcodes *o
 struct search {
 	const struct target *target;
 	unsigned minor;
-	const char *file;
+	const char *suffix, *file;
 	struct cpython_opcodes *opcodes;
 };
 
@@ -164,7 +164,7 @@ static bool read_under(const struct search *s, const char *prefix)
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders) && !found; i++) {
 		char *path =
-			xasprintf("%s/%s/python3.%u/%s", prefix, folders[i], s->minor, s->file);
+			xasprintf("%s/%s/python3.%u%s/%s", prefix, folders[i], s->minor, s->suffix, s->file);
 
 		found = read_table(s, path);
 		free(path);
@@ -188,8 +188,8 @@ static bool read_above(const struct search *s, const char *file)
 
 int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, struct error *err)
 {
-	unsigned minor = cpython_minor(vm);
-	struct search s = { vm->target, minor,
+	unsigned minor = cpython_of(vm)->minor;
+	struct search s = { vm->target, minor, cpython_of(vm)->free_threaded ? "t" : "",
 			    minor < FIRST_MINOR_WITH_METADATA ? "opcode.py" : "_opcode_metadata.py",
 			    opcodes };
 	char *home = target_getenv(vm->target, "PYTHONHOME"), *rest;
@@ -205,7 +205,7 @@ int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, s
 		return 0;
 	return fail_hint(err, -ENOENT,
 			 "install the standard library's sources; `vmscope stacks` needs none",
-			 "%s: its opcode names are in lib/python3.%u/%s, which is in "
+			 "%s: its opcode names are in lib/python3.%u%s/%s, which is in "
 			 "no folder above %s",
-			 vm_title(vm).text, minor, s.file, vm->module->path);
+			 vm_title(vm).text, minor, s.suffix, s.file, vm->module->path);
 }

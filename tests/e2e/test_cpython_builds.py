@@ -1,0 +1,100 @@
+"""Each kind of CPython build against its own backtraces, and against the tables of other builds."""
+import json
+import os
+
+import pytest
+
+from harness import ENVIRONMENT, totals, vmscope
+from pythons import HERE, make_python
+
+# `make test-cpython` names more builds.
+BUILDS = os.environ.get("PYTHONS", "3.9 3.11 3.11-static-stripped 3.13-debian 3.14t 3.15").split()
+COUNTED = """
+def leaf(n):
+    if n % 2: raise KeyError
+def middle(n):
+    try: leaf(n)
+    except KeyError: yield ~n
+input("ready\\n")
+for n in range(200): list(middle(n))
+input("done\\n")"""
+
+
+def assert_backtraces(procs, python, env=None):
+    """Returns the report."""
+    target = procs.target([*python.argv, HERE / "places.py", "burn"], env=python.env)
+    tracer = procs.attach("stacks", target, "--rate", 1000, env=env)
+    target.send()
+    said = [json.loads(line) for line in iter(target.line, "")]
+    report = tracer.report(interrupt=False)
+    seen = [[[frame["name"], frame["file"], frame["line"]] for frame in row["stack"]]
+            for row in report["stacks"]]
+    assert target.finish() == 0 and len(said) == 10
+    assert [place["name"] for place in said if place["stack"] not in seen] == []
+    return report
+
+
+def counted(procs, python, command, env=None):
+    target = procs.target([*python.argv, "-c", COUNTED], env=python.env)
+    tracer = procs.attach(command, target, "--exact", env=env)
+    assert target.go() == "done"
+    return tracer.report()
+
+
+def assert_calls(procs, python, env=None):
+    report = counted(procs, python, "calls", env)
+    counts = totals(report["calls"])
+    assert report["exact"] and (counts["leaf"], counts["middle"]) == (200, 300)
+    rows = {row["name"]: row for row in report["calls"]}
+    assert rows["middle"]["total_ns"] == rows["middle"]["self_ns"] + rows["leaf"]["total_ns"]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_stacks_calls_and_opcodes_are_the_vms_own(procs, build):
+    python = make_python(build, procs.folder)
+    target = assert_backtraces(procs, python)["target"]
+    version = procs.target([*python.argv, "-V"], ready=False, env=python.env).line()
+    assert f"Python {target['version']}" == version and target.get("verified", True)
+    assert_calls(procs, python)
+    assert totals(counted(procs, python, "ops")["ops"])["UNARY_INVERT"] == 100
+
+
+def test_hidden_symbols_are_read_from_the_symbol_table(procs):
+    assert_backtraces(procs, make_python("3.11-static", procs.folder))
+
+
+def verdict(procs, python, command, layout):
+    target = procs.target([*python.argv, "-c", COUNTED], env=python.env)
+    return vmscope(command, "-p", target.pid, "-d", 0.01,
+                   env={**ENVIRONMENT, "VMSCOPE_LAYOUT": layout})
+
+
+def test_a_release_with_no_table_is_tried_checked_and_marked(procs):
+    python = make_python("3.15", procs.folder)
+    report = assert_backtraces(procs, python, {"VMSCOPE_LAYOUT": "hide:3.15"})
+    assert report["target"]["verified"] is False
+    assert "unverified build" in verdict(procs, python, "stacks", "hide:3.15").stdout
+    # The count of nested calls has moved, and only `calls` reads that.
+    done = verdict(procs, python, "calls", "hide:3.15")
+    assert done.returncode == 1 and "not laid out" in done.stderr
+
+
+@pytest.mark.parametrize("build, tables", [
+    ("3.9", "3.10"), ("3.11", "3.10 3.12"), ("3.11-static-stripped", "3.9 3.10 3.12 3.13"),
+    ("3.12", "3.11 3.13"), ("3.13", "3.12 3.14 3.13-t"), ("3.14", "3.13 3.14-t"),
+    ("3.14t", "3.13-t 3.14"),
+])
+def test_a_neighbours_table_is_refused(procs, build, tables):
+    python = make_python(build, procs.folder)
+    for table in tables.split():
+        done = verdict(procs, python, "stacks", f"use:{table}")
+        assert done.returncode == 1 and "not laid out" in done.stderr, table
+
+
+def test_a_neighbours_table_that_fits_is_right(procs):
+    assert_backtraces(procs, make_python("3.14", procs.folder), {"VMSCOPE_LAYOUT": "use:3.15"})
+
+
+def test_info_says_why_builtins_have_no_rows(procs):
+    done = vmscope("info", *make_python("3.11", procs.folder).argv)
+    assert "C builtins have no rows" in done.stdout

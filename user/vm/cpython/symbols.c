@@ -1,0 +1,85 @@
+/* Finds the interpreter's functions, also in a program that has hidden their symbols and been
+ * stripped. */
+#include "arch/eval.h"
+#include "arch/references.h"
+#include "elf/functions.h"
+#include "vm/cpython/cpython.h"
+
+#define EVAL "_PyEval_EvalFrameDefault"
+#define ERROR_PATH_STEPS 48
+
+uint64_t cpython_symbol(const struct vm *vm, const char *name)
+{
+	struct symbol symbol;
+
+	return binary_symbol(vm->module->binary, name, &symbol) ? symbol.address : 0;
+}
+
+struct dispatch_table cpython_dispatch_table(const struct vm *vm)
+{
+	return (struct dispatch_table){ .count = CPYTHON_OPCODES, .function = cpython_symbol(vm, EVAL) };
+}
+
+/* A function that large starts by saving registers, and its .cold part does not. */
+static bool starts_a_function(struct binary *bin, uint64_t address)
+{
+	struct eval *eval = eval_open(bin, address, EVAL_STRAIGHT, 2);
+	const struct insn *insn;
+	bool pushes = false;
+
+	while ((insn = eval_next(eval)))
+		pushes |= insn->kind == INSN_PUSH;
+	eval_close(eval);
+	return pushes;
+}
+
+uint64_t cpython_find_eval(const struct vm *vm)
+{
+	struct dispatch_table table = cpython_dispatch_table(vm);
+	uint64_t handlers[CPYTHON_OPCODES];
+	struct extent part = { 0 };
+	struct error ignored;
+
+	if (table.function || dispatch_read(vm, &table, handlers, &ignored))
+		return table.function;
+	for (size_t i = 0; i < table.count; i++) {
+		if (extent_holds(part, handlers[i]))
+			continue;
+		part = function_around(vm->module->binary, handlers[i]);
+		if (part.size && starts_a_function(vm->module->binary, part.address))
+			return part.address;
+	}
+	return 0;
+}
+
+/* The first function after `start` that is called with a frame's frame object. */
+static uint64_t called_with_frame_object(const struct vm *vm, uint64_t start)
+{
+	uint64_t wanted = layout_value(cpython_of(vm)->table, "_PyInterpreterFrame.frame_obj", 0);
+	struct eval *eval = eval_open(vm->module->binary, start, EVAL_EACH_ONCE, ERROR_PATH_STEPS);
+	uint64_t found = 0, offset;
+	const struct insn *insn;
+	struct value frame;
+
+	while (wanted && !found && (insn = eval_next(eval)))
+		if (insn->kind == INSN_CALL &&
+		    value_is_field(eval_register(eval, convention.arguments[0]), &frame, &offset) &&
+		    offset == wanted)
+			found = insn->target;
+	eval_close(eval);
+	return found;
+}
+
+/* The interpreter's path for errors starts with this message, and then adds to the traceback. */
+uint64_t cpython_find_unwinder(const struct vm *vm)
+{
+	uint64_t found = cpython_symbol(vm, "PyTraceBack_Here");
+	address_list uses = { 0 };
+
+	if (!found)
+		references_to_string(vm->module->binary, "error return without exception set", &uses);
+	vec_each(use, &uses)
+		found = found ?: called_with_frame_object(vm, *use);
+	vec_free(&uses);
+	return found;
+}
