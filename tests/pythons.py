@@ -25,6 +25,7 @@ class Python:
     argv: list
     version: str
     env: dict = field(default_factory=dict)
+    is_static: bool = False
 
     def is_at_least(self, minor):
         return int(self.version.split(".")[1]) >= minor
@@ -72,4 +73,5 @@ def make_python(name, folder):
     if "stripped" in kinds:
         subprocess.run(["strip", program], check=True)
     home = home_of(release)
-    return Python([program], version, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": f"{home}/lib"})
+    return Python([program], version, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": f"{home}/lib"},
+                  "static" in kinds)

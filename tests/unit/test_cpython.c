@@ -74,7 +74,8 @@ START_TEST(lines_survive_encoding)
 }
 END_TEST
 
-/* In 3.9 a pair moves on to the next instruction and its line; in 3.10 it gives a range its line. */
+/* In 3.9 a pair moves on to the next instruction and its line; in 3.10 it gives a range its line.
+ */
 START_TEST(older_lines_survive_encoding)
 {
 	uint64_t seed = 4;
@@ -83,7 +84,8 @@ START_TEST(older_lines_survive_encoding)
 		uint8_t lnotab[100], linetable[100];
 		uint32_t line = 10000, expected[50 * 254], size = 0;
 		struct cpython_lines older = { CPYTHON_LNOTAB, lnotab, sizeof(lnotab), line };
-		struct cpython_lines newer = { CPYTHON_LINETABLE, linetable, sizeof(linetable), line };
+		struct cpython_lines newer = { CPYTHON_LINETABLE, linetable, sizeof(linetable),
+					       line };
 
 		for (size_t i = 0; i < sizeof(lnotab); i += 2) {
 			int step = (int)(next_random(&seed) % 256) - 128;
@@ -113,7 +115,8 @@ START_TEST(junk_code_objects_stay_in_bounds)
 
 	for (int round = 0; round < 3000; round++) {
 		static const char *const releases[] = { "3.9", "3.10", "3.11", "3.14" };
-		struct instance *instance = instance_of(releases[round % 4], round % 8 == 7 ? "t" : "");
+		struct instance *instance =
+			instance_of(releases[round % 4], round % 8 == 7 ? "t" : "");
 		struct raw_code code = { 0 };
 		const struct frame *frame;
 
@@ -127,7 +130,8 @@ START_TEST(junk_code_objects_stay_in_bounds)
 		}
 		frame = cpython_describe(instance, &code, &symbols);
 		named += frame && mbstowcs(NULL, frame->name, 0) != (size_t)-1;
-		ck_assert_uint_le(cpython_line(instance, &code, next_random(&seed) % 64), INT32_MAX);
+		ck_assert_uint_le(cpython_line(instance, &code, next_random(&seed) % 64),
+				  INT32_MAX);
 		for (int part = 0; part < CODE_PARTS; part++)
 			free(code.parts[part].bytes);
 	}

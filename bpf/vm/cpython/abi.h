@@ -56,8 +56,10 @@ struct cpython_layout {
 #define CPYTHON_KIND_MASK 7
 
 /* Some bits of a str's state, from a copy of its head. */
-#define CPYTHON_STATE(head, bit, mask) \
-	((((const __u8 *)(head))[(bit) / 8] | ((const __u8 *)(head))[(bit) / 8 + 1] << 8) >> (bit) % 8 & (mask))
+#define CPYTHON_STATE(head, bit, mask)                                                       \
+	((((const __u8 *)(head))[(bit) / 8] | ((const __u8 *)(head))[(bit) / 8 + 1] << 8) >> \
+		 (bit) % 8 &                                                                 \
+	 (mask))
 
 /* In 3.11 and 3.12 the interpreter makes a new _PyCFrame current before it fills it in. For those
  * few instructions, this says where else the caller's frame can be found. */
@@ -84,7 +86,8 @@ struct cpython_config {
 	struct tls_place slot;
 	__u64 key_is_created; /* an int, for a TLS_KEY */
 	struct cpython_prologue prologue;
-	/* In 3.11 and 3.12 a frame may point into an instruction's inline cache. Its length, in units. */
+	/* In 3.11 and 3.12 a frame may point into an instruction's inline cache. Its length, in
+	 * units. */
 	__u8 points_into_caches;
 	__u8 caches[CPYTHON_OPCODES];
 };

@@ -63,7 +63,8 @@ static __always_inline __u32 parameter_count(struct cursor *c)
 	__u32 count = FIELD(__u32, c->code, vm.at.code.argcount) +
 		      FIELD(__u32, c->code, vm.at.code.kwonlyargcount);
 
-	if (count > ARGC_UNKNOWN || FIELD(__u32, c->code, vm.at.code.flags) & vm.at.code.variadic_flags)
+	if (count > ARGC_UNKNOWN ||
+	    FIELD(__u32, c->code, vm.at.code.flags) & vm.at.code.variadic_flags)
 		return ARGC_UNKNOWN;
 	return count;
 }
@@ -126,7 +127,8 @@ static __always_inline void on_code(struct pt_regs *ctx, struct work *w, struct 
 {
 	struct cursor *c = cursor_of(w);
 	__u32 site = site_value(ctx);
-	__u64 frame = site == CPYTHON_SITE_EVAL ? REGS_ARG2(ctx) : innermost_frame(frame_holder(state));
+	__u64 frame =
+		site == CPYTHON_SITE_EVAL ? REGS_ARG2(ctx) : innermost_frame(frame_holder(state));
 	enum cursor_step step;
 
 	/* Extension modules also call PyTraceBack_Here(), for frames of their own. */

@@ -26,7 +26,8 @@ static __always_inline void locate(struct cursor *c, __u64 object, bool text, __
 		return;
 	}
 	length = FIELD(__u64, c->chunk, vm.at.object.length);
-	c->size = length * (text ? CPYTHON_STATE(c->chunk, vm.at.object.kind_bit, CPYTHON_KIND_MASK) : 1);
+	c->size = length *
+		  (text ? CPYTHON_STATE(c->chunk, vm.at.object.kind_bit, CPYTHON_KIND_MASK) : 1);
 	c->hash = mix(c->hash + c->size, length);
 	if (c->size > limit)
 		c->size = limit;
@@ -132,7 +133,8 @@ __noinline int cursor_identify(struct work *w)
 	send_object(w, FIELD(__u64, c->code, vm.at.code.name), CPYTHON_PART_NAME);
 	send_object(w, FIELD(__u64, c->code, vm.at.code.filename), CPYTHON_PART_FILE);
 	send_object(w, FIELD(__u64, c->code, vm.at.code.linetable), CPYTHON_PART_LINES);
-	code_send_value(w, c->id, CPYTHON_PART_FIRST_LINE, FIELD(__u32, c->code, vm.at.code.firstlineno));
+	code_send_value(w, c->id, CPYTHON_PART_FIRST_LINE,
+			FIELD(__u32, c->code, vm.at.code.firstlineno));
 	code_commit(w, c->id);
 	return 0;
 }

@@ -35,8 +35,7 @@ static __always_inline int current_opcode(struct work *w)
 	barrier_var(before);
 	if (before > 2 * (SCANNED_UNITS - 1))
 		before = 2 * (SCANNED_UNITS - 1);
-	if (bpf_probe_read_user(c->chunk, before + 1,
-				(void *)(c->instruction - before)))
+	if (bpf_probe_read_user(c->chunk, before + 1, (void *)(c->instruction - before)))
 		return -1;
 	c->data = 0;
 	c->size = before;

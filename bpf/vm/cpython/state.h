@@ -42,7 +42,8 @@ static __always_inline void consider_state(struct work *w, __u64 state)
 	struct cursor *c = cursor_of(w);
 
 	if (!vm.at.state.cframe) {
-		if (peek_word(state + vm.at.state.thread_id) == w->thread.tls && innermost_frame(state))
+		if (peek_word(state + vm.at.state.thread_id) == w->thread.tls &&
+		    innermost_frame(state))
 			c->search.best = state;
 		return;
 	}

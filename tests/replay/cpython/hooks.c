@@ -7,7 +7,8 @@ void replay_layout(const struct layout_table *table, void *config)
 	cpython_read_layout(table, &((struct cpython_config *)config)->at);
 }
 
-void replay_restore(const struct layout_table *table, struct build *build, struct instance *instance)
+void replay_restore(const struct layout_table *table, struct build *build,
+		    struct instance *instance)
 {
 	struct cpython *python = build->facts = xcalloc(1, sizeof(*python));
 

@@ -106,9 +106,10 @@ def in_thread():
 
 def in_subinterpreter():
     try:
-        import _interpreters as interpreters
-    except ImportError:
-        import _xxsubinterpreters as interpreters
+        interpreters = __import__("_interpreters" if sys.version_info >= (3, 13)
+                                  else "_xxsubinterpreters")
+    except ImportError:  # a program that hides CPython's symbols can load no extension module
+        return
     other = interpreters.create()
     source = f"compile(open({__file__!r}, 'rb').read(), {__file__!r}, 'exec')"
     failure = interpreters.run_string(other, f"""

@@ -12,12 +12,14 @@ static int use_frames(struct plan *plan, const struct vm *vm, const char *object
 	struct symbol runtime;
 	const struct module *owner = target_find_export(vm->target, "_PyRuntime", &runtime);
 
-	/* A program that names _PyRuntime itself gets a copy, and the library's own is then unused. */
+	/* A program that names _PyRuntime itself gets a copy, and the library's own is then unused.
+	 */
 	if (owner && owner != vm->module)
-		return fail_hint(err, -ENOTSUP, "`vmscope ops --exact` does not need them",
-				 "%s: %s has taken over the interpreter's _PyRuntime, so its thread "
-				 "states cannot be found",
-				 vm_title(vm).text, module_name(owner));
+		return fail_hint(
+			err, -ENOTSUP, "`vmscope ops --exact` does not need them",
+			"%s: %s has taken over the interpreter's _PyRuntime, so its thread "
+			"states cannot be found",
+			vm_title(vm).text, module_name(owner));
 	config->at = cpython_of(vm)->at;
 	config->runtime = cpython_of(vm)->runtime.address;
 	if (plan->sampler)
@@ -89,9 +91,10 @@ int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct requ
 	if (request->trace_ops)
 		return fail_hint(err, -ENOTSUP, "leave out --ops, or count them with `ops --exact`",
 				 "%s: probes on calls do not see opcodes", vm_title(vm).text);
-	plan_warn(plan, "C builtins have no rows, and their time is their callers' own: CPython "
-			"inlines the common ones into its opcodes, so no probe would see every call. "
-			"`vmscope stacks --native` shows the C functions that run.");
+	plan_warn(plan,
+		  "C builtins have no rows, and their time is their callers' own: CPython "
+		  "inlines the common ones into its opcodes, so no probe would see every call. "
+		  "`vmscope stacks --native` shows the C functions that run.");
 	return use_frames(plan, vm, "cpython_calls", err) ?:
 		       cpython_read_opcodes(vm, &opcodes, err) ?:
 		       cpython_place_call_probes(plan, vm, &opcodes, err);
@@ -113,12 +116,15 @@ int cpython_attach(struct instance *instance, struct error *err)
 {
 	char *setting = target_getenv(instance->vm.target, "PYTHON_JIT");
 
-	(void)err;
 	if (setting && setting[0] && setting[0] != '0' && lost_to_jit(instance) &&
 	    cpython_of(&instance->vm)->minor >= FIRST_MINOR_WITH_JIT)
 		instance_warn(instance, "PYTHON_JIT is set: %s.", lost_to_jit(instance));
 	free(setting);
-	return 0;
+	cpython_check(instance);
+	if (!instance->status.refusal.message[0])
+		return 0;
+	*err = instance->status.refusal;
+	return -ENOTSUP;
 }
 
 static const struct offer offers[] = {

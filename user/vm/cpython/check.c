@@ -1,10 +1,11 @@
 /* Holds the layout against the running VM: the frames that it leads to must have code objects, and
- * those must have names. The VM runs on meanwhile, so one look that makes no sense proves little. */
+ * those must have names. The VM runs on meanwhile, so one look that makes no sense proves little.
+ */
 #include <string.h>
 
 #include "vm/cpython/cpython.h"
 
-#define MAX_STATES 16
+#define MAX_STEPS 32 /* through interpreters and their states */
 #define MAX_FRAMES 4
 #define LOOKS_AT_ONCE 16
 #define PATIENT_POLLS 5 /* for a build with a table of its own */
@@ -70,7 +71,8 @@ static enum verdict judge_frames(const struct look *look, uint64_t frame)
 static enum verdict judge_state(const struct look *look, uint64_t interpreter, uint64_t state)
 {
 	const struct cpython_layout *at = look->at;
-	uint64_t holder = at->state.cframe_previous ? word_at(look, state + at->state.cframe) : state;
+	uint64_t holder =
+		at->state.cframe_previous ? word_at(look, state + at->state.cframe) : state;
 
 	if (!holder)
 		return NONSENSE;
@@ -81,20 +83,29 @@ static enum verdict judge_state(const struct look *look, uint64_t interpreter, u
 	return judge_frames(look, word_at(look, holder + at->state.current_frame));
 }
 
-static enum verdict judge_interpreter(const struct look *look, uint64_t interpreter)
+/* Only an odd host deletes every state, so that is believed of a verified build alone. */
+static enum verdict judge_interpreters(const struct look *look, uint64_t interpreter, bool verified)
 {
-	uint64_t state = word_at(look, interpreter + look->at->interpreter.threads_head);
 	enum verdict worst = NOTHING_SEEN;
+	uint64_t state = 0;
+	int states = 0;
 
-	for (int i = 0; i < MAX_STATES && state; i++) {
-		enum verdict verdict = judge_state(look, interpreter, state);
+	for (int step = 0; step < MAX_STEPS && interpreter; step++) {
+		enum verdict verdict;
 
+		state = word_at(look, state ? state + look->at->state.next
+					    : interpreter + look->at->interpreter.threads_head);
+		if (!state) {
+			interpreter = word_at(look, interpreter + look->at->interpreter.next);
+			continue;
+		}
+		states++;
+		verdict = judge_state(look, interpreter, state);
 		if (verdict == SENSE)
 			return SENSE;
 		worst = verdict ?: worst;
-		state = word_at(look, state + look->at->state.next);
 	}
-	return worst;
+	return states || interpreter || verified ? worst : NONSENSE;
 }
 
 static enum verdict judge(const struct instance *instance)
@@ -109,7 +120,7 @@ static enum verdict judge(const struct instance *instance)
 			   &interpreter, sizeof(interpreter)) ||
 	    !interpreter)
 		return NOTHING_SEEN;
-	return judge_interpreter(&look, interpreter);
+	return judge_interpreters(&look, interpreter, instance->vm.build->verified);
 }
 
 void cpython_check(struct instance *instance)

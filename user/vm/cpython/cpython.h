@@ -26,7 +26,9 @@ int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct requ
 int cpython_attach(struct instance *instance, struct error *err);
 
 /* What the adapters for both sources of `calls` have in common. */
-#define CPYTHON_HOOKS .inspect = cpython_inspect, .attach = cpython_attach, .poll = cpython_check, .describe = cpython_describe, .line = cpython_line
+#define CPYTHON_HOOKS                                                                \
+	.inspect = cpython_inspect, .attach = cpython_attach, .poll = cpython_check, \
+	.describe = cpython_describe, .line = cpython_line
 
 /* detect.c */
 
@@ -111,7 +113,11 @@ int cpython_place_call_probes(struct plan *plan, const struct vm *vm,
 /* lines.c: the three formats of a code object's table of lines */
 
 struct cpython_lines {
-	enum { CPYTHON_LNOTAB, CPYTHON_LINETABLE, CPYTHON_LOCATIONS } format; /* 3.9, 3.10, later */
+	enum {
+		CPYTHON_LNOTAB,
+		CPYTHON_LINETABLE,
+		CPYTHON_LOCATIONS
+	} format; /* 3.9, 3.10, later */
 	const uint8_t *bytes;
 	size_t size;
 	uint32_t first_line;

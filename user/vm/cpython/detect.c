@@ -51,7 +51,8 @@ static void name_by_number(struct vm *vm, uint32_t number)
 			    number >> 16 & 0xff, number >> 8 & 0xff);
 
 	if (level)
-		snprintf(vm->version + size, sizeof(vm->version) - size, "%s%u", level, number & 0xf);
+		snprintf(vm->version + size, sizeof(vm->version) - size, "%s%u", level,
+			 number & 0xf);
 }
 
 static void name_by_constants(struct vm *vm)

@@ -1,5 +1,5 @@
-/* Places the probes for `calls`: where a frame starts, where it is left, and where greenlet is about
- * to switch to other frames. */
+/* Places the probes for `calls`: where a frame starts, where it is left, and where greenlet is
+ * about to switch to other frames. */
 #include <errno.h>
 #include <fnmatch.h>
 
@@ -60,7 +60,8 @@ static void add_handler(struct placer *p, uint64_t handler, enum cpython_site ro
 				   ? handler
 				   : flow_cheapest_probe(&p->flow, p->vm->module->binary, handler);
 
-	if (role == CPYTHON_SITE_RETURN && !p->at->frame.lasti_bytes && lowers_depth(p, handler, address))
+	if (role == CPYTHON_SITE_RETURN && !p->at->frame.lasti_bytes &&
+	    lowers_depth(p, handler, address))
 		role = CPYTHON_SITE_LATE_RETURN;
 	add_site(p, address, role);
 }
@@ -69,7 +70,8 @@ static void add_handler(struct placer *p, uint64_t handler, enum cpython_site ro
  * not; and a hit that goes the other way does no harm, since it leaves no frame that still runs. */
 static uint64_t cheapest_exit(const struct flow *flow, const struct flow_step *exit)
 {
-	for (const struct flow_step *step = exit; step > flow->steps.items && !step->is_join; step--) {
+	for (const struct flow_step *step = exit; step > flow->steps.items && !step->is_join;
+	     step--) {
 		const struct insn *before = &step[-1].insn;
 
 		if (before->kind == INSN_BRANCH)
@@ -88,13 +90,15 @@ static bool add_interpreter_calls(struct placer *p)
 
 	vec_each(step, &p->flow.steps)
 		if (step->insn.kind == INSN_RETURN)
-			returns |= add_site(p, cheapest_exit(&p->flow, step), CPYTHON_SITE_LATE_RETURN);
+			returns |= add_site(p, cheapest_exit(&p->flow, step),
+					    CPYTHON_SITE_LATE_RETURN);
 	add_site(p, cpython_find_unwinder(p->vm), CPYTHON_SITE_SWITCH);
 	add_site(p, cpython_symbol(p->vm, "PyThreadState_Get"), CPYTHON_SITE_SWITCH);
 	return returns && add_site(p, cpython_find_eval(p->vm), CPYTHON_SITE_EVAL);
 }
 
-static bool add_sites(struct placer *p, const struct cpython_opcodes *opcodes, const uint64_t *handlers)
+static bool add_sites(struct placer *p, const struct cpython_opcodes *opcodes,
+		      const uint64_t *handlers)
 {
 	bool has_frame_objects = p->at->frame.lasti_bytes;
 

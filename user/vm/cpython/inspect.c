@@ -25,7 +25,8 @@ static const char *const published_runs[][LONGEST_RUN] = {
 static const struct layout_field published_fields[] = {
 	LAYOUT_FIELD(struct cpython_layout, runtime.interpreters_head,
 		     "_Py_DebugOffsets.runtime_state.interpreters_head"),
-	LAYOUT_FIELD(struct cpython_layout, interpreter.next, "_Py_DebugOffsets.interpreter_state.next"),
+	LAYOUT_FIELD(struct cpython_layout, interpreter.next,
+		     "_Py_DebugOffsets.interpreter_state.next"),
 	LAYOUT_FIELD(struct cpython_layout, interpreter.threads_head,
 		     "_Py_DebugOffsets.interpreter_state.threads_head"),
 };
@@ -58,13 +59,15 @@ static bool take_published(struct binary *bin, struct cpython *python)
 
 		if (!layout_find(python->table, field->names, &place) || place >= sizeof(words))
 			return false;
-		memcpy((char *)&python->at + field->offset, &words[place / sizeof(*words)], field->size);
+		memcpy((char *)&python->at + field->offset, &words[place / sizeof(*words)],
+		       field->size);
 	}
 	return true;
 }
 
 /* A type that has no symbol is left to the check of the running VM. */
-static bool has_size(struct binary *bin, const struct cpython *python, const char *type, uint64_t size)
+static bool has_size(struct binary *bin, const struct cpython *python, const char *type,
+		     uint64_t size)
 {
 	struct symbol symbol;
 	uint64_t found;
@@ -95,7 +98,8 @@ int cpython_refuse(const struct vm *vm, const struct cpython *python, const char
 	error_set(err, "%s runs %spython %s, %s", vm->target->label,
 		  python->free_threaded ? "free-threaded " : "",
 		  vm->version[0] ? vm->version : "of an unknown version", why);
-	error_hint(err, "vmscope reads CPython from 3.9 on; docs/layouts.md says how to add a release");
+	error_hint(err,
+		   "vmscope reads CPython from 3.9 on; docs/layouts.md says how to add a release");
 	return -ENOTSUP;
 }
 
@@ -112,14 +116,16 @@ int cpython_inspect(struct build *build, const struct vm *vm, struct error *err)
 	python->table = layout_pick(layout_tables, "cpython", vm->version,
 				    python->free_threaded ? "t" : "", &build->verified);
 	if (!python->table || sscanf(vm->version, "3.%3u", &python->minor) != 1)
-		return cpython_refuse(vm, python, "a version whose layout vmscope does not know", err);
+		return cpython_refuse(vm, python, "a version whose layout vmscope does not know",
+				      err);
 	missing = cpython_read_layout(python->table, &python->at);
 	if (missing)
-		return fail(err, -ENOTSUP, "the table for python %s does not suit the walker: see %s",
+		return fail(err, -ENOTSUP,
+			    "the table for python %s does not suit the walker: see %s",
 			    python->table->release, missing);
 	if (!python->runtime.size || !agrees(bin, python, publishes))
-		return cpython_refuse(vm, python,
-				      "but its structures are not laid out as vmscope expects", err);
+		return cpython_refuse(
+			vm, python, "but its structures are not laid out as vmscope expects", err);
 	/* A pre-release may differ from the release in ways that it does not publish. */
 	build->verified &= !strpbrk(vm->version, "abr");
 	return 0;

@@ -163,8 +163,8 @@ static bool read_under(const struct search *s, const char *prefix)
 	bool found = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders) && !found; i++) {
-		char *path =
-			xasprintf("%s/%s/python3.%u%s/%s", prefix, folders[i], s->minor, s->suffix, s->file);
+		char *path = xasprintf("%s/%s/python3.%u%s/%s", prefix, folders[i], s->minor,
+				       s->suffix, s->file);
 
 		found = read_table(s, path);
 		free(path);

@@ -7,8 +7,8 @@
 
 struct tracker {
 	struct eval *eval;
-	struct value place;	    /* &tstate->cframe */
-	struct value cframe;	    /* what was there: the caller's _PyCFrame */
+	struct value place;		 /* &tstate->cframe */
+	struct value cframe;		 /* what was there: the caller's _PyCFrame */
 	struct value frame_place, frame; /* the current_frame of that one */
 	bool linked, current;
 };
@@ -39,7 +39,9 @@ static void record(const struct tracker *t, struct cpython_prologue *prologue, u
 
 static struct value loaded_from(const struct value *address)
 {
-	return (struct value){ .origin = ORIGIN_LOADED, .size = sizeof(uint64_t), .source = address };
+	return (struct value){ .origin = ORIGIN_LOADED,
+			       .size = sizeof(uint64_t),
+			       .source = address };
 }
 
 /* The compiler orders the stores as it likes, but all come before the next branch. */

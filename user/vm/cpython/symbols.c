@@ -6,6 +6,8 @@
 #include "vm/cpython/cpython.h"
 
 #define EVAL "_PyEval_EvalFrameDefault"
+/* The interpreter's path for errors starts with this message, and then adds to the traceback. */
+#define ERROR_MESSAGE "error return without exception set"
 #define ERROR_PATH_STEPS 48
 
 uint64_t cpython_symbol(const struct vm *vm, const char *name)
@@ -17,7 +19,16 @@ uint64_t cpython_symbol(const struct vm *vm, const char *name)
 
 struct dispatch_table cpython_dispatch_table(const struct vm *vm)
 {
-	return (struct dispatch_table){ .count = CPYTHON_OPCODES, .function = cpython_symbol(vm, EVAL) };
+	struct dispatch_table table = { .count = CPYTHON_OPCODES,
+					.function = cpython_symbol(vm, EVAL) };
+	address_list uses = { 0 };
+
+	if (!table.function)
+		references_to_string(vm->module->binary, ERROR_MESSAGE, &uses);
+	if (uses.count)
+		table.function = function_around(vm->module->binary, uses.items[0]).address;
+	vec_free(&uses);
+	return table;
 }
 
 /* A function that large starts by saving registers, and its .cold part does not. */
@@ -35,13 +46,16 @@ static bool starts_a_function(struct binary *bin, uint64_t address)
 
 uint64_t cpython_find_eval(const struct vm *vm)
 {
-	struct dispatch_table table = cpython_dispatch_table(vm);
-	uint64_t handlers[CPYTHON_OPCODES];
+	uint64_t named = cpython_symbol(vm, EVAL), handlers[CPYTHON_OPCODES];
+	struct dispatch_table table;
 	struct extent part = { 0 };
 	struct error ignored;
 
-	if (table.function || dispatch_read(vm, &table, handlers, &ignored))
-		return table.function;
+	if (named)
+		return named;
+	table = cpython_dispatch_table(vm);
+	if (dispatch_read(vm, &table, handlers, &ignored))
+		return 0;
 	for (size_t i = 0; i < table.count; i++) {
 		if (extent_holds(part, handlers[i]))
 			continue;
@@ -70,14 +84,13 @@ static uint64_t called_with_frame_object(const struct vm *vm, uint64_t start)
 	return found;
 }
 
-/* The interpreter's path for errors starts with this message, and then adds to the traceback. */
 uint64_t cpython_find_unwinder(const struct vm *vm)
 {
 	uint64_t found = cpython_symbol(vm, "PyTraceBack_Here");
 	address_list uses = { 0 };
 
 	if (!found)
-		references_to_string(vm->module->binary, "error return without exception set", &uses);
+		references_to_string(vm->module->binary, ERROR_MESSAGE, &uses);
 	vec_each(use, &uses)
 		found = found ?: called_with_frame_object(vm, *use);
 	vec_free(&uses);

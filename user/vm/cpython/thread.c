@@ -19,7 +19,9 @@ static uint64_t handed_key(const struct cpython *python, struct eval *eval, uint
 		address -= key_offset;
 	else if (!value_is_number(argument, &address))
 		return 0;
-	return address != python->runtime.address && extent_holds(python->runtime, address) ? address : 0;
+	return address != python->runtime.address && extent_holds(python->runtime, address)
+		       ? address
+		       : 0;
 }
 
 int cpython_find_slot(const struct vm *vm, struct cpython_config *config, struct error *err)

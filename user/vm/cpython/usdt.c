@@ -40,8 +40,9 @@ static bool detect(struct vm *vm, const struct request *request)
 static int plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,
 		      struct error *err)
 {
-	static const char words[] = DANGER ", so they stay off: the same calls and returns are taken "
-					   "from probes in its opcode handlers.";
+	static const char words[] =
+		DANGER ", so they stay off: the same calls and returns are taken "
+		       "from probes in its opcode handlers.";
 
 	plan->notice = xstrdup(words);
 	plan_warn(plan, "%s", words);

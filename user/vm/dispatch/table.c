@@ -1,5 +1,5 @@
 /* Finds a dispatch table without symbols: it is a run of pointers into one function and its .cold
- * part, most of them different, of exactly the expected length. */
+ * part, many of them different, of exactly the expected length. */
 #include <errno.h>
 
 #include "arch/flow.h"
@@ -77,7 +77,7 @@ static bool is_table(struct search *search, size_t first)
 	}
 	if (!is_edge(search, parts, first - 1, -1) || !is_edge(search, parts, first + count, 1))
 		return false;
-	return count_distinct(words, count) > count / 2 &&
+	return count_distinct(words, count) > count / 3 &&
 	       (!search->table->function || either_holds(parts, search->table->function) ||
 		function_jumps_to(search, words[0]));
 }

@@ -232,13 +232,26 @@ static int check_ops(const usdt_map *map, const struct vm *vm, const struct requ
 	return 0;
 }
 
+static int check_safety(const usdt_map *map, struct error *err)
+{
+	vec_each(mapping, map) {
+		const struct usdt_vm *known = usdt_vm_find(mapping->provider) ?: &unknown_vm;
+
+		for (const char *const *unsafe = known->unsafe; *unsafe; unsafe++)
+			if (!strcmp(*unsafe, mapping->name))
+				return fail_hint(err, -EPERM,
+						 "`vmscope calls` without --probe is safe",
+						 "%s:%s stays off: %s", mapping->provider,
+						 mapping->name, known->danger);
+	}
+	return 0;
+}
+
 static int check_known(const struct usdt_vm *known, const struct vm *vm,
 		       const struct request *request, struct error *err)
 {
 	if (request->probes.count)
 		return 0;
-	if (known->danger && request->source != SOURCE_USDT)
-		return fail_hint(err, -EPERM, "--source usdt takes that risk", "%s", known->danger);
 	if (known->series && strncmp(vm->version, known->series, strlen(known->series)) != 0)
 		return fail_hint(
 			err, -ENOTSUP, "map its probes with --probe",
@@ -251,17 +264,13 @@ static int plan_selection(struct plan *plan, const struct selection *selection, 
 			  const struct request *request, struct error *err)
 {
 	const struct usdt_vm *known = selection->known;
-	int code = check_ops(&selection->map, vm, request, err)
+	int code = check_safety(&selection->map, err) ?: check_ops(&selection->map, vm, request, err)
 			   ?: check_known(known, vm, request, err);
 
 	if (code)
 		return code;
 	vec_each(mapping, &selection->map)
 		plan->native |= mapping->fields[USDT_ADDRESS].given;
-	if (known->danger) {
-		plan->notice = xasprintf("warning: %s", known->danger);
-		plan_warn(plan, "%s", known->danger);
-	}
 	if (follows_frames(request->command) && known->caveat)
 		plan_warn(plan, "%s", known->caveat);
 	return usdt_place_sites(plan, vm->target, &selection->map,

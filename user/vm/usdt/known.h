@@ -26,7 +26,8 @@ struct usdt_vm {
 	const char *doubled;   /* a probe with two sites that both fire for one event */
 	const char *separator; /* between a class and a name */
 	bool slashed_classes;  /* "java/lang/Math" */
-	const char *danger;    /* why the probes are used only on request */
+	const char *unsafe[6]; /* probes that are never switched on; ends with NULL */
+	const char *danger;    /* why not */
 	const char *caveat;    /* for each report of calls */
 	struct usdt_gate gate;
 	/* For a VM whose probe for builtins fires for guest functions too; see usdt_layout. */
