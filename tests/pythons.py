@@ -13,11 +13,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import BUILD, WORKLOADS, conda
+from matrix import Build
 from roots import debian13
 
 HERE = WORKLOADS / "cpython"
 DEBIAN = "/usr/bin/python3.11"
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
+KINDS = {"lib": "libpython", "static": "linked in with hidden symbols", "debian": "Debian 13"}
+# conda-forge has no libpython for 3.15.
+NAMES = [*RELEASES, *(f"{release}-lib" for release in RELEASES if release != "3.15"),
+         *(f"{release}-stripped" for release in RELEASES if release != "3.11"),
+         "3.11-static", "3.11-static-stripped", "3.11-musl", "3.13-debian"]
+
+
+def builds(quick):
+    """Every build, for the matrix. `quick` names those of `make test`."""
+    found = []
+    for name in NAMES:
+        release, *kinds = name.split("-")
+        words = ["free-threaded"] * ("t" in release) + [KINDS.get(kind, kind) for kind in kinds]
+        found.append(Build("CPython", release.rstrip("t"),
+                           "Debian 12" if name == "3.11" else ", ".join(words),
+                           quick=name in quick.split(), make=name))
+    return found
 
 
 @dataclass
@@ -39,8 +57,7 @@ def installed(release):
     if release == "3.11":
         return DEBIAN
     package = f"python-freethreading-{release[:-1]}" if "t" in release else f"python-{release}"
-    wide = BUILD / "matrix" / package / "bin" / f"python{release}"
-    return str(wide) if wide.exists() else conda(package, f"python{release}")
+    return conda(package, f"python{release}")
 
 
 def home_of(release):

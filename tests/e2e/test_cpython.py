@@ -1,6 +1,5 @@
 """Unmodified CPython: every behaviour on every build."""
 import json
-import os
 import shutil
 import struct
 import subprocess
@@ -8,16 +7,16 @@ import subprocess
 import pytest
 
 from harness import is_rare, totals, vmscope
-from pythons import DEBIAN, HERE, Python, home_of, installed, make_python
+from matrix import each
+from pythons import DEBIAN, HERE, Python, builds, home_of, installed, make_python
 
 SCRIPT = HERE / "workloads.py"
-# conda-forge has no libpython for 3.15. `make test-cpython` names more builds.
-BUILDS = os.environ.get("PYTHONS", "3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
+BUILDS = builds(quick="3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
 
 
-@pytest.fixture(scope="module", params=BUILDS.split())
+@pytest.fixture(scope="module", params=each(BUILDS).args[1])
 def python(request, tmp_path_factory):
-    return make_python(request.param, tmp_path_factory.mktemp("python"))
+    return make_python(request.param.make, tmp_path_factory.mktemp("python"))
 
 
 def observe(procs, python, workload, command, *flags):

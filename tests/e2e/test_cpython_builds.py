@@ -1,14 +1,14 @@
 """Each kind of CPython build against its own backtraces, and against the tables of other builds."""
 import json
-import os
 
 import pytest
 
 from harness import ENVIRONMENT, totals, vmscope
-from pythons import HERE, make_python
+from matrix import each
+from pythons import HERE, builds, make_python
+from traces import parse
 
-# `make test-cpython` names more builds.
-BUILDS = os.environ.get("PYTHONS", "3.9 3.11 3.11-static-stripped 3.13-debian 3.14t 3.15").split()
+BUILDS = builds(quick="3.9 3.11 3.11-static-stripped 3.13-debian 3.14t 3.15")
 COUNTED = """
 def leaf(n):
     if n % 2: raise KeyError
@@ -34,33 +34,37 @@ def assert_backtraces(procs, python, env=None):
     return report
 
 
-def counted(procs, python, command, env=None):
+def counted(procs, python, command, *flags, env=None):
     target = procs.target([*python.argv, "-c", COUNTED], env=python.env)
-    tracer = procs.attach(command, target, "--exact", env=env)
+    tracer = procs.attach(command, target, "--exact", *flags, env=env)
     assert target.go() == "done"
-    return tracer.report()
+    return tracer
 
 
 def assert_calls(procs, python, env=None):
-    report = counted(procs, python, "calls", env)
+    report = counted(procs, python, "calls", env=env).report()
     counts = totals(report["calls"])
     assert report["exact"] and (counts["leaf"], counts["middle"]) == (200, 300)
     rows = {row["name"]: row for row in report["calls"]}
     assert rows["middle"]["total_ns"] == rows["middle"]["self_ns"] + rows["leaf"]["total_ns"]
 
 
-@pytest.mark.parametrize("build", BUILDS)
-def test_stacks_calls_and_opcodes_are_the_vms_own(procs, build):
-    python = make_python(build, procs.folder)
+@each(BUILDS, stacks="sample")
+def test_stacks_are_the_vms_own_backtraces(procs, build):
+    python = make_python(build.make, procs.folder)
     target = assert_backtraces(procs, python)["target"]
     version = procs.target([*python.argv, "-V"], ready=False, env=python.env).line()
-    assert f"Python {target['version']}" == version and target.get("verified", True)
+    assert f"Python {target['version']}" == version and target["verified"]
+
+
+@each(BUILDS, ops="uprobe", calls="uprobe", trace="uprobe")
+def test_calls_and_opcodes_match_arithmetic(procs, build):
+    python = make_python(build.make, procs.folder)
     assert_calls(procs, python)
-    assert totals(counted(procs, python, "ops")["ops"])["UNARY_INVERT"] == 100
-
-
-def test_hidden_symbols_are_read_from_the_symbol_table(procs):
-    assert_backtraces(procs, make_python("3.11-static", procs.folder))
+    assert totals(counted(procs, python, "ops").report()["ops"])["UNARY_INVERT"] == 100
+    steps, _ = parse(counted(procs, python, "trace").text())
+    assert [(step["event"], step["depth"]) for step in steps if step.get("name") == "leaf"] == [
+        ("enter", 2), ("exit", 2)] * 200
 
 
 def verdict(procs, python, command, layout):
@@ -74,8 +78,9 @@ def test_a_release_with_no_table_is_tried_checked_and_marked(procs):
     report = assert_backtraces(procs, python, {"VMSCOPE_LAYOUT": "hide:3.15"})
     assert report["target"]["verified"] is False
     assert "unverified build" in verdict(procs, python, "stacks", "hide:3.15").stdout
-    # The count of nested calls has moved, and only `calls` reads that.
-    done = verdict(procs, python, "calls", "hide:3.15")
+    # The count of nested calls has moved, which only debug information tells.
+    assert_calls(procs, python, {"VMSCOPE_LAYOUT": "hide:3.15"})
+    done = verdict(procs, make_python("3.15-stripped", procs.folder), "calls", "hide:3.15")
     assert done.returncode == 1 and "not laid out" in done.stderr
 
 

@@ -35,7 +35,6 @@ struct cpython_layout {
 		/* Up to 3.10 `instruction` is no pointer but f_lasti, in units of this size. */
 		__u16 lasti_bytes;
 		__u16 first_c_owner; /* frames with this owner or a later one stand for C code */
-		__u16 tag_bits;	     /* of `executable` */
 	} frame;
 	struct {
 		__u16 size; /* tp_basicsize */
@@ -52,6 +51,9 @@ struct cpython_layout {
 		__u16 ascii_data, compact_data;
 	} object;
 };
+
+/* Since 3.14 a frame's references have tags in the bits that alignment leaves free. */
+#define CPYTHON_UNTAGGED(reference) ((reference) & ~7ULL)
 
 #define CPYTHON_KIND_MASK 7
 

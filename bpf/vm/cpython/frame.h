@@ -129,7 +129,7 @@ static __always_inline enum cursor_step cursor_step(struct cursor *c)
 		if (c->called_from_c)
 			return CURSOR_ENTRY;
 	}
-	code = FIELD(__u64, c->frame, vm.at.frame.executable) & ~(__u64)vm.at.frame.tag_bits;
+	code = CPYTHON_UNTAGGED(FIELD(__u64, c->frame, vm.at.frame.executable));
 	if (!code || code != c->code_address) {
 		c->code_address = code;
 		c->id = 0;

@@ -61,7 +61,7 @@ static enum verdict judge_frames(const struct look *look, uint64_t frame)
 	for (int i = 0; i < MAX_FRAMES && frame; i++, frame = word_at(look, frame + at->previous)) {
 		if (at->first_c_owner && number_at(look, frame + at->owner, 1) == at->first_c_owner)
 			continue;
-		if (!is_code(look, word_at(look, frame + at->executable) & ~(uint64_t)at->tag_bits))
+		if (!is_code(look, CPYTHON_UNTAGGED(word_at(look, frame + at->executable))))
 			return NONSENSE;
 		verdict = SENSE;
 	}

@@ -10,6 +10,7 @@ struct cpython {
 	unsigned minor; /* the 12 of 3.12 */
 	bool free_threaded;
 	const struct layout_table *table;
+	struct layout_table *corrected; /* the same, if it is a copy */
 	struct cpython_layout at;
 	struct extent runtime; /* _PyRuntime */
 };
@@ -26,9 +27,9 @@ int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct requ
 int cpython_attach(struct instance *instance, struct error *err);
 
 /* What the adapters for both sources of `calls` have in common. */
-#define CPYTHON_HOOKS                                                                \
-	.inspect = cpython_inspect, .attach = cpython_attach, .poll = cpython_check, \
-	.describe = cpython_describe, .line = cpython_line
+#define CPYTHON_HOOKS                                                                   \
+	.inspect = cpython_inspect, .forget = cpython_forget, .attach = cpython_attach, \
+	.poll = cpython_check, .describe = cpython_describe, .line = cpython_line
 
 /* detect.c */
 
@@ -54,6 +55,7 @@ const char *cpython_read_layout(const struct layout_table *table, struct cpython
 
 /* Picks the table, and refuses a binary that disagrees with it. */
 int cpython_inspect(struct build *build, const struct vm *vm, struct error *err);
+void cpython_forget(struct build *build);
 
 /* Says that a build is refused, with `why` to complete the sentence. */
 int cpython_refuse(const struct vm *vm, const struct cpython *python, const char *why,

@@ -7,6 +7,7 @@
 
 #define PUBLISHED_WORDS 192 /* more than _Py_DebugOffsets has */
 #define LONGEST_RUN 6
+#define LAST_MINOR_TO_CHANGE_FRAMES 14
 
 /* _Py_DebugOffsets gains members with each release, so their places there are not relied on. These
  * have stayed next to each other. */
@@ -103,6 +104,22 @@ int cpython_refuse(const struct vm *vm, const struct cpython *python, const char
 	return -ENOTSUP;
 }
 
+/* Debug information tells where a newer release has moved the fields, but not what they have come
+ * to mean. It takes long to read, so a release with a table of its own goes without. */
+static void correct_by_dwarf(struct cpython *python, struct binary *bin)
+{
+	unsigned minor;
+
+	if (sscanf(python->table->release, "3.%3u", &minor) == 1 && minor < python->minor &&
+	    minor >= LAST_MINOR_TO_CHANGE_FRAMES)
+		python->table = python->corrected = layout_with_dwarf(python->table, bin);
+}
+
+void cpython_forget(struct build *build)
+{
+	free(((struct cpython *)build->facts)->corrected);
+}
+
 int cpython_inspect(struct build *build, const struct vm *vm, struct error *err)
 {
 	struct cpython *python = build->facts = xcalloc(1, sizeof(*python));
@@ -118,6 +135,7 @@ int cpython_inspect(struct build *build, const struct vm *vm, struct error *err)
 	if (!python->table || sscanf(vm->version, "3.%3u", &python->minor) != 1)
 		return cpython_refuse(vm, python, "a version whose layout vmscope does not know",
 				      err);
+	correct_by_dwarf(python, bin);
 	missing = cpython_read_layout(python->table, &python->at);
 	if (missing)
 		return fail(err, -ENOTSUP,

@@ -36,7 +36,6 @@ static const struct layout_field fields[] = {
 	OPTIONAL(frame.f_frame, "PyFrameObject.f_frame"),
 	OPTIONAL(frame.lasti_bytes, "bytes per f_lasti"),
 	OPTIONAL(frame.first_c_owner, "FRAME_OWNED_BY_INTERPRETER|FRAME_OWNED_BY_CSTACK"),
-	OPTIONAL(frame.tag_bits, "Py_TAG_BITS"),
 
 	FIELD(code.size, "PyCodeObject.co_code_adaptive|sizeof(PyCodeObject)"),
 	FIELD(code.argcount, "PyCodeObject.co_argcount"),

@@ -8,7 +8,7 @@
 #define EVAL "_PyEval_EvalFrameDefault"
 /* The interpreter's path for errors starts with this message, and then adds to the traceback. */
 #define ERROR_MESSAGE "error return without exception set"
-#define ERROR_PATH_STEPS 48
+#define ERROR_PATH_STEPS 32
 
 uint64_t cpython_symbol(const struct vm *vm, const char *name)
 {
@@ -70,7 +70,7 @@ uint64_t cpython_find_eval(const struct vm *vm)
 static uint64_t called_with_frame_object(const struct vm *vm, uint64_t start)
 {
 	uint64_t wanted = layout_value(cpython_of(vm)->table, "_PyInterpreterFrame.frame_obj", 0);
-	struct eval *eval = eval_open(vm->module->binary, start, EVAL_EACH_ONCE, ERROR_PATH_STEPS);
+	struct eval *eval = eval_open(vm->module->binary, start, EVAL_EVERY_PATH, ERROR_PATH_STEPS);
 	uint64_t found = 0, offset;
 	const struct insn *insn;
 	struct value frame;
