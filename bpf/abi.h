@@ -42,7 +42,24 @@ enum cut {
 	CUT_INCIDENTAL_EXIT, /* JIT code was left for a cause that the VM counts as no side exit */
 	CUT_CAPTURE_MISSED,  /* it is counted, but not kept for --last */
 	CUT_WALK_FAILED,
+	CUT_TICK_SKIPPED, /* to stay under the budget; the samples that were taken stand for it */
 	CUT_KINDS,
+};
+
+#define SHARE_BITS 20
+
+/* How a sampler's ticks become samples. */
+struct pace {
+	/* Written by the loader. */
+	__u64 sample_ns; /* the CPU time that one sample stands for */
+	__u64 period_ns; /* of the clocks that count; a thread's second clock has one more */
+	__u32 round;	 /* grows when the clocks are replaced */
+	__u32 tick_ns;	 /* what a tick costs outside BPF */
+	__u64 share;	 /* of the time that samples may take, in units of 2^-SHARE_BITS */
+	__s64 least_debt_ns;
+	/* Written by BPF. */
+	__s64 debt_ns; /* what samples have taken beyond that share */
+	__u64 ticked_ns, last_tick;
 };
 
 /* Mapped into the loader, which reads and writes it while the programs run. */
@@ -61,6 +78,7 @@ struct shared {
 	__u64 longest_search; /* how far from its first choice a thread has had to take a slot */
 	__u64 entries;	      /* ever put in the counts map */
 	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
+	struct pace pace;
 };
 
 /* A probe's cookie: its link-time address, whether it is single-stepped, and the plan's value. */
@@ -89,7 +107,7 @@ struct raw_frame {
 
 /* What goes through the ring buffer. Each record starts with its kind. */
 enum record_kind {
-	RECORD_WAKE, /* nothing more: the governor or the counts map needs attention */
+	RECORD_WAKE, /* nothing more: someone is to look at the maps */
 	RECORD_PIECE,
 	RECORD_CODE,
 	RECORD_FUNCTION,
@@ -137,6 +155,7 @@ struct capture_record {
 /* The head of each scratch slot, which the loader sums. */
 struct work_totals {
 	__u64 hits, spent_ns;
+	__u64 busy; /* a hit has the slot */
 };
 
 /* One step of a thread, as the SDK writes it (docs/sdk.md). */

@@ -1,9 +1,11 @@
 """Looks, from outside the product, for what a tracer may have left in a process or the kernel."""
+import contextlib
 import ctypes
 import functools
 import json
 import os
 import re
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -99,3 +101,34 @@ def machine_code(program):
 
 def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def family_of(pid):
+    """A process, and all that any of its threads have started, parents first."""
+    family = [pid]
+    for member in family:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for listing in Path(f"/proc/{member}/task").glob("*/children"):
+                family += map(int, listing.read_text().split())
+    return family
+
+
+def pidfds_of(pids):
+    """Descriptors of those that still exist: they signal no other, and are readable at the end."""
+    opened = []
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            opened.append(os.pidfd_open(pid))
+    return opened
+
+
+def kill_all(pidfds):
+    for pidfd in pidfds:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        os.close(pidfd)
+
+
+def cpu_seconds(pid):
+    """Of its main thread."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9

@@ -8,7 +8,11 @@
 
 #include "bpf/arch/arch.h"
 
-struct bpf_perf_event_data;
+/* Not relocated: this layout is the ABI's. */
+struct bpf_perf_event_data {
+	struct pt_regs regs;
+	__u64 sample_period;
+};
 
 struct mm_struct;
 

@@ -30,8 +30,8 @@ struct thread_ref {
  * unsafe; a hit claims a slot instead. */
 struct work {
 	struct work_totals totals;
-	__u64 busy;
 	__u64 started_ns, unreported_ns;
+	__u64 due_ns; /* CPU time that has ticked here, and that no sample stands for yet */
 	__u64 weight; /* how many samples a tick stands for */
 	__u64 stack_hash;
 	__u64 local[64]; /* free for the adapter: a walk's cursor verifies faster here than on the
@@ -57,6 +57,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); /* settings.ring_bytes */
 } ring SEC(".maps");
+
+/* Wakes whoever closes the probes. It is not `ring`, which stays full while the loader is stopped.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} alarms SEC(".maps");
 
 /* Always empty, and made only for settings.live_tail_call. If another process opens a program array
  * by its id just as its owner closes it, the kernel never frees it. */
@@ -140,16 +147,16 @@ static __always_inline bool send(void *record, __u64 size)
 	return !bpf_ringbuf_output(&ring, record, size, wakeup_flag());
 }
 
-static __always_inline void wake_loader(void)
+static __always_inline void wake(void *queue)
 {
 	__u32 kind = RECORD_WAKE;
 
-	bpf_ringbuf_output(&ring, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_output(queue, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline bool work_take(struct work *w)
 {
-	return w && __sync_val_compare_and_swap(&w->busy, 0, 1) == 0;
+	return w && __sync_val_compare_and_swap(&w->totals.busy, 0, 1) == 0;
 }
 
 /* From the last slot down, so that the CPUs' own are taken last. */
@@ -191,7 +198,7 @@ static __always_inline struct work *work_claim(void)
 static __always_inline void work_drop(struct work *w)
 {
 	asm volatile("" ::: "memory");
-	ONCE(w->busy) = 0;
+	ONCE(w->totals.busy) = 0;
 }
 
 /* Adds to the hit's cost what the target spent outside BPF to prepare it. */
@@ -201,20 +208,25 @@ static __always_inline void work_charge(struct work *w, __u64 ns)
 	w->unreported_ns += ns;
 }
 
-static __always_inline void work_finish(struct work *w, __u64 trap_ns)
+static __always_inline void work_end(struct work *w, __u64 took_ns)
 {
 	w->totals.hits++;
-	work_charge(w, trap_ns + (settings.governed ? bpf_ktime_get_ns() - w->started_ns : 0));
+	work_charge(w, took_ns);
 	/* Adding up in the slot first keeps busy threads off one cache line. */
 	if (settings.governed && w->unreported_ns > 20000) {
 		__u64 before = __sync_fetch_and_add(&shared.spent_ns, w->unreported_ns);
 		__u64 allowance = ONCE(shared.allowance_ns);
 
 		if (before <= allowance && before + w->unreported_ns > allowance)
-			wake_loader();
+			wake(&alarms);
 		w->unreported_ns = 0;
 	}
 	work_drop(w);
+}
+
+static __always_inline void work_finish(struct work *w, __u64 trap_ns)
+{
+	work_end(w, trap_ns + (settings.governed ? bpf_ktime_get_ns() - w->started_ns : 0));
 }
 
 /* Since Linux 6.13 a program may be given a per-CPU stack, which two preempted hits would share.

@@ -49,7 +49,7 @@ static __always_inline void count_new(struct count_key *key, __u64 weight)
 	if (!bpf_map_update_elem(&counts, key, &weight, BPF_NOEXIST)) {
 		/* The loader starts a new generation before the map is full. */
 		if (__sync_fetch_and_add(&shared.entries, 1) % (settings.map_entries / 8 ?: 1) == 0)
-			wake_loader();
+			wake(&ring);
 	} else if (!count_known(key, weight)) {
 		lose(LOSS_MAP_FULL, weight);
 	}

@@ -33,7 +33,8 @@ def observe(procs, python, workload, command, *flags):
 
 
 def sample(procs, python, workload, *flags, rate=2000):
-    report, said = observe(procs, python, workload, "stacks", "--rate", rate, *flags)
+    report, said = observe(procs, python, workload, "stacks", "--rate", rate,
+                           "--max-overhead", 100, *flags)
     assert (report["source"], report["unit"], report["exact"]) == ("sample", "samples", False)
     return report["stacks"], said
 
@@ -146,7 +147,8 @@ def test_a_launched_interpreter_is_sampled(procs, python):
 
 
 def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
-    report, said = observe(procs, python, "opcodes", "ops", "--by", "function", "--rate", 5000)
+    report, said = observe(procs, python, "opcodes", "ops", "--by", "function", "--rate", 5000,
+                           "--max-overhead", 100)
     assert (report["source"], report["unit"]) == ("sample", "samples")
     rows = {name: [row for row in report["ops"] if row["function"] == name]
             for name in said["held"]}

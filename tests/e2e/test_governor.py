@@ -1,7 +1,13 @@
 """The overhead budget, on Tcl's opcode probe and with both kinds of link."""
+import fcntl
+import os
+import signal
+import subprocess
+
 import pytest
 
-from harness import WORKLOADS, totals, vm
+from harness import ENVIRONMENT, VMSCOPE, WORKLOADS, eventually, totals, vm
+from inspect_target import children_of, cpu_seconds, has_traps, raised_semaphores
 
 HERE = WORKLOADS / "usdt"
 LINKS = pytest.mark.parametrize("env", [{}, {"VMSCOPE_LINKS": "perf"}], ids=["default", "perf"])
@@ -46,3 +52,71 @@ def test_a_launched_command_has_a_budget_only_if_given_one(procs):
     assert free["exact"] and totals(free["ops"])["expon"] == 30000
     held, _ = procs.launch("ops", [vm("tclsh"), script], "--max-overhead", 1)
     assert not held["exact"] and held["events"] < free["events"]
+
+
+ROUNDS = 4_000_000
+
+
+def cpu_for_a_storm(target):
+    before = cpu_seconds(target.pid)
+    assert target.go(f"storm {ROUNDS}") == "done"
+    return cpu_seconds(target.pid) - before
+
+
+@pytest.fixture
+def stormy(procs):
+    """A Tcl that a probe on each opcode slows some 80 times, and the CPU time of its storm."""
+    target = procs.target([vm("tclsh")], ready=False)
+    target.send("proc storm {n} {for {set i 0} {$i < $n} {incr i} {expr {$i ** 2}}; puts done}")
+    assert target.go("fconfigure stdout -buffering line; puts ready") == "ready"
+    return target, cpu_for_a_storm(target)
+
+
+def start_job(procs, target, *flags, stdout=subprocess.DEVNULL):
+    """A tracer in a process group of its own, as a shell starts one; once its traps are there."""
+    tracer = subprocess.Popen([VMSCOPE, "ops", "-p", str(target.pid), *flags], process_group=0,
+                              stdout=stdout, stderr=subprocess.DEVNULL, env=ENVIRONMENT)
+    procs.started.append(tracer)
+    eventually(lambda: has_traps(target.pid))
+    return tracer
+
+
+@LINKS
+def test_the_budget_holds_while_the_tracer_is_stopped(procs, stormy, env):
+    target, untraced = stormy
+    tracer = procs.attach("ops", target, env=env)
+    tracer.send_signal(signal.SIGSTOP)
+    assert cpu_for_a_storm(target) < 3 * untraced + 1 * bool(env)
+    tracer.send_signal(signal.SIGCONT)
+    report = tracer.report()
+    assert 0 < totals(report["ops"])["expon"] < ROUNDS * 0.02 and report["coverage"] < 0.5
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP], ids=["ctrl-z", "stop"])
+def test_the_budget_holds_if_the_whole_job_is_suspended_as_it_attaches(procs, stormy, number):
+    target, untraced = stormy
+    tracer = start_job(procs, target, "--children")
+    os.killpg(tracer.pid, number)
+    assert os.WIFSTOPPED(os.waitpid(tracer.pid, os.WUNTRACED)[1])
+    assert cpu_for_a_storm(target) < 3 * untraced
+
+
+def test_the_budget_holds_while_the_tracer_is_blocked_on_its_output(procs, stormy):
+    target, untraced = stormy
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb", buffering=0) as full:
+        full.write(bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+        tracer = start_job(procs, target, "-i", "0.01", stdout=full)
+        eventually(lambda: "pipe_write" in open(f"/proc/{tracer.pid}/wchan").read())
+        assert cpu_for_a_storm(target) < 3 * untraced
+
+
+@pytest.mark.parametrize("flags", [[], ["--children"]], ids=["alone", "children"])
+def test_a_child_forked_while_the_tracer_is_stopped_loses_its_traps(procs, flags):
+    target = procs.target([vm("toy")])
+    tracer = procs.attach("calls", target, *flags)
+    tracer.send_signal(signal.SIGSTOP)
+    target.go("prefork 1")
+    worker, = children_of(target.pid)
+    eventually(lambda: raised_semaphores(worker) == 0 and not has_traps(worker))
+    assert has_traps(target.pid)

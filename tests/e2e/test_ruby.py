@@ -16,7 +16,7 @@ every_mode = pytest.mark.parametrize("build", BUILDS + JITS)
 def sample(procs, build, workload, *flags, command="stacks", rate=2000, may_lose=0.005):
     """The report's rows, and the workload's answer."""
     target = procs.target(ruby(build, "stacks.rb"))
-    tracer = procs.attach(command, target, "--rate", rate, *flags)
+    tracer = procs.attach(command, target, "--rate", rate, "--max-overhead", 100, *flags)
     answer = json.loads(target.go(workload))
     report = tracer.report()
     assert target.finish() == 0

@@ -15,9 +15,10 @@ batched = pytest.mark.parametrize("command", ["ops", "calls"])
 both_links = pytest.mark.parametrize("links", ["best", "perf"])
 
 
-def await_new_probes(tracer, before):
-    """The last links of a plan follow its first within microseconds."""
-    eventually(lambda: any(kind == "link" for kind, _ in bpf_objects_of(tracer.pid) - before))
+def await_new_probes(server, tracer, before):
+    """The last links of a plan follow its first within microseconds. A clock has no link."""
+    last = "prog" if server.source == "sample" else "link"
+    eventually(lambda: any(kind == last for kind, _ in bpf_objects_of(tracer.pid) - before))
     time.sleep(0.5)
 
 
@@ -43,7 +44,7 @@ def test_a_new_worker_is_followed_and_only_the_sdk_vouches_for_its_start(procs, 
     tracer = server.attach(procs, target, "--children")
     before = bpf_objects_of(tracer.pid)
     target.go("prefork 1")
-    await_new_probes(tracer, before)
+    await_new_probes(server, tracer, before)
     target.go("jobs 2 1000")
     report = tracer.report()
     server.assert_counted(report, 2000, *children_of(target.pid))
@@ -131,7 +132,7 @@ def test_an_exec_keeps_what_was_seen_and_follows_the_new_program(procs, server):
     target.go("run 3000")
     before = bpf_objects_of(tracer.pid)
     assert target.go("exec") == "ready"
-    await_new_probes(tracer, before)
+    await_new_probes(server, tracer, before)
     target.go("run 5000")
     report = tracer.report()
     assert not report["exact"]

@@ -41,7 +41,7 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 	};
 }
 
-void governor_close(struct governor *governor)
+static void governor_close(struct governor *governor)
 {
 	if (!governor->has_closed && !governor->lingering)
 		governor->budget *= REOPENING_MARGIN;

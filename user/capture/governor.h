@@ -1,5 +1,5 @@
 /* Holds the time that a target spends in probes under a budget, by saying when to open and close
- * the probes. Time earns credit, and hits spend it. It only decides: the window does the attaching.
+ * the probes. Time earns credit, and hits spend it. It only decides: the keeper does the attaching.
  */
 #pragma once
 
@@ -26,9 +26,6 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 
 /* Takes in BPF's total of time spent, and updates `open`. */
 void governor_step(struct governor *governor, uint64_t now, uint64_t spent_ns);
-
-/* Ends the open window, whatever credit is left. */
-void governor_close(struct governor *governor);
 
 /* While open: how much more BPF may spend before it must wake the loader. */
 uint64_t governor_allowance(const struct governor *governor);

@@ -32,11 +32,14 @@ static void hold(struct loaded *loaded, const struct site *site)
 	struct lent *lent = lent_of(loaded);
 	struct error ignored;
 
-	if (!site)
-		links_close(&lent->held);
-	else if (!lent->held.count)
-		links_add_sites(&lent->held, lent->probes, lent->instance->vm.module->binary, site,
-				1, lent->instance->proc->anchor, &ignored);
+	if (site && !lent->held) {
+		lent->held = links_new(lent->probes);
+		links_add(lent->held, lent->instance->vm.module->binary, site, 1, &ignored);
+	}
+	if (site && !links_are_open(lent->held))
+		links_open(lent->held, lent->instance->proc->pid);
+	else if (!site && lent->held)
+		links_close(lent->held);
 }
 
 void lent_init(struct lent *lent, struct probes *probes, const struct instance *instance)
@@ -48,5 +51,5 @@ void lent_init(struct lent *lent, struct probes *probes, const struct instance *
 
 void lent_free(struct lent *lent)
 {
-	links_close(&lent->held);
+	links_free(lent->held);
 }

@@ -8,7 +8,7 @@ struct lent {
 	struct loaded loaded;
 	struct probes *probes;
 	const struct instance *instance;
-	link_list held;
+	struct links *held; /* NULL until the first hold */
 };
 
 void lent_init(struct lent *lent, struct probes *probes, const struct instance *instance);

@@ -1,5 +1,7 @@
 #include "capture/losses.h"
 
+#include "capture/options.h"
+
 static const char *const loss_names[LOSS_KINDS] = {
 	[LOSS_MAP_FULL] = "map_full",	      [LOSS_RING_FULL] = "ring_full",
 	[LOSS_READ_FAILED] = "read_failed",   [LOSS_BUSY] = "busy",
@@ -14,7 +16,28 @@ static const char *const cut_names[CUT_KINDS] = {
 	[CUT_INCIDENTAL_EXIT] = "incidental_exit",
 	[CUT_CAPTURE_MISSED] = "capture_missed",
 	[CUT_WALK_FAILED] = "walk_failed",
+	[CUT_TICK_SKIPPED] = "tick_skipped",
 };
+
+/* The cure, unless the limit is already the most that its flag takes. */
+#define CURE(flag, value, most) \
+	((value) < (most) ? flag " raises that" : "that is the most that vmscope allows")
+
+static void warn_of_depth(const struct settings *settings, struct recording *rec)
+{
+	const char *cure = CURE("--depth", settings->depth, MAX_DEPTH);
+
+	if (settings->trace)
+		recording_warn(rec, "what ran deeper than %u frames is not shown; %s",
+			       settings->depth - 1, cure);
+	else if (rec->command == COMMAND_CALLS)
+		recording_warn(rec,
+			       "calls deeper than %u frames are counted, but their time goes to "
+			       "the frame at that depth; %s",
+			       settings->depth, cure);
+	else
+		recording_warn(rec, "stacks were cut at %u frames; %s", settings->depth, cure);
+}
 
 void losses_collect(const volatile struct shared *shared, struct shared *reported,
 		    const struct settings *settings, struct recording *rec)
@@ -27,24 +50,21 @@ void losses_collect(const volatile struct shared *shared, struct shared *reporte
 		recording_cut(rec, cut_names[i], now.cuts[i] - reported->cuts[i]);
 	*reported = now;
 	if (now.losses[LOSS_MAP_FULL] || now.cuts[CUT_PATH_LIMIT])
-		recording_warn(rec, "a map was full at %u entries; --map-size raises that",
-			       settings->map_entries);
+		recording_warn(rec, "a map was full at %u entries; %s", settings->map_entries,
+			       CURE("--map-size", settings->map_entries, MOST_MAP_ENTRIES));
 	if (now.losses[LOSS_THREAD_LIMIT])
-		recording_warn(rec, "more than %u threads ran at once; --max-threads raises that",
-			       settings->thread_slots);
-	if (now.cuts[CUT_FUNCTION_LIMIT])
-		recording_warn(rec, "functions past the limit are under [other functions]; "
-				    "--max-functions raises it");
-	if (now.cuts[CUT_DEPTH] && settings->trace)
-		recording_warn(rec,
-			       "what ran deeper than %u frames is not shown; --depth raises that",
-			       settings->depth - 1);
-	else if (now.cuts[CUT_DEPTH])
+		recording_warn(rec, "more than %u threads ran at once; %s", settings->thread_slots,
+			       CURE("--max-threads", settings->thread_slots, MOST_THREADS));
+	if (now.cuts[CUT_TICK_SKIPPED])
 		recording_warn(
 			rec,
-			rec->command == COMMAND_CALLS
-				? "calls deeper than %u frames are counted, but their time goes "
-				  "to the frame at that depth; --depth raises it"
-				: "stacks were cut at %u frames; --depth raises that",
-			settings->depth);
+			"to stay under the overhead budget some ticks were skipped at random, and "
+			"the other samples were scaled up for them; a lower --rate avoids that");
+	if (now.cuts[CUT_FUNCTION_LIMIT])
+		recording_warn(
+			rec, "functions past the limit of %u are under [other functions]; %s",
+			settings->function_slots - 1,
+			CURE("--max-functions", settings->function_slots - 1, SHADOW_FUNCTION));
+	if (now.cuts[CUT_DEPTH])
+		warn_of_depth(settings, rec);
 }

@@ -11,6 +11,8 @@
 #define DEFAULT_THREADS 256
 #define DEFAULT_FUNCTIONS 131072
 #define DEFAULT_MAP_ENTRIES 65536
+#define MOST_THREADS 65536
+#define MOST_MAP_ENTRIES (1 << 24)
 
 /* What all the processes of `exits --last` or `stacks --last` share. */
 struct recent_log {

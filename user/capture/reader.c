@@ -105,7 +105,7 @@ void reader_rotate(struct reader *reader, uint64_t now)
 	reader->entries_at_rotation = shared->entries;
 	reader->rotated_at = now;
 	shared->generation = ++reader->names.generation;
-	kernel_await_programs();
+	probes_await_hits(reader->probes);
 	settle(reader);
 	counts_drain(&reader->counts, reader->probes, &reader->pending, true);
 	names_prune(&reader->names);

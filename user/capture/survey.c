@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
 #include "capture/options.h"
 #include "elf/usdt.h"
 #include "elf/emulated.h"
-#include "probe/links.h"
+#include "probe/calibrate.h"
 #include "vm/choice.h"
 
 struct survey {
@@ -63,14 +64,19 @@ static int measure_trap(struct survey *survey, struct error *err)
 					   .work_slots = get_nprocs_conf(),
 					   .thread_slots = 1,
 					   .function_slots = 1,
+					   .locals = 1,
 					   .map_entries = 8,
 					   .ring_bytes = 4096 };
 	struct probes *probes =
 		probes_load(&plan, &settings, &survey->kernel, ignore_record, NULL, err);
-	link_list links = { 0 };
-	int code = probes ? links_calibrate(&links, probes, &survey->cost, err) : -ENOTSUP;
+	struct links *links = links_new(probes);
+	struct binary *self = probes ? calibrate_add_sites(links, err) : NULL;
+	int code = self ? calibrate_traps(links, &survey->cost) : -ENOTSUP;
 
-	links_close(&links);
+	if (self && code)
+		links_explain(code, getpid(), err);
+	links_free(links);
+	binary_close(self);
 	probes_free(probes);
 	return code;
 }

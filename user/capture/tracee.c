@@ -83,6 +83,7 @@ static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
 		log_line("%s", instance->status.notice);
 	tracee->late = arrival == ARRIVAL_LATE && !instance->status.waiting;
 	tracee->window = (struct window){ .plan = instance->plan,
+					  .follows_children = tracee->request.children,
 					  .module = instance->vm.module,
 					  .probes = tracee->probes,
 					  .proc = tracee->proc };
@@ -174,10 +175,8 @@ static bool tick(struct tracee *tracee, uint64_t now, bool last)
 	shared->bound = 1;
 	instance_poll(instance);
 	reader_refresh(&tracee->reader, now);
-	if (!tracee->request.children) {
-		window_free_children(&tracee->window, now);
+	if (!tracee->request.children)
 		absence_look(&tracee->absence, tracee->proc, now, last);
-	}
 	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
 	if (tracee->settings.trace)
 		reader_flush(&tracee->reader, false);
@@ -186,15 +185,13 @@ static bool tick(struct tracee *tracee, uint64_t now, bool last)
 
 uint64_t tracee_step(struct tracee *tracee, uint64_t now)
 {
-	uint64_t next = window_step(&tracee->window);
+	uint64_t next = window_step(&tracee->window, now);
 
 	probes_consume(tracee->probes);
 	if (now >= tracee->next_tick)
 		tracee->next_tick = now + (tick(tracee, now, false) ? QUICK_TICK_NS : TICK_NS);
-	if (reader_should_rotate(&tracee->reader, now)) {
-		window_pause(&tracee->window);
+	if (reader_should_rotate(&tracee->reader, now))
 		reader_rotate(&tracee->reader, now);
-	}
 	return next < tracee->next_tick ? next : tracee->next_tick;
 }
 
@@ -202,7 +199,6 @@ void tracee_stop(struct tracee *tracee)
 {
 	struct reader *reader = &tracee->reader;
 	bool alive = process_has_memory(tracee->proc), whole;
-	uint32_t last_window = tracee->window.live ? tracee->window.number : 0;
 	uint64_t end;
 
 	if (tracee->stopped_at)
@@ -214,11 +210,10 @@ void tracee_stop(struct tracee *tracee)
 	whole = reader_flush(reader, true);
 	tracee->stopped_at = clock_ns();
 	window_stop(&tracee->window);
-	if (alive)
-		kernel_await_programs();
-	reader_read(reader, alive && !tracee->window.governor.has_closed ? end : 0);
+	reader_read(reader, alive && !tracee->window.account.has_closed ? end : 0);
 	if (tracee->settings.trace)
-		steps_finish(&reader->steps, tracee->probes, last_window, !whole, &reader->pending);
+		steps_finish(&reader->steps, tracee->probes, tracee->window.account.window, !whole,
+			     &reader->pending);
 }
 
 static void warn(const char *sentence, void *rec)
@@ -256,7 +251,7 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 		recording_warn(
 			rec,
 			"times include the probes' own cost, about %u ns for each enter and exit",
-			tracee->window.cost.trap_ns);
+			tracee->window.account.cost.trap_ns);
 }
 
 static void describe_source(const struct tracee *tracee, struct recording *rec)
@@ -267,7 +262,6 @@ static void describe_source(const struct tracee *tracee, struct recording *rec)
 
 	rec->source = plan->source;
 	rec->unit = plan_unit(plan, rec->command);
-	rec->rate = plan->sampler ? tracee->request.rate : 0;
 	rec->exact &= instance_is_exact(instance);
 	rec->target.unverified |= !vm->build->verified;
 	rec->target.vm = symbols_text(rec->symbols, vm->name);
@@ -281,7 +275,6 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 
 	if (!tracee->stopped_at) {
 		reader_flush(&tracee->reader, false);
-		window_pause(&tracee->window); /* the caller may block while it writes a report */
 		reader_read(&tracee->reader, 0);
 	}
 	tracee->has_rows |= rows_count(&tracee->reader.pending.rows) > 0;

@@ -107,14 +107,15 @@ static error_t parse_limit(int key, char *text, struct argp_state *state)
 		capture->request.depth = parse_integer(state, "--depth", text, 1, MAX_DEPTH);
 		break;
 	case KEY_THREADS:
-		capture->max_threads = parse_integer(state, "--max-threads", text, 1, 65536);
+		capture->max_threads = parse_integer(state, "--max-threads", text, 1, MOST_THREADS);
 		break;
 	case KEY_FUNCTIONS:
 		capture->max_functions =
 			parse_integer(state, "--max-functions", text, 1, SHADOW_FUNCTION);
 		break;
 	case KEY_MAP_SIZE:
-		capture->map_entries = parse_integer(state, "--map-size", text, 8, 1 << 24);
+		capture->map_entries =
+			parse_integer(state, "--map-size", text, 8, MOST_MAP_ENTRIES);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

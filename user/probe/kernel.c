@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <linux/membarrier.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,6 +36,9 @@ int kernel_link_uprobes(int program, const struct uprobe_multi *uprobes)
 	return fd < 0 ? -errno : (int)fd;
 }
 
+static const struct bpf_insn empty_program[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						 { .code = BPF_JMP | BPF_EXIT } };
+
 static int load_probe(const struct bpf_insn *code, size_t count, bool uprobe_multi)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
@@ -49,9 +51,7 @@ static int load_probe(const struct bpf_insn *code, size_t count, bool uprobe_mul
  * cover all threads also made it reject a negative PID before it looks at the path. */
 static bool has_sound_uprobe_multi(void)
 {
-	static const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						{ .code = BPF_JMP | BPF_EXIT } };
-	int program = load_probe(code, ARRAY_SIZE(code), true);
+	int program = load_probe(empty_program, ARRAY_SIZE(empty_program), true);
 	struct uprobe_multi nowhere = { .path = "/", .offsets = &(unsigned long){ 0 }, .count = 1 };
 	bool sound;
 
@@ -119,20 +119,22 @@ static void need(struct kernel *kernel, int capability, const char *name)
 			 "%s%s", used ? ", " : "", name);
 }
 
-static bool first_line_has(const char *path, const char *one, const char *other)
+static bool says_it_does_not_preempt(void)
 {
-	FILE *file = fopen(path, "re");
-	char line[4096];
-	bool has;
+	FILE *file = fopen("/sys/kernel/debug/sched/preempt", "re");
+	char line[128];
+	bool says;
 
 	if (!file)
 		return false;
-	has = fgets(line, sizeof(line), file) && (strstr(line, one) || strstr(line, other));
+	says = fgets(line, sizeof(line), file) &&
+	       (strstr(line, "(none)") || strstr(line, "(voluntary)"));
 	fclose(file);
-	return has;
+	return says;
 }
 
-/* A PREEMPT_DYNAMIC kernel is taken to preempt, unless it shows that it does not. */
+/* A PREEMPT_DYNAMIC kernel is taken to preempt, unless it shows that it does not. Its command line
+ * shows nothing: since 7.0, preempt=none there is rejected. */
 static bool may_preempt(void)
 {
 	struct utsname name;
@@ -140,8 +142,17 @@ static bool may_preempt(void)
 	uname(&name);
 	if (!strstr(name.version, "PREEMPT_DYNAMIC"))
 		return strstr(name.version, "PREEMPT");
-	return !first_line_has("/sys/kernel/debug/sched/preempt", "(none)", "(voluntary)") &&
-	       !first_line_has("/proc/cmdline", "preempt=none", "preempt=voluntary");
+	return !says_it_does_not_preempt();
+}
+
+/* Else a feature whose trial failed for want of a descriptor would be taken for missing. */
+static int find_shortage(void)
+{
+	int program = load_probe(empty_program, ARRAY_SIZE(empty_program), false);
+
+	if (program >= 0)
+		close(program);
+	return program < 0 && error_is_shortage(program) ? -program : 0;
 }
 
 void kernel_inspect(struct kernel *kernel)
@@ -151,6 +162,7 @@ void kernel_inspect(struct kernel *kernel)
 	need(kernel, CAP_PERFMON, "CAP_PERFMON");
 	if (kernel->missing_rights[0])
 		return;
+	kernel->shortage = find_shortage();
 	kernel->uprobe_multi = !is_forced("VMSCOPE_LINKS", "perf") && has_sound_uprobe_multi();
 	kernel->needs_live_tail_call = is_forced("VMSCOPE_TAIL_CALL", "live") ||
 				       !dead_tail_call_keeps_the_stack(kernel->uprobe_multi);
@@ -164,6 +176,8 @@ int kernel_check(const struct kernel *kernel, struct error *err)
 				 "docs/production.md lists",
 				 "no permission to load BPF programs: %s missing",
 				 kernel->missing_rights);
+	if (kernel->shortage)
+		return fail_system(err, kernel->shortage, "cannot load a BPF program");
 	if (!kernel->btf)
 		return fail_hint(
 			err, -ENOTSUP,
@@ -173,10 +187,24 @@ int kernel_check(const struct kernel *kernel, struct error *err)
 	return 0;
 }
 
-void kernel_await_programs(void)
+long kernel_number(const char *path)
 {
-	/* This waits for an RCU grace period, and a program runs inside an RCU read section. A
-	 * nohz_full kernel refuses it; there, wait far longer than a program takes. */
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
-		usleep(50000);
+	FILE *file = fopen(path, "re");
+	char text[24];
+	long number;
+
+	if (!file)
+		return -errno;
+	number = fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : -EIO;
+	fclose(file);
+	return number;
+}
+
+int kernel_open_event(struct perf_event_attr *attr, pid_t tid)
+{
+	long fd;
+
+	attr->size = sizeof(*attr);
+	fd = syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : (int)fd;
 }

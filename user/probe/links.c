@@ -2,230 +2,188 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/uprobe.h"
-#include "base/clock.h"
+#include "probe/closer.h"
 
-#define MAX_CLOSERS 8
+#define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 #define UPROBE_REF_CTR_SHIFT 32 /* /sys/bus/event_source/devices/uprobe/format/ref_ctr_offset */
 
-/* The link keeps the event alive. */
-static int link_event(struct perf_event_attr *attr, pid_t tid, int program, uint64_t cookie)
-{
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-	int event, link;
-
-	attr->size = sizeof(*attr);
-	event = (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (event < 0)
-		return -errno;
-	link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-	close(event);
-	return link;
-}
-
-static int uprobe_event_type(void)
-{
-	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
-	char text[16];
-	int type;
-
-	if (!file)
-		return -EOPNOTSUPP;
-	type = fgets(text, sizeof(text), file) ? (int)strtol(text, NULL, 10) : -EOPNOTSUPP;
-	fclose(file);
-	return type;
-}
-
-static int link_one_by_one(link_list *links, int program, const struct uprobe_multi *uprobes)
-{
-	int type = uprobe_event_type();
-
-	for (unsigned i = 0; type >= 0 && i < uprobes->count; i++) {
-		struct perf_event_attr attr = {
-			.type = type,
-			.config = uprobes->semaphores[i] << UPROBE_REF_CTR_SHIFT,
-			.uprobe_path = (uintptr_t)uprobes->path,
-			.probe_offset = uprobes->offsets[i],
-		};
-		int link = link_event(&attr, uprobes->pid, program, uprobes->cookies[i]);
-
-		if (link < 0)
-			return link;
-		vec_push(links, link);
-	}
-	return type < 0 ? type : 0;
-}
-
-/* Links every site that has the same program as the first. */
-static int link_program(link_list *links, const struct probes *probes, const struct binary *bin,
-			const struct site *sites, size_t count, pid_t pid)
-{
-	uint64_t *offsets = xcalloc(count, 8), *semaphores = xcalloc(count, 8);
-	unsigned long long *cookies = xcalloc(count, 8);
+/* The sites of one program in one file. */
+struct group {
+	int program;
 	char path[32];
-	struct uprobe_multi uprobes = { path, offsets, semaphores, cookies, 0, pid };
-	int program = probes_program(probes, sites->program), code = 0;
+	VEC(unsigned long) offsets, semaphores;
+	VEC(unsigned long long) cookies;
+};
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd(bin));
-	for (const struct site *site = sites; !code && site < sites + count; site++) {
-		if (strcmp(site->program, sites->program) != 0)
-			continue;
-		code = binary_offset_of(bin, site->address, &offsets[uprobes.count]);
-		if (!code && site->semaphore)
-			code = binary_offset_of(bin, site->semaphore, &semaphores[uprobes.count]);
-		cookies[uprobes.count++] =
-			site->address << COOKIE_ADDRESS_SHIFT | site->value |
-			(uprobe_effect(bin, site->address) == UPROBE_EMULATED ? 0 : COOKIE_STEPPED);
-	}
-	if (!code && !probes_kernel(probes)->uprobe_multi)
-		code = link_one_by_one(links, program, &uprobes);
-	else if (!code && (code = kernel_link_uprobes(program, &uprobes)) >= 0)
-		vec_push(links, code);
-	free(offsets);
-	free(semaphores);
-	free(cookies);
-	return code < 0 ? code : 0;
+struct links {
+	const struct probes *probes;
+	long event_type; /* of perf's uprobes; 0 with uprobe_multi */
+	VEC(struct group) groups;
+	size_t sites;
+	int *fds; /* with room for one a site */
+	size_t open;
+	struct closer *closers;
+};
+
+struct links *links_new(const struct probes *probes)
+{
+	struct links *links = xcalloc(1, sizeof(*links));
+
+	links->probes = probes;
+	return links;
 }
 
-static int explain(int code, const char *what, pid_t pid, const char *capability, struct error *err)
+static int add_site(struct group *group, const struct binary *bin, const struct site *site,
+		    struct error *err)
 {
-	error_set(err, "cannot attach %s to PID %d: %s", what, pid,
-		  code == -EFAULT ? "a probe lies outside its file" : strerror(-code));
-	if (code == -EPERM || code == -EACCES)
-		error_hint(err, "run vmscope as root, or give it %s", capability);
-	else if (code == -EMFILE)
-		error_hint(err, "raise the limit on open files: ulimit -n");
-	return code;
-}
+	uint64_t offset, semaphore = 0;
+	int code = uprobe_check(bin, site->address, err);
 
-int links_add_sites(link_list *links, const struct probes *probes, const struct binary *bin,
-		    const struct site *sites, size_t count, pid_t pid, struct error *err)
-{
-	if (pid <= 0) /* the kernel would take that for "every process" */
-		return fail(err, -ESRCH, "there is no process to attach to");
-	for (size_t i = 0; i < count; i++) {
-		int code = uprobe_check(bin, sites[i].address, err);
-
-		if (code)
-			return code;
-	}
-	for (size_t i = 0; i < count; i++) {
-		size_t first = 0;
-		int code;
-
-		while (strcmp(sites[first].program, sites[i].program) != 0)
-			first++;
-		code = first == i ? link_program(links, probes, bin, sites + i, count - i, pid) : 0;
-		if (code)
-			return explain(code, "probes", pid,
-				       "CAP_SYS_ADMIN, which uprobes need on this kernel", err);
-	}
+	if (code)
+		return code;
+	if (binary_offset_of(bin, site->address, &offset) ||
+	    (site->semaphore && binary_offset_of(bin, site->semaphore, &semaphore)))
+		return fail(err, -EFAULT, "cannot attach probes: one lies outside its file");
+	vec_push(&group->offsets, offset);
+	vec_push(&group->semaphores, semaphore);
+	vec_push(&group->cookies,
+		 site->address << COOKIE_ADDRESS_SHIFT | site->value |
+			 (uprobe_effect(bin, site->address) == UPROBE_EMULATED ? 0
+									       : COOKIE_STEPPED));
 	return 0;
 }
 
-static bool contains(const pid_list *tids, size_t count, pid_t tid)
+static struct group *group_of(struct links *links, const struct binary *bin, const char *program)
 {
-	for (size_t i = 0; i < count; i++)
-		if (tids->items[i] == tid)
-			return true;
-	return false;
+	struct group wanted = { .program = probes_program(links->probes, program) };
+
+	snprintf(wanted.path, sizeof(wanted.path), "/proc/self/fd/%d", binary_fd(bin));
+	vec_each(group, &links->groups)
+		if (group->program == wanted.program && !strcmp(group->path, wanted.path))
+			return group;
+	vec_push(&links->groups, wanted);
+	return &links->groups.items[links->groups.count - 1];
 }
 
-int links_add_clocks(link_list *links, const struct probes *probes, const char *program,
-		     const struct process *proc, unsigned rate, struct error *err)
+int links_add(struct links *links, const struct binary *bin, const struct site *sites, size_t count,
+	      struct error *err)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_SECOND / rate,
-		.inherit = 1,
-		.inherit_thread = 1,
-	};
-	pid_list tids = { 0 };
 	int code = 0;
 
-	/* A second pass finds threads that were started by one that had no clock yet. */
-	for (int pass = 0; pass < 2 && !code; pass++) {
-		size_t known = tids.count;
-
-		process_threads(proc, &tids);
-		for (size_t i = known; i < tids.count && !code; i++) {
-			int link;
-
-			if (contains(&tids, known, tids.items[i]))
-				continue;
-			link = link_event(&attr, tids.items[i], probes_program(probes, program),
-					  pass);
-			if (link >= 0)
-				vec_push(links, link);
-			else if (link != -ESRCH)
-				code = explain(
-					link, "a CPU clock", proc->pid,
-					"CAP_PERFMON (with kernel.perf_event_paranoid above 2, "
-					"CAP_SYS_ADMIN)",
-					err);
-		}
-	}
-	vec_free(&tids);
+	if (!probes_kernel(links->probes)->uprobe_multi)
+		links->event_type = kernel_number(UPROBE_TYPE_PATH);
+	if (links->event_type < 0)
+		return fail_system(err, (int)links->event_type,
+				   "cannot find the kernel's uprobes in " UPROBE_TYPE_PATH);
+	links->sites += count;
+	links->fds = xrealloc(links->fds, links->sites + 1, sizeof(*links->fds));
+	for (const struct site *site = sites; !code && site < sites + count; site++)
+		code = add_site(group_of(links, bin, site->program), bin, site, err);
 	return code;
 }
 
-static void *close_all(void *context)
+void links_free(struct links *links)
 {
-	link_list *links = context;
-
-	vec_each(link, links)
-		close(*link);
-	vec_free(links);
+	if (!links)
+		return;
+	links_close(links);
+	links_are_gone(links, true);
+	vec_each(group, &links->groups) {
+		vec_free(&group->offsets);
+		vec_free(&group->semaphores);
+		vec_free(&group->cookies);
+	}
+	vec_free(&links->groups);
+	free(links->fds);
 	free(links);
-	return NULL;
 }
 
-static size_t closers_for(const link_list *links)
+static int keep(struct links *links, int fd)
 {
-	return links->count < MAX_CLOSERS ? links->count : MAX_CLOSERS;
+	if (fd < 0)
+		return fd;
+	links->fds[links->open++] = fd;
+	return 0;
 }
 
-static void close_in_shares(link_list *links, size_t closers)
+/* The link keeps its event alive. */
+static int link_site(struct links *links, const struct group *group, size_t i, pid_t pid)
 {
-	for (size_t first = 0; first < closers; first++) {
-		link_list *share = xcalloc(1, sizeof(*share));
-		pthread_t thread;
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .perf_event.bpf_cookie = group->cookies.items[i]);
+	struct perf_event_attr attr = {
+		.type = links->event_type,
+		.config = group->semaphores.items[i] << UPROBE_REF_CTR_SHIFT,
+		.uprobe_path = (uintptr_t)group->path,
+		.probe_offset = group->offsets.items[i],
+	};
+	int event = kernel_open_event(&attr, pid), link;
 
-		for (size_t i = first; i < links->count; i += closers)
-			vec_push(share, links->items[i]);
-		if (pthread_create(&thread, NULL, close_all, share))
-			close_all(share);
-		else
-			pthread_detach(thread);
-	}
-	vec_free(links);
+	if (event < 0)
+		return event;
+	link = bpf_link_create(group->program, event, BPF_PERF_EVENT, &options);
+	if (link < 0)
+		keep(links, event); /* it has its trap already */
+	else
+		close(event);
+	return keep(links, link);
 }
 
-void links_close(link_list *links)
+static int link_group(struct links *links, const struct group *group, pid_t pid)
 {
-	close_in_shares(links, closers_for(links));
+	const struct uprobe_multi uprobes = {
+		group->path,	      group->offsets.items, group->semaphores.items,
+		group->cookies.items, group->offsets.count, pid
+	};
+	int code = 0;
+
+	if (!links->event_type)
+		return keep(links, kernel_link_uprobes(group->program, &uprobes));
+	for (size_t i = 0; !code && i < group->offsets.count; i++)
+		code = link_site(links, group, i, pid);
+	return code;
 }
 
-/* Each closer gets one write end of a pipe, last in its share. */
-int links_close_watched(link_list *links)
+int links_open(struct links *links, pid_t pid)
 {
-	size_t closers = closers_for(links);
-	int ends[2] = { -1, -1 };
+	int code = pid > 0 ? 0 : -ESRCH; /* the kernel would take that for "every process" */
 
-	if (links->count && !pipe2(ends, O_CLOEXEC)) {
-		for (size_t i = 0; i < closers; i++)
-			vec_push(links, fcntl(ends[1], F_DUPFD_CLOEXEC, 0));
-		close(ends[1]);
-	}
-	close_in_shares(links, closers);
-	return ends[0];
+	for (size_t i = 0; !code && i < links->groups.count; i++)
+		code = link_group(links, &links->groups.items[i], pid);
+	if (code)
+		links_close(links);
+	return code;
+}
+
+int links_explain(int code, pid_t pid, struct error *err)
+{
+	error_set_system(err, code, "cannot attach probes to PID %d", pid);
+	if (code == -EPERM || code == -EACCES)
+		error_hint(err, "run vmscope as root, or give it CAP_SYS_ADMIN, which uprobes need "
+				"on this kernel");
+	return code;
+}
+
+bool links_are_open(const struct links *links)
+{
+	return links->open;
+}
+
+void links_close(struct links *links)
+{
+	size_t count = links->open;
+
+	links->open = 0;
+	closers_start(&links->closers, links->fds, count);
+	closers_reap(&links->closers, false);
+}
+
+bool links_are_gone(struct links *links, bool wait)
+{
+	return closers_reap(&links->closers, wait);
 }

@@ -1,32 +1,27 @@
-/* Attaches loaded programs to one process. A trap exists for exactly as long as its link's
- * descriptor does. */
+/* Attaches loaded programs to the sites of one process. A trap exists for exactly as long as its
+ * link does. All that allocates is done first, so that opening and closing may run aside. */
 #pragma once
 
 #include "probe/probes.h"
 
-/* Zeroed is empty. */
-typedef VEC(int) link_list;
+struct links;
 
-/* These add to the list; on failure the caller closes it. */
-int links_add_sites(link_list *links, const struct probes *probes, const struct binary *bin,
-		    const struct site *sites, size_t count, pid_t pid, struct error *err);
+struct links *links_new(const struct probes *probes);
 
-/* A CPU clock on each thread, which threads started later inherit and child processes do not. */
-int links_add_clocks(link_list *links, const struct probes *probes, const char *program,
-		     const struct process *proc, unsigned rate, struct error *err);
+/* `bin` must stay open for as long as the links are to be opened. */
+int links_add(struct links *links, const struct binary *bin, const struct site *sites, size_t count,
+	      struct error *err);
 
-/* Empties the list and returns at once. The kernel takes tens of milliseconds over each link, so
- * other threads wait for that. */
-void links_close(link_list *links);
+/* Closes them, and waits until they are gone. */
+void links_free(struct links *links);
 
-/* The same, and gives a descriptor that is readable once they are all closed; or -1. */
-int links_close_watched(link_list *links);
+/* 0, or a negative errno for links_explain(), and then they are closed. */
+int links_open(struct links *links, pid_t pid);
+int links_explain(int code, pid_t pid, struct error *err);
+bool links_are_open(const struct links *links);
 
-struct trap_cost {
-	uint32_t trap_ns; /* a hit on an emulated instruction, with an empty program */
-	uint32_t step_ns; /* what a single-stepped instruction adds */
-};
+/* Returns at once, though the kernel takes tens of milliseconds over each link. */
+void links_close(struct links *links);
 
-/* Times hits of `calibrate` in this very process. The caller closes the links that this adds. */
-int links_calibrate(link_list *links, struct probes *probes, struct trap_cost *cost,
-		    struct error *err);
+/* Whether the kernel has finished with all that were closed; with `wait`, it will have. */
+bool links_are_gone(struct links *links, bool wait);

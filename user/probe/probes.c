@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +14,8 @@
 
 #define DRAIN_BATCH 1024
 #define VERIFIER_STATISTICS 4
+#define HIT_WAIT_US 50
+#define SIZE_FLAGS "--depth, --max-threads, --max-functions or --map-size"
 
 struct mapped {
 	const char *name;
@@ -25,11 +28,13 @@ struct probes {
 	struct bpf_object *object;
 	struct bpf_object *runnable; /* the same image and maps, for probes_run(); or NULL */
 	pthread_t loader;	     /* of `runnable`; 0 once it has been joined */
-	struct ring_buffer *ring;
+	struct ring_buffer *ring, *alarms;
+	int alarm_fd;
 	record_handler *handler;
 	void *context;
 	size_t budget; /* records that this round of consuming may still take */
 	volatile struct shared *shared;
+	struct mapped works;
 	VEC(struct mapped) mapped;
 };
 
@@ -39,10 +44,16 @@ static bool is_debugging(void)
 	return getenv("VMSCOPE_DEBUG");
 }
 
+/* libbpf reports a lack of descriptors or memory as missing BTF, or as a missing feature. The true
+ * cause is still in errno when it complains. */
+static _Thread_local int shortage;
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
 	bool wanted = level != LIBBPF_DEBUG || strstr(format, "PROG LOAD LOG");
 
+	if (error_is_shortage(errno))
+		shortage = errno;
 	return wanted && is_debugging() ? vfprintf(stderr, format, args) : 0;
 }
 
@@ -176,22 +187,81 @@ static void await_runnable(struct probes *probes)
 	probes->loader = 0;
 }
 
+static const struct mapped *map_array(struct probes *probes, const char *name)
+{
+	const struct bpf_map *map;
+	struct mapped fresh;
+
+	vec_each(mapped, &probes->mapped)
+		if (!strcmp(mapped->name, name))
+			return mapped;
+	map = bpf_object__find_map_by_name(probes->object, name);
+	if (!map)
+		return NULL;
+	fresh = (struct mapped){ .name = bpf_map__name(map),
+				 .stride = (bpf_map__value_size(map) + 7) & ~7UL,
+				 .count = bpf_map__max_entries(map) };
+	fresh.memory = mmap(NULL, fresh.stride * fresh.count, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+	if (fresh.memory == MAP_FAILED)
+		return NULL;
+	vec_push(&probes->mapped, fresh);
+	return &probes->mapped.items[probes->mapped.count - 1];
+}
+
+static int on_alarm(void *context, void *record, size_t size)
+{
+	(void)context, (void)record, (void)size;
+	return 0;
+}
+
+static int map_memory(struct probes *probes)
+{
+	const struct mapped *works = map_array(probes, "works");
+
+	if (!works)
+		return -errno;
+	probes->works = *works;
+	probes->shared = (struct shared *)probes_element(probes, ".data.shared", 0);
+	if (!probes->shared)
+		return -errno;
+	probes->ring = ring_buffer__new(probes_ring_fd(probes), on_record, probes, NULL);
+	if (!probes->ring)
+		return -errno;
+	probes->alarm_fd = bpf_object__find_map_fd_by_name(probes->object, "alarms");
+	probes->alarms = ring_buffer__new(probes->alarm_fd, on_alarm, NULL, NULL);
+	return probes->alarms ? 0 : -errno;
+}
+
 static int load(struct probes *probes, const struct plan *plan, const struct settings *settings)
 {
 	int code;
 
+	errno = shortage = 0;
 	libbpf_set_print(print_libbpf);
 	probes->object = open_image(plan->object);
 	if (!probes->object)
 		return -errno;
 	choose_programs(probes, plan);
 	code = configure(probes->object, plan, settings) ?: bpf_object__load(probes->object);
-	if (code)
-		return code;
-	probes->shared = (struct shared *)probes_element(probes, ".data.shared", 0);
-	probes->ring = ring_buffer__new(probes_ring_fd(probes), on_record, probes, NULL);
-	return probes->shared && probes->ring ? start_loading_runnable(probes, plan->object)
-					      : -ENOMEM;
+	return code ?: map_memory(probes) ?: start_loading_runnable(probes, plan->object);
+}
+
+static void explain(int code, const struct plan *plan, struct error *err)
+{
+	if (code == -EAGAIN) /* from pthread_create() */
+		code = -ENOMEM;
+	error_set_system(err, code, "%s the BPF programs for %s",
+			 error_is_shortage(code) ? "cannot load" : "the kernel refused",
+			 plan->object);
+	if (code == -EPERM)
+		error_hint(err, "BPF may be barred by lockdown, seccomp or a user namespace");
+	else if (code == -E2BIG)
+		error_hint(err, "lower " SIZE_FLAGS);
+	else if (code == -ENOMEM)
+		error_hint(err, MEMORY_CURE "; or lower " SIZE_FLAGS);
+	else if (!error_is_shortage(code))
+		error_hint(err, "vmscope needs Linux 6.1 or later; VMSCOPE_DEBUG=1 shows the log");
 }
 
 struct probes *probes_load(const struct plan *plan, const struct settings *settings,
@@ -205,13 +275,7 @@ struct probes *probes_load(const struct plan *plan, const struct settings *setti
 	code = load(probes, plan, settings);
 	if (!code)
 		return probes;
-	error_set(err, "the kernel refused the BPF programs for %s: %s", plan->object,
-		  strerror(-code));
-	error_hint(err,
-		   code == -EPERM ? "BPF may be barred by lockdown, seccomp or a user namespace"
-		   : code == -ENOMEM || code == -E2BIG
-			   ? "lower --depth, --max-threads, --max-functions or --map-size"
-			   : "vmscope needs Linux 6.1 or later; VMSCOPE_DEBUG=1 shows the log");
+	explain(shortage ? -shortage : code, plan, err);
 	probes_free(probes);
 	return NULL;
 }
@@ -224,6 +288,7 @@ void probes_free(struct probes *probes)
 		munmap(mapped->memory, mapped->stride * mapped->count);
 	vec_free(&probes->mapped);
 	ring_buffer__free(probes->ring);
+	ring_buffer__free(probes->alarms);
 	await_runnable(probes);
 	bpf_object__close(probes->runnable);
 	bpf_object__close(probes->object);
@@ -251,6 +316,16 @@ void probes_consume(struct probes *probes)
 	ring_buffer__consume(probes->ring);
 }
 
+int probes_alarm_fd(const struct probes *probes)
+{
+	return probes->alarm_fd;
+}
+
+void probes_clear_alarm(struct probes *probes)
+{
+	ring_buffer__consume(probes->alarms);
+}
+
 static int program_in(const struct bpf_object *object, const char *name)
 {
 	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
@@ -270,28 +345,6 @@ int probes_run(struct probes *probes, const char *program, uint64_t argument)
 	await_runnable(probes);
 	return bpf_prog_test_run_opts(program_in(probes->runnable, program), &run)
 		       ?: (int)run.retval;
-}
-
-static const struct mapped *map_array(struct probes *probes, const char *name)
-{
-	const struct bpf_map *map;
-	struct mapped fresh;
-
-	vec_each(mapped, &probes->mapped)
-		if (!strcmp(mapped->name, name))
-			return mapped;
-	map = bpf_object__find_map_by_name(probes->object, name);
-	if (!map)
-		return NULL;
-	fresh = (struct mapped){ .name = bpf_map__name(map),
-				 .stride = (bpf_map__value_size(map) + 7) & ~7UL,
-				 .count = bpf_map__max_entries(map) };
-	fresh.memory = mmap(NULL, fresh.stride * fresh.count, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(map), 0);
-	if (fresh.memory == MAP_FAILED)
-		return NULL;
-	vec_push(&probes->mapped, fresh);
-	return &probes->mapped.items[probes->mapped.count - 1];
 }
 
 const void *probes_element(struct probes *probes, const char *map, size_t index)
@@ -331,19 +384,33 @@ void probes_each_entry(struct probes *probes, const char *name,
 	free(values);
 }
 
-struct work_totals probes_work(struct probes *probes)
+static const volatile struct work_totals *work_slot(const struct probes *probes, size_t i)
 {
-	const struct mapped *works = map_array(probes, "works");
-	struct work_totals sum = { 0 };
+	return (void *)(probes->works.memory + i * probes->works.stride);
+}
 
-	for (size_t i = 0; works && i < works->count; i++) {
-		const volatile struct work_totals *slot =
-			(void *)(works->memory + i * works->stride);
+uint64_t probes_spent_ns(const struct probes *probes)
+{
+	uint64_t sum = 0;
 
-		sum.hits += slot->hits;
-		sum.spent_ns += slot->spent_ns;
-	}
+	for (size_t i = 0; i < probes->works.count; i++)
+		sum += work_slot(probes, i)->spent_ns;
 	return sum;
+}
+
+/* A hit takes its slot, which is a full barrier, before it reads `shared`. So one that this does
+ * not wait for has seen all that was written there before. */
+void probes_await_hits(const struct probes *probes)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	for (size_t i = 0; i < probes->works.count; i++) {
+		const volatile struct work_totals *slot = work_slot(probes, i);
+		uint64_t hits = slot->hits;
+
+		while (slot->busy && slot->hits == hits)
+			usleep(HIT_WAIT_US);
+	}
+	atomic_thread_fence(memory_order_seq_cst);
 }
 
 static uint64_t charged_bytes(int fd)

@@ -24,6 +24,13 @@ volatile struct shared *probes_shared(const struct probes *probes);
 int probes_ring_fd(const struct probes *probes);
 void probes_consume(struct probes *probes);
 
+/* Readable when the time in probes has passed shared.allowance_ns. The ring may be full then. */
+int probes_alarm_fd(const struct probes *probes);
+void probes_clear_alarm(struct probes *probes);
+
+/* Returns once every hit that was being handled has finished. */
+void probes_await_hits(const struct probes *probes);
+
 /* A loaded program's descriptor, or a negative errno. */
 int probes_program(const struct probes *probes, const char *name);
 
@@ -39,8 +46,8 @@ void probes_each_entry(struct probes *probes, const char *map,
 		       bool (*visit)(void *context, const void *key, const void *value),
 		       void *context);
 
-/* Hits and their cost, over all scratch slots. */
-struct work_totals probes_work(struct probes *probes);
+/* The cost of all hits so far. This, probes_shared() and the alarm's functions may run aside. */
+uint64_t probes_spent_ns(const struct probes *probes);
 
 /* The kernel memory of the maps that this process's resident size does not include. */
 uint64_t probes_kernel_bytes(const struct probes *probes);

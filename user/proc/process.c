@@ -15,7 +15,6 @@
 
 #include "base/clock.h"
 
-#define MAX_TIMED_THREADS 64
 #define MAX_PROC_FILE (64 << 20)
 
 char *process_proc_file(const struct process *proc, const char *name, size_t *size)
@@ -340,26 +339,4 @@ uint64_t process_cpu_ns(const struct process *proc)
 	if (clock_getcpuclockid(proc->pid, &clock) || clock_gettime(clock, &time))
 		return 0;
 	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
-struct cpu_times process_cpu_times(const struct process *proc)
-{
-	struct cpu_times times = { 0 };
-	pid_list tids = { 0 };
-
-	process_threads(proc, &tids);
-	for (size_t i = 0; i < tids.count && i < MAX_TIMED_THREADS; i++) {
-		char name[48], *text, *rest;
-		size_t size;
-
-		snprintf(name, sizeof(name), "task/%d/schedstat", tids.items[i]);
-		text = process_proc_file(proc, name, &size);
-		if (!text)
-			continue;
-		times.running_ns += strtoull(text, &rest, 10);
-		times.waiting_ns += strtoull(rest, NULL, 10);
-		free(text);
-	}
-	vec_free(&tids);
-	return times;
 }

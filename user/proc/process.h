@@ -58,13 +58,6 @@ uint64_t process_status_number(const struct process *proc, const char *field);
  */
 int process_exit_code(const struct process *proc);
 
-/* How long its threads have run, and have waited for a CPU. Only the first few dozen are read. */
-struct cpu_times {
-	uint64_t running_ns, waiting_ns;
-};
-
-struct cpu_times process_cpu_times(const struct process *proc);
-
 /* The CPU time of all its threads, ended ones too; 0 once it is gone. */
 uint64_t process_cpu_ns(const struct process *proc);
 

@@ -12,7 +12,8 @@ struct loaded {
 			   void *context);
 	int (*run)(struct loaded *loaded, const char *program, uint64_t argument);
 	void (*consume)(struct loaded *loaded);
-	/* Keeps a probe on one more site, outside the governor's windows; NULL removes it. */
+	/* Keeps a probe on one more site, always the same, outside the governor's windows; NULL
+	 * removes it. */
 	void (*hold)(struct loaded *loaded, const struct site *site);
 };
 

@@ -3,6 +3,8 @@
 #include "bpf/core/sample.h"
 #include "bpf/vm/sdk/stack.h"
 
+#define LONGEST_STRIDE_NS 1500000 /* from one offer to the next, when none is late */
+
 struct offers {
 	__u64 spare_ns; /* too little for a sample so far */
 	__u32 window;	/* of the latest */
@@ -27,8 +29,11 @@ PROBE(on_sample)
 
 	if (!head)
 		return;
-	/* A thread's first stack in a window stands for the time before it too. */
-	if (own->window == window)
+	/* A random start gives a thread that lives for less than a sample its chance of one. */
+	if (own->window != window)
+		own->spare_ns = bpf_get_prandom_u32() % (vm.sample_ns ?: 1);
+	/* An older thread's first stack in a window stands for the time before it too. */
+	if (own->window == window || head->address < LONGEST_STRIDE_NS)
 		own->spare_ns += head->address;
 	own->window = window;
 	weight = own->spare_ns / (vm.sample_ns ?: 1);
