@@ -4,6 +4,7 @@ A build's name is its release, with `t` if it is free-threaded, then any of thes
 
     lib       the interpreter is in libpython
     static    libpython.a is linked in, and its symbols are hidden
+    hidden    stands in for that where there is no libpython.a: its exports are renamed
     musl      built by tests/vms/cpython/build-musl
     debian    Debian 13's, in its own root
     stripped  without a symbol table
@@ -19,10 +20,12 @@ from roots import debian13
 HERE = WORKLOADS / "cpython"
 DEBIAN = "/usr/bin/python3.11"
 RELEASES = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
-KINDS = {"lib": "libpython", "static": "linked in with hidden symbols", "debian": "Debian 13"}
+KINDS = {"lib": "libpython", "static": "linked in with hidden symbols", "debian": "Debian 13",
+         "hidden": "no exports"}
 # conda-forge has no libpython for 3.15.
 NAMES = [*RELEASES, *(f"{release}-lib" for release in RELEASES if release != "3.15"),
          *(f"{release}-stripped" for release in RELEASES if release != "3.11"),
+         *(f"{release}-hidden-stripped" for release in RELEASES if release != "3.11"),
          "3.11-static", "3.11-static-stripped", "3.11-musl", "3.13-debian"]
 
 
@@ -43,7 +46,7 @@ class Python:
     argv: list
     version: str
     env: dict = field(default_factory=dict)
-    is_static: bool = False
+    is_hidden: bool = False
 
     def is_at_least(self, minor):
         return int(self.version.split(".")[1]) >= minor
@@ -76,6 +79,16 @@ def linked(release, kinds, program):
     return ["cp", installed(release), program] if kinds else None
 
 
+def rename_exports(program):
+    sections = subprocess.check_output(["readelf", "-SW", program], text=True).split()
+    start, size = (int(word, 16) for word in sections[sections.index(".dynstr") + 3:][:2])
+    with open(program, "r+b") as file:
+        file.seek(start)
+        names = file.read(size).replace(b"Py", b"Qy")
+        file.seek(start)
+        file.write(names)
+
+
 def make_python(name, folder):
     """Whatever has to be made goes into `folder`."""
     release, *kinds = name.split("-")
@@ -89,6 +102,8 @@ def make_python(name, folder):
     subprocess.run(maker, check=True)
     if "stripped" in kinds:
         subprocess.run(["strip", program], check=True)
+    if "hidden" in kinds:
+        rename_exports(program)
     home = home_of(release)
     return Python([program], version, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": f"{home}/lib"},
-                  "static" in kinds)
+                  "static" in kinds or "hidden" in kinds)

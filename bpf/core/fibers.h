@@ -48,27 +48,21 @@ struct {
 	__type(value, struct parked_page);
 } parked SEC(".maps");
 
-/* A stack on its way into the map or out of it. It borrows the piece, idle between code objects. */
+/* A stack on its way into the map or out of it. */
 struct move {
 	struct page_key key;
-	struct parked_page page;
 	__u32 slot;
 };
-
-static __always_inline struct move *move_of(struct work *w)
-{
-	return (struct move *)w->piece.bytes;
-}
 
 static __always_inline struct page_key first_page(__u64 stack)
 {
 	return (struct page_key){ stack, bpf_get_current_pid_tgid() >> 32 };
 }
 
-static long park_frame(__u32 index, struct work **context)
+static long park_frame(__u32 index, struct move *move)
 {
-	struct move *move = move_of(*context);
 	struct shadow_frame *frame;
+	struct parked_page *page;
 	struct shadow s = { 0 };
 	__u64 at = index % PAGE_FRAMES;
 
@@ -76,20 +70,26 @@ static long park_frame(__u32 index, struct work **context)
 	if (at >= PAGE_FRAMES || !shadow_open(&s, move->slot) ||
 	    !(frame = frame_at(s.frames, index)))
 		return 1;
-	move->page.frames[at].function = frame->function & SHADOW_FUNCTION;
-	move->page.frames[at].level = frame->level;
-	if (at + 1 < PAGE_FRAMES && index + 1 < move->page.depth)
-		return 0;
 	move->key.number = index / PAGE_FRAMES;
-	if (!bpf_map_update_elem(&parked, &move->key, &move->page, BPF_ANY))
-		return 0;
-	lose(LOSS_MAP_FULL, 1);
-	return 1;
+	/* Any bytes will do for a new page, but Linux 6.1 takes them only from a map or the stack.
+	 */
+	if (!at)
+		bpf_map_update_elem(&parked, &move->key, s.thread, BPF_NOEXIST);
+	page = bpf_map_lookup_elem(&parked, &move->key);
+	if (!page) {
+		lose(LOSS_MAP_FULL, 1);
+		return 1;
+	}
+	page->window = s.thread->window;
+	page->excess = s.thread->excess;
+	page->depth = s.thread->depth;
+	page->frames[at].function = frame->function & SHADOW_FUNCTION;
+	page->frames[at].level = frame->level;
+	return 0;
 }
 
-static long resume_frame(__u32 index, struct work **context)
+static long resume_frame(__u32 index, struct move *move)
 {
-	struct move *move = move_of(*context);
 	struct parked_page *page;
 	struct shadow s = { 0 };
 	__u64 at = index % PAGE_FRAMES;
@@ -111,22 +111,16 @@ static long resume_frame(__u32 index, struct work **context)
 	return 0;
 }
 
-__noinline int stack_suspend(struct work *w, __u64 stack, __u64 time)
+__noinline int stack_suspend(__u64 stack, __u64 time)
 {
-	struct work *context = w;
+	struct move move = { first_page(stack) };
 	struct shadow s = { 0 };
-	struct move *move;
 
-	if (!w || !frames_begin_at(&s, false, time))
+	if (!frames_begin_at(&s, false, time))
 		return 0;
-	move = move_of(w);
-	move->key = first_page(stack);
-	move->slot = s.slot;
-	move->page.window = s.thread->window;
-	move->page.excess = s.thread->excess;
-	move->page.depth = s.thread->depth;
+	move.slot = s.slot;
+	bpf_loop(s.thread->depth, park_frame, &move, 0);
 	s.thread->excess = 0;
-	bpf_loop(s.thread->depth, park_frame, &context, 0);
 	if (settings.trace && s.thread->depth)
 		send_step(s.slot, 0, EVENT_YIELD);
 	else
@@ -149,22 +143,20 @@ __noinline int frame_stack_forget(__u64 stack)
 	return 0;
 }
 
-__noinline int stack_resume(struct work *w, __u64 stack, __u64 time)
+__noinline int stack_resume(__u64 stack, __u64 time)
 {
-	struct page_key key = first_page(stack);
-	struct parked_page *page = bpf_map_lookup_elem(&parked, &key);
-	struct work *context = w;
+	struct move move = { first_page(stack) };
+	struct parked_page *page = bpf_map_lookup_elem(&parked, &move.key);
 	struct shadow s = { 0 };
 
-	if (!w || !page)
+	if (!page)
 		return 0;
 	/* While the probes were off, it may have run. */
 	if (page->window != ONCE(shared.window) || !frames_begin_at(&s, true, time))
 		return frame_stack_forget(stack);
-	move_of(w)->key = key;
-	move_of(w)->slot = s.slot;
+	move.slot = s.slot;
 	s.thread->excess = page->excess;
-	bpf_loop(page->depth, resume_frame, &context, 0);
+	bpf_loop(page->depth, resume_frame, &move, 0);
 	frames_end(&s);
 	return 0;
 }
@@ -190,8 +182,8 @@ static __always_inline void frame_stack(struct work *w, __u64 stack)
 		__u64 time = running->yielded_at ?: bpf_ktime_get_ns();
 
 		if (running->stack)
-			stack_suspend(w, running->stack, time);
-		stack_resume(w, stack, time);
+			stack_suspend(running->stack, time);
+		stack_resume(stack, time);
 		running->stack = stack;
 	}
 	running->yielded_at = 0;

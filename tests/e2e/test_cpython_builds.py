@@ -29,7 +29,7 @@ def assert_backtraces(procs, python, env=None):
     report = tracer.report(interrupt=False)
     seen = [[[frame["name"], frame["file"], frame["line"]] for frame in row["stack"]]
             for row in report["stacks"]]
-    assert target.finish() == 0 and len(said) == (8 if python.is_static else 10)
+    assert target.finish() == 0 and len(said) == (8 if python.is_hidden else 10)
     assert [place["name"] for place in said if place["stack"] not in seen] == []
     return report
 

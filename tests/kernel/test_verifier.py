@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import pythons
 from deopt_vms import java_command, node_command
 from e2e.test_ruby_exits import stripped
 from fdinfo import values_of
@@ -37,8 +38,8 @@ TARGETS = {
     "tcl": lambda: [vm("tclsh"), SCRIPTS / "step.tcl"],
     "usdt-toy": lambda: [MADE / "usdt-toy"],
     "python-3.11": lambda: ["/usr/bin/python3.11", "-S", SCRIPTS / "step.py"],
-    **{f"python-{v}": lambda v=v: [conda(f"python-{v}", "python3"), "-S", SCRIPTS / "step.py"]
-       for v in ("3.12", "3.13", "3.14", "3.15")},
+    **{f"python-{v}": lambda v=v: [pythons.installed(v), "-S", SCRIPTS / "step.py"]
+       for v in ("3.9", "3.12", "3.13", "3.14", "3.14t", "3.15")},
     **{f"ruby-{build}": lambda build=build: [*ruby(build, "")[:-1], *RUBY_WAIT]
        for build in ("3.1", "3.4-yjit", "4.0-yjit", "4.0-zjit")},
     "ruby-stripped": stripped_ruby,
@@ -68,6 +69,9 @@ PLANS = [
     ("usdt", "usdt-toy", "ops --by function --probe=op=toy:step,name=arg1"),
     ("usdt", "usdt-toy", "calls --exact " + CALL_PROBES),
     ("usdt", "usdt-toy", "exits --probe=side-exit=toy:bail,reason=arg0,opcode=arg1,name=arg2"),
+    ("cpython", "python-3.9", "stacks"),
+    ("cpython_calls", "python-3.9", "trace"),
+    ("cpython", "python-3.14t", "ops --by function"),
     ("cpython", "python-3.11", "stacks"),
     ("cpython", "python-3.11", "ops"),
     ("cpython_calls", "python-3.11", "calls"),

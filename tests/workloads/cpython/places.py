@@ -3,7 +3,6 @@
     places.py wait    waits in each for a line
     places.py burn    prints "ready", waits for a line, then computes for a while in each
 """
-import dis
 import functools
 import json
 import os
@@ -127,6 +126,7 @@ def blocked(lock):
 
 def at_an_opcode():
     """Another thread's instruction, as `dis` names it."""
+    import dis
     lock = threading.Lock()
     lock.acquire()
     thread = threading.Thread(target=blocked, args=(lock,))

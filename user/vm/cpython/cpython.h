@@ -41,7 +41,7 @@ struct cpython_debug_header {
 
 bool cpython_detect(struct vm *vm, const struct request *request);
 
-/* Where _PyRuntime is, with or without symbols. Its size is 0 if that is unknown. */
+/* Where _PyRuntime is, by its section or its symbol. Its size is 0 if it has neither. */
 struct extent cpython_find_runtime(struct binary *bin);
 
 bool cpython_read_debug_header(struct binary *bin, struct cpython_debug_header *header);
@@ -102,6 +102,9 @@ uint64_t cpython_symbol(const struct vm *vm, const char *name);
 /* _PyEval_EvalFrameDefault() and PyTraceBack_Here(). */
 uint64_t cpython_find_eval(const struct vm *vm);
 uint64_t cpython_find_unwinder(const struct vm *vm);
+
+/* _PyRuntime.gilstate.tstate_current, in 3.9. */
+uint64_t cpython_find_current_state(struct binary *bin);
 
 /* Describes the interpreter's table of opcode handlers, for vm/dispatch/dispatch.h. */
 struct dispatch_table cpython_dispatch_table(const struct vm *vm);

@@ -9,6 +9,7 @@
 /* Since 3.10 _PyRuntime has a section to itself, for the sake of tools such as this. */
 #define RUNTIME_SECTION ".PyRuntime"
 #define CACHE_TAG "cpython-3" /* and the minor version */
+#define MAX_HOST_NAME_BYTES (1 << 20)
 
 struct extent cpython_find_runtime(struct binary *bin)
 {
@@ -24,9 +25,10 @@ struct extent cpython_find_runtime(struct binary *bin)
 
 bool cpython_read_debug_header(struct binary *bin, struct cpython_debug_header *header)
 {
-	struct extent runtime = cpython_find_runtime(bin);
+	struct extent runtime;
 
-	return runtime.size && !binary_read(bin, runtime.address, header, sizeof(*header)) &&
+	return binary_section(bin, RUNTIME_SECTION, &runtime) &&
+	       !binary_read(bin, runtime.address, header, sizeof(*header)) &&
 	       !memcmp(header->cookie, "xdebugpy", sizeof(header->cookie));
 }
 
@@ -67,6 +69,27 @@ static void name_by_constants(struct vm *vm)
 	snprintf(vm->version, sizeof(vm->version), "%s%s", series, micro);
 }
 
+/* 3.9 has no such section. Its built-in modules import two rare functions, which spares nearly
+ * every other program the search for its cache tag. */
+static bool hides_3_9(struct binary *bin)
+{
+	static const char forkpty[] = "forkpty", wcsxfrm[] = "wcsxfrm";
+	struct extent names;
+	struct symbol own;
+	bool imports;
+	char *text;
+
+	if (!binary_section(bin, ".dynstr", &names) || names.size > MAX_HOST_NAME_BYTES)
+		return false;
+	text = xcalloc(names.size + 1, 1);
+	imports = !binary_read(bin, names.address, text, names.size) &&
+		  memmem(text, names.size, forkpty, sizeof(forkpty)) &&
+		  memmem(text, names.size, wcsxfrm, sizeof(wcsxfrm)) &&
+		  !binary_export(bin, forkpty, &own);
+	free(text);
+	return imports && constants_next_string(bin, CACHE_TAG "9", 0);
+}
+
 static struct module *find_module(const struct target *target)
 {
 	struct extent section;
@@ -76,7 +99,8 @@ static struct module *find_module(const struct target *target)
 	if (exporter)
 		return exporter;
 	vec_each(module, &target->modules)
-		if (binary_section(module->binary, RUNTIME_SECTION, &section))
+		if (binary_section(module->binary, RUNTIME_SECTION, &section) ||
+		    hides_3_9(module->binary))
 			return module;
 	return NULL;
 }

@@ -115,6 +115,16 @@ static void correct_by_dwarf(struct cpython *python, struct binary *bin)
 		python->table = python->corrected = layout_with_dwarf(python->table, bin);
 }
 
+/* Only as far as the one member that the code leads to. */
+static void place_runtime(struct cpython *python, struct binary *bin)
+{
+	uint64_t offset = python->at.runtime.tstate_current,
+		 member = cpython_find_current_state(bin);
+
+	if (offset && member > offset)
+		python->runtime = (struct extent){ member - offset, offset + sizeof(member) };
+}
+
 void cpython_forget(struct build *build)
 {
 	free(((struct cpython *)build->facts)->corrected);
@@ -141,6 +151,8 @@ int cpython_inspect(struct build *build, const struct vm *vm, struct error *err)
 		return fail(err, -ENOTSUP,
 			    "the table for python %s does not suit the walker: see %s",
 			    python->table->release, missing);
+	if (!python->runtime.size)
+		place_runtime(python, bin);
 	if (!python->runtime.size || !agrees(bin, python, publishes))
 		return cpython_refuse(
 			vm, python, "but its structures are not laid out as vmscope expects", err);

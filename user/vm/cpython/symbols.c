@@ -2,6 +2,7 @@
  * stripped. */
 #include "arch/eval.h"
 #include "arch/references.h"
+#include "elf/constants.h"
 #include "elf/functions.h"
 #include "vm/cpython/cpython.h"
 
@@ -9,6 +10,8 @@
 /* The interpreter's path for errors starts with this message, and then adds to the traceback. */
 #define ERROR_MESSAGE "error return without exception set"
 #define ERROR_PATH_STEPS 32
+#define AUDIT_EVENT "sys._getframe"
+#define AUDIT_STEPS 128
 
 uint64_t cpython_symbol(const struct vm *vm, const char *name)
 {
@@ -94,5 +97,23 @@ uint64_t cpython_find_unwinder(const struct vm *vm)
 	vec_each(use, &uses)
 		found = found ?: called_with_frame_object(vm, *use);
 	vec_free(&uses);
+	return found;
+}
+
+/* sys._getframe() raises an audit event, whose first argument in 3.9 is the GIL's holder. */
+uint64_t cpython_find_current_state(struct binary *bin)
+{
+	struct extent function = function_with_string(bin, AUDIT_EVENT);
+	struct eval *eval = eval_open(bin, function.address, EVAL_EACH_ONCE, AUDIT_STEPS);
+	uint64_t event = constants_next_string(bin, AUDIT_EVENT, 0), number, found = 0;
+	const struct insn *insn;
+
+	while (function.size && !found && (insn = eval_next(eval)))
+		if (insn->kind == INSN_CALL &&
+		    value_is_number(eval_register(eval, convention.arguments[1]), &number) &&
+		    number == event &&
+		    value_is_global(eval_register(eval, convention.arguments[0]), &number))
+			found = number;
+	eval_close(eval);
 	return found;
 }
