@@ -1,12 +1,13 @@
 """The tracing commands' contract: formats, exit statuses, and errors before tracing starts."""
 import json
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 
-from harness import ENVIRONMENT, VMSCOPE, vm, vmscope
+from harness import ENVIRONMENT, VMSCOPE, conda, vm, vmscope
 from toy import assert_exactly
 
 
@@ -113,3 +114,31 @@ def test_reason_filters_by_reason_or_opcode(procs):
     for name in ("overflow", "call"):
         report, _ = procs.launch("exits", [vm("toy"), "deep 2 5", "many 3 1"], "--reason", name)
         assert [row["count"] for row in report["exits"]] == [5]
+
+
+@pytest.mark.parametrize("reason,advice", [
+    ("type", "commonest reasons are overflow"), ("CALL", None)])
+def test_a_reason_that_hides_every_exit_says_what_there_was(procs, reason, advice):
+    report, _ = procs.launch("exits", [vm("toy"), "deep 2 5"], "--reason", reason)
+    assert report["events"] + report["cuts"].get("other_reason", 0) == 5
+    assert [advice in warning and "all 5" in warning for warning in report["warnings"]] == (
+        [True] if advice else [])
+
+
+def test_a_reason_on_a_vm_that_gives_none_points_to_the_opcodes():
+    code = "def work(x) = x + x; 100.times { work(1) }; work(2**62 - 1)"
+    text = vmscope("exits", "--reason", "overflow", "--", conda("ruby-4.0", "ruby"),
+                   "--disable-gems", "--yjit", "-e", code).stdout
+    assert "No side exits" not in text and re.search("gives no reasons.*opt_plus", text)
+
+
+@pytest.mark.parametrize("flags", [["--function", "nowhere"], ["--tid", 1], ["--on-exit"]])
+def test_a_filter_that_hides_a_whole_trace_is_named(flags):
+    done = vmscope("trace", *flags, "--", vm("toy"), "run 3")
+    assert done.stdout == "" and re.search(f"note: .*, (so|and) {flags[0]} ", done.stderr)
+
+
+@pytest.mark.parametrize("command", ["stacks", "top", "serve", "info", "trace"])
+def test_a_debug_dir_must_exist(tmp_path, command):
+    done = vmscope(command, "--debug-dir", tmp_path, "--debug-dir", tmp_path / "none", "--help")
+    assert done.returncode == 2 and f"{tmp_path}/none: No such file" in done.stderr

@@ -107,6 +107,11 @@ def test_counters_go_on_when_a_session_is_renewed(procs):
     text = service.scrape()
     assert values(text, "exits_total", "reason") == {"type": total + 7}
     assert not values(text, "lost_events_total", "cause")
+    assert values(text, "gaps_total", "command") == {"exits": 1}
+    covered, traced = (values(text, f"{kind}_seconds_total", "command")["exits"]
+                       for kind in ("covered", "traced"))
+    missed = float(re.search(r"events of (\S+) s are", read_line(service.process.stderr))[1])
+    assert traced - covered == pytest.approx(missed, abs=0.001) and missed > 0
 
 
 def test_children_count_under_their_parent(procs, toy):
@@ -232,3 +237,12 @@ def test_says_why_it_cannot_start(procs, toy):
     plain = procs.target(["sh", "-c", "echo ready; read line"])
     done = vmscope("serve", "-p", plain.pid, "--listen", "127.0.0.1:0")
     assert done.returncode == 1 and "no VM that vmscope knows" in done.stderr
+
+
+def test_it_takes_the_limit_that_it_advises_raising(procs):
+    target = procs.target([vm("named"), "a", "b", "c"])
+    service = Service(procs, [target], "--exact", "--metrics", "calls", "--max-functions", 2)
+    target.go()
+    assert values(service.scrape(), "calls_total", "function") == {
+        "a": 1, "b": 1, "[other functions]": 1}
+    assert "--max-functions raises" in read_line(service.process.stderr)

@@ -1,17 +1,13 @@
 /* vmscope info: which VM, what can be traced, from which source, at what cost; why not, and the
- * cure. The text is written from the JSON document, so the two cannot disagree. */
+ * cure. */
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 
-#include "capture/survey.h"
+#include "cli/info_report.h"
 #include "cli/output_options.h"
 #include "cli/target_options.h"
 #include "output/outfile.h"
-#include "output/words.h"
 #include "probe/kernel.h"
-
-#define INDENT "           "
 
 #define KEY_PROBES 0x100
 
@@ -61,138 +57,20 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static json_object *get(json_object *object, const char *key)
-{
-	return json_object_object_get(object, key);
-}
-
-static bool is(json_object *object, const char *key)
-{
-	return json_object_get_boolean(get(object, key));
-}
-
-/* Writes a value between two texts, or nothing at all if it is null. */
-static void put(FILE *out, const char *before, json_object *value, const char *after)
-{
-	if (!value)
-		return;
-	fputs(before, out);
-	put_printable(out, json_object_get_string(value));
-	fputs(after, out);
-}
-
-static void put_cure(FILE *out, json_object *verdict)
-{
-	put(out, "", get(verdict, "reason"), "\n");
-	put(out, INDENT "hint: ", get(verdict, "hint"), "\n");
-}
-
-static void put_verdict(FILE *out, json_object *verdict)
-{
-	json_object *warnings = get(verdict, "warnings");
-
-	if (!is(verdict, "available")) {
-		fputs("unavailable: ", out);
-		put_cure(out, verdict);
-		return;
-	}
-	put(out, "", get(verdict, "source"), is(verdict, "exact") ? ", exact" : ", not exact");
-	put(out, "; ", get(verdict, "cost"), "\n");
-	for (size_t i = 0; i < json_object_array_length(warnings); i++)
-		put(out, INDENT "note: ", json_object_array_get_idx(warnings, i), "\n");
-}
-
-static void put_command(FILE *out, const char *name, json_object *command)
-{
-	fprintf(out, "  %-9s", name);
-	put_verdict(out, command);
-	json_object_object_foreach(get(command, "sources"), source, verdict)
-	{
-		if (json_object_equal(get(verdict, "source"), get(command, "source")) &&
-		    json_object_equal(get(verdict, "reason"), get(command, "reason")))
-			continue;
-		fprintf(out, INDENT "with --source %s", is(verdict, "available") ? "" : source);
-		fputs(is(verdict, "available") ? "" : ", ", out);
-		put_verdict(out, verdict);
-	}
-}
-
-static void put_kernel(FILE *out, json_object *kernel)
-{
-	put(out, "\nLinux ", get(kernel, "release"), "\n");
-	fprintf(out, "  %-9s%s\n", "BTF", is(kernel, "btf") ? "present" : "missing");
-	fprintf(out, "  %-9s%s", "rights", get(kernel, "missing_rights") ? "" : "none missing\n");
-	put(out, "missing ", get(kernel, "missing_rights"), "\n");
-	if (get(kernel, "links"))
-		fprintf(out, "  %-9s%s\n", "links",
-			strcmp(json_object_get_string(get(kernel, "links")), "perf") != 0
-				? "uprobe_multi"
-				: "perf: without a sound uprobe_multi (Linux 6.10), probes close "
-				  "slowly and a budget allows few windows");
-	put(out, "  trap     ", get(kernel, "trap_ns"), " ns");
-	put(out, ", and ", get(kernel, "step_ns"), " ns more where it is single-stepped");
-	fputs(get(kernel, "trap_ns") ? "\n" : "", out);
-	if (!is(kernel, "usable")) {
-		fprintf(out, "  %-9s", "tracing");
-		put_cure(out, kernel);
-	}
-}
-
-static void put_probes(FILE *out, json_object *probes, bool each)
-{
-	size_t count = json_object_array_length(probes);
-
-	if (count)
-		fprintf(out, "\nUSDT probes: %zu%s\n", count,
-			each ? "" : "; --list-probes shows them");
-	for (size_t i = 0; each && i < count; i++) {
-		json_object *probe = json_object_array_get_idx(probes, i);
-
-		put(out, "  ", get(probe, "provider"), ":");
-		put(out, "", get(probe, "name"), "");
-		put(out, "  sites: ", get(probe, "sites"), "");
-		put(out, "  arguments: ", get(probe, "arguments"), "");
-		fputc('\n', out);
-	}
-}
-
-static void put_text(FILE *out, json_object *document, bool each_probe)
-{
-	json_object *target = get(document, "target");
-
-	put(out, "PID ", get(target, "pid"), ": ");
-	fputs(get(target, "vm") ? "" : "no VM that vmscope knows", out);
-	put(out, "", get(target, "vm"), "");
-	put(out, " ", get(target, "version"), "");
-	put(out, ", in ", get(target, "file"), "");
-	fputs("\n\n", out);
-	json_object_object_foreach(get(document, "commands"), name, command)
-		put_command(out, name, command);
-	fprintf(out,
-		"\nWith -p, probes are held under %g%% of the time, and what is exact becomes an "
-		"estimate\nwhen events are frequent; --exact lifts that.\n",
-		100 * DEFAULT_OVERHEAD);
-	put_kernel(out, get(document, "kernel"));
-	put_probes(out, get(document, "probes"), each_probe || !get(target, "vm"));
-}
-
 static int write_report(const struct info_options *info, const struct target *target,
 			struct error *err)
 {
 	struct outfile *file = outfile_open(info->output.path, err);
-	json_object *document;
+	struct findings *findings;
 
 	if (!file)
 		return -EIO;
-	document = survey_target(target, &info->request);
+	findings = survey_target(target, &info->request);
 	if (info->json)
-		fprintf(outfile_stream(file), "%s\n",
-			json_object_to_json_string_ext(
-				document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-						  JSON_C_TO_STRING_NOSLASHESCAPE));
+		info_write_json(outfile_stream(file), findings);
 	else
-		put_text(outfile_stream(file), document, info->probes);
-	json_object_put(document);
+		info_write_text(outfile_stream(file), findings, info->probes);
+	findings_free(findings);
 	return outfile_commit(file, err);
 }
 
