@@ -24,6 +24,10 @@ struct thread_struct {
 #define REGS_ARG3(regs) ((regs)->dx)
 #define REGS_ARG4(regs) ((regs)->cx)
 
+/* By the number that user/arch/insn.h gives it. The stack pointer is not among these. */
+#define NUMBERED_REGISTERS 15
+#define REGS_NUMBERED(regs, number) (((const __u64 *)(regs))[(number)&15])
+
 #define TASK_TLS(task) ((task)->thread.fsbase)
 
 /* The variables of what is loaded at start lie below the thread pointer. */

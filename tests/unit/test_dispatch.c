@@ -26,14 +26,15 @@ static int plan_for(int fd, size_t slots)
 	struct error err;
 	struct module module = { .path = "lua", .binary = binary_open(fd, "lua", &err) };
 	struct target target = { .label = "lua" };
-	struct plan plan = { .vm = { .target = &target, .module = &module } };
+	struct vm vm = { .target = &target, .module = &module };
+	struct plan plan = { 0 };
 	struct extent text;
 	int code;
 
 	ck_assert(module.binary && binary_section(module.binary, ".text", &text));
 	for (size_t i = 0; i < slots; i++)
 		vec_push(&plan.ops, (struct op_name){ .name = xasprintf("%zu", i) });
-	code = dispatch_plan(&plan, &(struct request){ 0 },
+	code = dispatch_plan(&plan, &vm, &(struct request){ 0 },
 			     &(struct dispatch_table){ .count = slots }, &err);
 	vec_each(site, &plan.sites)
 		ck_assert(extent_holds(text, site->address));

@@ -6,13 +6,13 @@
 #define MAX_CONSTANT_BYTES (64 << 20)
 #define MAX_MARKERS 256
 
-static uint64_t find_from(struct binary *bin, const char *text, size_t length, uint64_t from,
-			  uint64_t limit)
+static uint64_t find_from(struct binary *bin, const char *where, const char *text, size_t length,
+			  uint64_t from, uint64_t limit)
 {
 	char chunk[64 << 10];
 	struct extent section;
 
-	if (!binary_section(bin, ".rodata", &section))
+	if (!binary_section(bin, where, &section))
 		return 0;
 	if (section.size < limit)
 		limit = section.size;
@@ -32,20 +32,26 @@ static uint64_t find_from(struct binary *bin, const char *text, size_t length, u
 
 uint64_t constants_find(struct binary *bin, const char *text, uint64_t limit)
 {
-	return find_from(bin, text, strlen(text), 0, limit);
+	return find_from(bin, ".rodata", text, strlen(text), 0, limit);
 }
 
 uint64_t constants_next_string(struct binary *bin, const char *text, uint64_t after)
 {
-	return find_from(bin, text, strlen(text) + 1, after ? after + 1 : 0, MAX_CONSTANT_BYTES);
+	return find_from(bin, ".rodata", text, strlen(text) + 1, after ? after + 1 : 0,
+			 MAX_CONSTANT_BYTES);
+}
+
+uint64_t constants_find_code(struct binary *bin, const void *bytes, size_t size)
+{
+	return find_from(bin, ".text", bytes, size, 0, MAX_CONSTANT_BYTES);
 }
 
 bool constants_find_version(struct binary *bin, const char *marker, char *version, size_t size)
 {
 	uint64_t at = 0;
 
-	for (int i = 0; i < MAX_MARKERS &&
-			(at = find_from(bin, marker, strlen(marker), at, MAX_CONSTANT_BYTES));
+	for (int i = 0; i < MAX_MARKERS && (at = find_from(bin, ".rodata", marker, strlen(marker),
+							   at, MAX_CONSTANT_BYTES));
 	     i++) {
 		size_t length = 0;
 

@@ -80,7 +80,7 @@ static int plan_exact_ops(struct plan *plan, const struct vm *vm, const struct r
 	if (code)
 		return code;
 	name_opcodes(plan, &opcodes);
-	return dispatch_plan(plan, request, &table, err);
+	return dispatch_plan(plan, vm, request, &table, err);
 }
 
 int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,

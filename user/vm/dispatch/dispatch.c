@@ -14,6 +14,7 @@ struct handler {
 
 struct planner {
 	struct plan *plan;
+	const struct module *module;
 	struct dispatch_config *config;
 	struct flow flow;
 	VEC(struct handler) handlers;
@@ -112,7 +113,7 @@ static void watch_way_in(struct planner *planner, const struct insn *insn)
 static int place_probes(struct planner *planner, struct error *err)
 {
 	struct plan *plan = planner->plan;
-	const struct binary *bin = plan->vm.module->binary;
+	const struct binary *bin = planner->module->binary;
 	size_t stepped = 0;
 
 	vec_each(handler, &planner->handlers) {
@@ -133,7 +134,7 @@ static int place_probes(struct planner *planner, struct error *err)
 	}
 	if (plan->sites.count == DISPATCH_SITES)
 		return fail(err, -E2BIG, "the interpreter in %s needs %d probes or more",
-			    module_name(plan->vm.module), DISPATCH_SITES);
+			    module_name(planner->module), DISPATCH_SITES);
 	plan->notice =
 		xasprintf("every opcode traps into the kernel (%zu handlers, %zu of them "
 			  "single-stepped): while the probes are live, interpreted code runs "
@@ -142,11 +143,10 @@ static int place_probes(struct planner *planner, struct error *err)
 	return 0;
 }
 
-int dispatch_plan(struct plan *plan, const struct request *request, struct dispatch_table *table,
-		  struct error *err)
+int dispatch_plan(struct plan *plan, const struct vm *vm, const struct request *request,
+		  struct dispatch_table *table, struct error *err)
 {
-	const struct vm *vm = &plan->vm;
-	struct planner planner = { .plan = plan };
+	struct planner planner = { .plan = plan, .module = vm->module };
 	uint64_t addresses[DISPATCH_MAX_HANDLERS];
 	int code;
 

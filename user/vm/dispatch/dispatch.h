@@ -3,7 +3,7 @@
  *
  *	for (each slot of the table)
  *		vec_push(&plan->ops, (struct op_name){ name or NULL, tier });
- *	return dispatch_plan(plan, request, &(struct dispatch_table){ .count = 256 }, err);
+ *	return dispatch_plan(plan, vm, request, &(struct dispatch_table){ .count = 256 }, err);
  */
 #pragma once
 
@@ -25,5 +25,5 @@ int dispatch_read(const struct vm *vm, struct dispatch_table *table, uint64_t *h
 /* Makes the whole plan for `ops`. plan->ops holds the slots' names. A slot whose name is NULL or
  * missing is one that is never dispatched: it gets no probe, and the name "?". A handler that
  * another runs on into is not counted for that: Ruby's trace_leave is not also a leave. */
-int dispatch_plan(struct plan *plan, const struct request *request, struct dispatch_table *table,
-		  struct error *err);
+int dispatch_plan(struct plan *plan, const struct vm *vm, const struct request *request,
+		  struct dispatch_table *table, struct error *err);

@@ -117,8 +117,8 @@ static int plan_exact_ops(struct plan *plan, const struct request *request, stru
 	if (code)
 		return code;
 	plan->watch = watch_dispatches;
-	return dispatch_plan(plan, request, &(struct dispatch_table){ .count = plan->ops.count },
-			     err);
+	return dispatch_plan(plan, &plan->vm, request,
+			     &(struct dispatch_table){ .count = plan->ops.count }, err);
 }
 
 static const struct offer offers[] = {

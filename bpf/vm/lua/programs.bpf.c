@@ -1,0 +1,13 @@
+/* Lua 5.1 to 5.4: sampled stacks and opcodes. */
+#include "bpf/vm/lua/walk.h"
+
+/* Its label, or 0. */
+static __always_inline __u64 current_op(struct work *w)
+{
+	const struct function *function = &walk_of(w)->function;
+	__u32 op = OPCODE(instruction_at(function, function->pc));
+
+	return op < vm.opcodes ? LABEL(op) : 0;
+}
+
+#include "bpf/vm/lua/samplers.h"
