@@ -244,7 +244,7 @@ def test_a_short_launched_script_is_told_that_its_jit_is_off(procs, php85):
     assert any("JIT is off" in warning for warning in report["warnings"])
 
 
-def test_exits_of_another_version_are_refused_by_name(procs):
-    done = vmscope("exits", "-p", procs.target(["/usr/bin/php8.2", *PHP_JIT, EXITS, "calm"]).pid)
+def test_exits_of_a_php_without_opcache_are_refused_by_name(procs):
+    done = vmscope("exits", "-p", procs.target(["/usr/bin/php8.2", "-n", EXITS, "calm"]).pid)
     assert done.returncode == 1
-    assert "php 8.2." in done.stderr
+    assert "php 8.2." in done.stderr and "zend_extension=opcache" in done.stderr

@@ -95,6 +95,8 @@ PLANS = [
     ("php", "php-8.5", "stacks --native"),
     ("php", "php-8.5", "ops --by function"),
     ("php", "php-8.5", "exits"),
+    ("php_calls", "php-8.5", "calls"),
+    ("php_calls", "php-8.5", "trace"),
     ("v8", "node-20", "exits"),
     ("native", "node-20", "stacks"),
     ("v8", "node-26", "exits --exact"),

@@ -2,6 +2,8 @@
 
 #include <search.h>
 
+#include "elf/functions.h"
+
 #define MAX_STEPS (1 << 16) /* of all paths together */
 #define MAX_PENDING 1024
 #define SAVED_WORDS 16
@@ -281,6 +283,17 @@ static void run_plain(struct eval *eval)
 			insn->to.size >= sizeof(uint32_t) ? outcome : computed(eval, outcome);
 }
 
+/* A call that ends its function is of one that never returns, such as __stack_chk_fail(). */
+static bool is_last_call(struct eval *eval, const struct insn *insn)
+{
+	struct extent function;
+
+	if (insn->kind != INSN_CALL)
+		return false;
+	function = function_around(eval->bin, insn->address);
+	return insn_end(insn) == function.address + function.size;
+}
+
 /* False if the path ends with this instruction. */
 static bool run(struct eval *eval)
 {
@@ -298,7 +311,7 @@ static bool run(struct eval *eval)
 		vec_push(&eval->pending, eval->path);
 	}
 	eval->path.at = insn_end(insn);
-	return insn_runs_on(insn);
+	return insn_runs_on(insn) && !is_last_call(eval, insn);
 }
 
 static int compare_keys(const void *a, const void *b)

@@ -20,9 +20,19 @@ static void add_companions(const char *path, library_list *libraries)
 
 	for (const struct companion *const *each = __start_companions; each < __stop_companions;
 	     each++)
-		if (!strcmp(name, (*each)->library))
+		if ((*each)->library && !strcmp(name, (*each)->library))
 			vec_push(libraries,
 				 xasprintf("%.*s%s", (int)(name - path), path, (*each)->opens));
+}
+
+static void add_own_companions(struct binary *program, library_list *libraries)
+{
+	char *path;
+
+	for (const struct companion *const *each = __start_companions; each < __stop_companions;
+	     each++)
+		if ((*each)->of_program && (path = (*each)->of_program(program)))
+			vec_push(libraries, path);
 }
 
 /* One of the paths that the ABI fixes: the program's own PT_INTERP could name anything. */
@@ -38,7 +48,7 @@ static const char *linker_for(const struct binary *program)
 	return platform.glibc_linker;
 }
 
-void libraries_of(const struct binary *bin, const char *program, library_list *libraries)
+void libraries_of(struct binary *bin, const char *program, library_list *libraries)
 {
 	const char *linker = linker_for(bin);
 	size_t capacity = 0;
@@ -47,6 +57,7 @@ void libraries_of(const struct binary *bin, const char *program, library_list *l
 	int ends[2];
 	pid_t child;
 
+	add_own_companions(bin, libraries);
 	if (pipe2(ends, O_CLOEXEC))
 		return;
 	child = fork();

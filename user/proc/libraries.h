@@ -7,12 +7,14 @@
 typedef VEC(char *) library_list;
 
 /* Appends their paths, each to be freed. A static program has none. */
-void libraries_of(const struct binary *bin, const char *program, library_list *libraries);
+void libraries_of(struct binary *bin, const char *program, library_list *libraries);
 
-/* A library that always opens another once it runs, so that the other counts as loaded at start. */
+/* A file that opens a library once it runs, so that the library counts as loaded at start. */
 struct companion {
 	const char *library; /* its file's name */
 	const char *opens;   /* a path from its folder */
+	/* Instead of those: the path of what a program may open, to be freed; or NULL. */
+	char *(*of_program)(struct binary *program);
 };
 
 #define COMPANION(id, ...)                                              \

@@ -1,8 +1,8 @@
 /* PHP: sampled stacks and opcodes, and the trace exits of its JIT. */
 #include "bpf/vm/php/walk.h"
+#include "bpf/core/local.h"
 #include "bpf/core/sample.h"
 
-#define EXIT_HAS_CODE 3		/* compiled to a side trace, or blacklisted */
 #define MAX_BUILTINS_INSIDE 256 /* frames that lie inside the innermost one of PHP code */
 
 /* A stack that was caught in a switch has true inner frames, so it is kept, and marked. */
@@ -17,11 +17,11 @@ SAMPLER(sample_stack)
 		stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
 	end = walk_stack(w, thread);
 	if (end == STACK_FAILED && !walk_of(w)->ended_early)
-		lose(LOSS_READ_FAILED, 1);
+		lose(LOSS_READ_FAILED, w->weight);
 	else if (end == STACK_WHOLE && !walk_of(w)->frames)
-		cut(CUT_NO_GUEST_FRAME, 1);
+		cut(CUT_NO_GUEST_FRAME, w->weight);
 	else
-		tally_stack(w, &key, 1);
+		tally_stack(w, &key, w->weight);
 }
 
 struct frame_search {
@@ -41,74 +41,64 @@ static long find_php_frame(__u32 index, struct frame_search *search)
 
 SAMPLER(sample_op)
 {
-	struct count_key key = { .op = LABEL(vm.opcodes + PHP_UNKNOWN_OP) };
+	struct count_key key = { .op = LABEL(vm.opcodes.count + PHP_UNKNOWN_OP) };
 	struct frame_search search = { w, STEP_FAILED };
-	struct walk *walk = walk_of(w);
+	struct php_walk *walk = walk_of(w);
 
 	if (walk_begin(w, thread_at_tick(w)))
 		bpf_loop(MAX_BUILTINS_INSIDE, find_php_frame, &search, 0);
 	if (search.step != STEP_FRAME) {
 		if (search.step == STEP_END)
-			cut(CUT_NO_GUEST_FRAME, 1);
+			cut(CUT_NO_GUEST_FRAME, w->weight);
 		else
-			lose(LOSS_READ_FAILED, 1);
+			lose(LOSS_READ_FAILED, w->weight);
 		return;
 	}
 	if (walk->in_jit_code)
-		key.op = LABEL(vm.opcodes + PHP_JIT_CODE);
-	else if (read_op(w) && walk->op.opcode < vm.opcodes)
-		key.op = LABEL(walk->op.opcode);
+		key.op = LABEL(vm.opcodes.count + PHP_JIT_CODE);
+	else if (read_op(w) && field(walk, op, __u8, opcode) < vm.opcodes.count)
+		key.op = LABEL(field(walk, op, __u8, opcode));
 	if (settings.by_function)
 		key.where = function_id(w);
-	tally(&key, 1);
+	tally(&key, w->weight);
 }
 
-/* The running trace's zend_jit_trace_exit_info number `exit`, or 0. */
-static __always_inline __u64 find_exit(struct walk *walk, __u64 bias, __u32 exit)
-{
-	__u64 traces = peek_word(bias + vm.jit_traces), exits;
-	__u32 trace;
+/* Whether the exit that the thread is handling has been counted. */
+THREAD_LOCAL(counted, __u32)
 
-	if (!traces || !peek(&trace, walk->globals + vm.jit.trace_number))
-		return 0;
-	exits = peek_word(traces + (__u64)trace * vm.jit.trace_size + vm.jit.trace_exits);
-	return exits ? exits + (__u64)exit * vm.jit.exit_size : 0;
-}
-
-/* The JIT neither counts nor logs an exit that serves an interrupt, that comes while it records
- * another trace, or that has code of its own already. */
-static __always_inline bool is_incidental(struct walk *walk, __u64 bias, __u32 flags)
-{
-	return (__u8)peek_word(walk->globals + vm.jit.interrupt) ||
-	       (__u8)peek_word(bias + vm.jit_globals + vm.jit.recording) || (flags & EXIT_HAS_CODE);
-}
-
-/* At the start of zend_jit_trace_exit(exit_num, registers). */
+/* Where zend_jit_trace_exit() decides whether to log the exit. The frame is ready to resume. */
 PROBE(on_trace_exit)
 {
-	struct walk *walk = walk_of(w);
+	struct php_walk *walk = walk_of(w);
 	struct count_key key = { 0 };
-	__u64 bias = site_bias(ctx), exit, opline;
-	__u32 flags;
+	__u32 *counted = own_counted();
 
-	if (!walk_begin_saved(w, thread_at_probe(w, ctx, 0)) ||
-	    !(exit = find_exit(walk, bias, REGS_ARG1(ctx))) ||
-	    !peek(&flags, exit + vm.jit.exit_flags)) {
-		lose(LOSS_READ_FAILED, 1);
-		return;
-	}
-	if (is_incidental(walk, bias, flags)) {
-		cut(CUT_INCIDENTAL_EXIT, 1);
-		return;
-	}
-	/* An exit with no opline of its own resumes at the one that the frame has just saved. */
-	walk->running = opline = peek_word(exit);
+	if (counted)
+		*counted = true;
+	thread_at_probe(w, ctx, vm.resources.kind == TLS_NONE ? 0 : thread_pointer());
+	if (vm.sites_elsewhere)
+		w->thread.bias = shared.bias;
 	stack_begin(w);
-	if ((walk_frames(w) == STACK_FAILED && !walk->ended_early) || !walk->first_opline ||
-	    (opline && opline != walk->first_opline) || walk->first_opcode >= vm.opcodes) {
-		lose(LOSS_READ_FAILED, 1);
-		return;
+	if (walk_begin_saved(w, &w->thread)) {
+		walk->resumes = true;
+		if (walk_frames(w) != STACK_FAILED || walk->ended_early)
+			key.op = walk->first_op;
 	}
-	key.op = LABEL(walk->first_opcode);
-	tally_stack(w, &key, 1);
+	if (key.op && key.op <= vm.opcodes.count)
+		tally_stack(w, &key, 1);
+	else
+		lose(LOSS_READ_FAILED, 1);
+}
+
+/* Where it returns. It does so early from an exit that serves an interrupt, that comes while
+ * another trace is being recorded, or that has code of its own already. */
+PROBE(on_exit_handled)
+{
+	__u32 *counted = own_counted();
+
+	if (!counted)
+		return;
+	if (!*counted)
+		cut(CUT_INCIDENTAL_EXIT, 1);
+	*counted = false;
 }

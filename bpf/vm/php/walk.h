@@ -1,209 +1,44 @@
-/* Walks the Zend engine's chain of frames, and names the functions on it. */
+/* Walks the Zend engine's chain of frames, and gives those that PHP's own backtrace would. */
 #pragma once
 
-#include "bpf/vm/php/abi.h"
-#include "bpf/vm/php/arch/x86.h"
 #include "bpf/core/walk.h"
+#include "bpf/vm/php/arch/x86.h"
+#include "bpf/vm/php/function.h"
 
-VM_CONFIG(struct php_config);
-
-/* The engine's structures, as far as they are the same in every known version. */
-struct zend_frame {
-	__u64 opline, call;
-	__u64 return_value; /* in a generator's frame, the generator */
-	__u64 function, this;
-	__u32 flags, arguments;
-	__u64 previous;
-};
-
-struct zend_function {
-	__u8 type, argument_flags[3];
-	__u32 flags;
-	__u64 name, scope;
-};
-
-struct zend_op {
-	__u64 handler;
-	__u32 operands[4], line;
-	__u8 opcode, types[3];
-};
-
-struct zend_string {
-	__u64 references, hash, length;
-};
-
-struct generator_node {
-	__u64 parent; /* the generator that this one yields from */
-	__u32 children;
-	__u64 only_child;
-};
-
-#define CLASS_NAME 8
-#define GENERATOR_FRAME 56
-#define GENERATOR_NODE 152
-#define GENERATOR_PLACEHOLDER 184
-#define ZEND_INTERNAL_FUNCTION 1
-#define ZEND_EVAL_CODE 4
-#define ZEND_CALL_TOP (1 << 17) /* called from C */
-#define ZEND_CALL_GENERATOR (1 << 24)
-#define EXCEPTION_OPS 3
-#define ZEND_RETURN 62
-#define ZEND_ACC_CLOSURE (1 << 22)
-
-#define FUNCTION_WORDS 24
-#define HASHED_WORDS 16
 #define MAX_SHARED_DELEGATION 256
+#define MAX_FRAMELESS_ARGUMENTS 3
 
-/* Lives in work.local. */
-struct walk {
-	__u64 globals; /* executor_globals, at run time */
-	__u64 next;    /* the frame to read, or 0 */
-	__u64 running; /* the innermost frame's opline, if it may be newer than the saved one */
-	__u64 generator, outermost; /* while in a chain of `yield from` */
-	__u32 frames;
-	__u32 ended_early; /* the walk failed only in that its outer frames were not linked */
-	__u32 in_jit_code;
-	__u32 first_opcode; /* these two: of the innermost frame, if it has an opline */
-	__u64 first_opline;
-	/* Neighbouring frames often share these, and each read saved is a helper call. */
-	__u64 last_function, last_id, last_file, last_file_identity;
-	struct zend_frame frame;
-	struct zend_op op;
-	union {
-		struct zend_function head;
-		__u8 bytes[FUNCTION_WORDS * 8];
-	} function;
-	__u64 text[HASHED_WORDS];
-};
-
-_Static_assert(sizeof(struct walk) <= sizeof(((struct work *)0)->local), "the walk must fit");
-
-static __always_inline struct walk *walk_of(struct work *w)
+static __always_inline bool is_own_opline(struct php_walk *walk, __u64 opline)
 {
-	return (struct walk *)w->local;
-}
+	__u64 offset = opline - field(walk, function, __u64, opcodes);
 
-#define function_field(walk, type, field) (*(type *)((walk)->function.bytes + vm.layout.field))
-
-static __always_inline bool is_builtin(const struct walk *walk)
-{
-	return walk->function.head.type == ZEND_INTERNAL_FUNCTION;
-}
-
-/* An internal function is shorter than an op array, and may be the last thing in its mapping. */
-static __always_inline bool read_function(struct walk *walk)
-{
-	if (walk->last_id && walk->frame.function == walk->last_function)
-		return true;
-	walk->last_function = walk->frame.function;
-	walk->last_id = 0;
-	if (!peek(&walk->function, walk->frame.function) &&
-	    !(peek(&walk->function.head, walk->frame.function) && is_builtin(walk)))
-		return false;
-	return walk->function.head.type && walk->function.head.type <= ZEND_EVAL_CODE;
-}
-
-static __always_inline bool is_own_opline(struct walk *walk, __u64 opline)
-{
-	__u64 offset = opline - function_field(walk, __u64, ops);
-
-	return offset % sizeof(struct zend_op) == 0 &&
-	       offset / sizeof(struct zend_op) < function_field(walk, __u32, op_count);
-}
-
-/* PHP's own hash is weak, so the address counts too. It is not computed for the file name of
- * eval()'d code, which is freed and replaced often, and which differs in its end. */
-__noinline __u64 string_identity(struct work *w, __u64 address)
-{
-	struct zend_string string;
-	struct walk *walk;
-	__u64 size, hash;
-
-	if (!w || !address || !peek(&string, address))
-		return 0;
-	if (string.hash)
-		return mix(mix(address, string.hash), string.length);
-	walk = walk_of(w);
-	hash = size = string.length;
-	barrier_var(size);
-	if (size > sizeof(walk->text))
-		size = sizeof(walk->text);
-	__builtin_memset(walk->text, 0, sizeof(walk->text));
-	bpf_probe_read_user(walk->text, size,
-			    (void *)(address + sizeof(string) + string.length - size));
-	for (int i = 0; i < HASHED_WORDS; i++)
-		hash = mix(hash, walk->text[i]);
-	return hash;
-}
-
-static __always_inline void send_string(struct work *w, __u64 id, enum php_part part, __u64 string)
-{
-	code_send_string(w, id, part, string ? string + sizeof(struct zend_string) : 0);
-}
-
-/* The id of the function that was last read. */
-__noinline __u64 function_id(struct work *w)
-{
-	struct php_facts facts = { 0 };
-	__u64 name, class = 0, file = 0, id;
-	struct walk *walk;
-
-	if (!w)
-		return 0;
-	walk = walk_of(w);
-	if (walk->last_id)
-		return walk->last_id;
-	name = walk->function.head.name;
-	if (name && walk->function.head.scope)
-		class = peek_word(walk->function.head.scope + CLASS_NAME);
-	if (!is_builtin(walk)) {
-		file = function_field(walk, __u64, file);
-		facts.first_line = function_field(walk, __u32, first_line);
-	}
-	id = mix(facts.first_line, string_identity(w, name));
-	id = mix(id, string_identity(w, class));
-	if (file != walk->last_file)
-		walk->last_file_identity = string_identity(w, file);
-	walk->last_file = file;
-	walk->last_id = id = code_id(mix(id, walk->last_file_identity));
-	if (code_is_known(id))
-		return id;
-	facts.builtin = is_builtin(walk);
-	facts.has_name = name != 0;
-	facts.has_class = class != 0;
-	send_string(w, id, PHP_PART_NAME, name);
-	send_string(w, id, PHP_PART_CLASS, class);
-	send_string(w, id, PHP_PART_FILE, file);
-	code_send_value(w, id, PHP_PART_FACTS, facts);
-	code_commit(w, id);
-	return id;
+	return offset % vm.layout.op.size == 0 &&
+	       offset / vm.layout.op.size < field(walk, function, __u32, last);
 }
 
 /* Reads the frame's instruction into walk->op. A frame saves its opline only before something that
  * may need it, so the innermost one's is newer in the register, unless C code has borrowed that. */
 __noinline int read_op(struct work *w)
 {
-	struct walk *walk;
+	struct php_walk *walk;
 	__u64 opline;
 
 	if (!w)
 		return false;
 	walk = walk_of(w);
 	if (is_own_opline(walk, walk->running))
-		walk->frame.opline = walk->running;
-	else if (walk->outermost && vm.layout.waits_past_yield)
-		walk->frame.opline -= sizeof(struct zend_op);
-	opline = walk->frame.opline;
-	if (!peek(&walk->op, opline))
+		field(walk, frame, __u64, opline) = walk->running;
+	else if (walk->outermost && vm.waits_past_yield)
+		field(walk, frame, __u64, opline) -= vm.layout.op.size;
+	opline = field(walk, frame, __u64, opline);
+	if (!read_opline(walk, opline))
 		return false;
 	/* While it handles an exception, a frame runs an opline that belongs to no function. */
-	if (opline - (walk->globals + vm.layout.exception_ops) <
-	    EXCEPTION_OPS * sizeof(struct zend_op)) {
-		opline = peek_word(walk->globals + vm.layout.opline_before_exception);
-		if (is_own_opline(walk, opline))
-			return peek(&walk->op.line,
-				    opline + __builtin_offsetof(struct zend_op, line));
-		return true;
+	if (opline - (walk->globals + vm.layout.globals.exception_op) <
+	    (__u64)vm.layout.exception_ops * vm.layout.op.size) {
+		opline = peek_word(walk->globals + vm.layout.globals.opline_before_exception);
+		return !is_own_opline(walk, opline) ||
+		       peek(&field(walk, op, __u32, lineno), opline + vm.layout.op.lineno);
 	}
 	return is_own_opline(walk, opline);
 }
@@ -211,105 +46,112 @@ __noinline int read_op(struct work *w)
 /* The generator that yields from walk->generator, on the way to walk->outermost; or 0. */
 __noinline __u64 delegating_generator(struct work *w)
 {
-	struct generator_node node;
-	struct walk *walk;
+	struct php_walk *walk;
+	__u32 children;
 
 	if (!w)
 		return 0;
 	walk = walk_of(w);
-	if (!peek(&node, walk->generator + GENERATOR_NODE))
+	if (!peek(&children, walk->generator + vm.layout.generator.children))
 		return 0;
-	if (node.children == 1)
-		return node.only_child;
-	walk->text[0] = walk->outermost;
+	if (children == 1)
+		return peek_word(walk->generator + vm.layout.generator.single);
+	walk->searched = walk->outermost;
 	for (int i = 0; i < MAX_SHARED_DELEGATION; i++) {
-		__u64 parent = peek_word(ONCE(walk->text[0]) + GENERATOR_NODE);
+		__u64 parent = peek_word(ONCE(walk->searched) + vm.layout.generator.parent);
 
 		if (parent == walk->generator)
-			return walk->text[0];
+			return walk->searched;
 		if (!parent)
 			break;
-		walk->text[0] = parent;
+		walk->searched = parent;
 	}
 	return 0;
 }
 
-/* Whether the frame last read can be the bottom of a stack. While the engine switches generators
- * or fibers, the chain ends early for a moment. */
-static __always_inline bool is_bottom(const struct walk *walk)
+static __always_inline bool is_called_from_c(struct php_walk *walk)
 {
-	return walk->frame.function && !(is_builtin(walk) && !walk->function.head.name) &&
-	       (walk->frame.flags & (ZEND_CALL_TOP | ZEND_CALL_GENERATOR)) == ZEND_CALL_TOP;
+	return (field(walk, frame, __u32, call_info) &
+		(vm.layout.call_top | vm.layout.call_generator)) == vm.layout.call_top;
 }
 
 /* Reads the next frame outwards, and its function; gives an enum step. Generators that wait in
  * `yield from` are not in the chain: one placeholder with no function, inside the outermost of
- * them, stands for them all. */
+ * them, stands for them all. While the engine switches generators or fibers, the chain ends early
+ * for a moment. */
 __noinline int next_frame(struct work *w)
 {
-	struct walk *walk;
+	struct php_walk *walk;
 
 	if (!w)
 		return STEP_FAILED;
 	walk = walk_of(w);
 	if (walk->outermost && walk->generator == walk->outermost)
 		walk->outermost = 0;
+	if (!walk->outermost && !walk->next) {
+		walk->ended_early = walk->frames && !walk->at_bottom;
+		return walk->ended_early ? STEP_FAILED : STEP_END;
+	}
+	walk->at_bottom = false;
 	if (walk->outermost) {
 		walk->generator = delegating_generator(w);
-		if (!peek(&walk->frame, peek_word(walk->generator + GENERATOR_FRAME)))
+		if (!read_frame(walk,
+				peek_word(walk->generator + vm.layout.generator.execute_data)))
 			return STEP_FAILED;
 	} else {
-		__u64 address = walk->next;
-
-		if (!address) {
-			walk->ended_early = walk->frames && !is_bottom(walk);
-			return walk->ended_early ? STEP_FAILED : STEP_END;
-		}
-		if (!peek(&walk->frame, address))
+		if (!read_frame(walk, walk->next))
 			return STEP_FAILED;
-		walk->next = walk->frame.previous;
-		if (!walk->frame.function) {
-			if (walk->generator && walk->frame.this == address - GENERATOR_PLACEHOLDER)
-				walk->outermost = walk->frame.this;
+		walk->next = field(walk, frame, __u64, prev_execute_data);
+		if (!field(walk, frame, __u64, func)) {
+			__u64 owner = field(walk, frame, __u64, This);
+
+			if (walk->generator &&
+			    owner == walk->address - vm.layout.generator.execute_fake)
+				walk->outermost = owner;
 			return STEP_HIDDEN;
 		}
-		walk->generator = walk->frame.return_value;
+		/* In a generator's frame this is the generator. */
+		walk->generator = field(walk, frame, __u64, return_value);
 	}
-	if (!read_function(walk))
+	if (!read_function(walk, field(walk, frame, __u64, func)))
 		return STEP_FAILED;
-	/* The bottom of a fiber is a builtin with no name. */
-	return is_builtin(walk) && !walk->function.head.name ? STEP_HIDDEN : STEP_FRAME;
+	if (is_builtin(walk) && !is_named(walk)) /* the bottom of a fiber */
+		return STEP_HIDDEN;
+	walk->at_bottom = is_called_from_c(walk);
+	return STEP_FRAME;
 }
 
 /* A function that returns leaves the chain before its variables are freed. That time is its
  * RETURN's, not the call's. Closures and files are left out: their code is freed there too. */
-static __always_inline void adopt_returning_frame(struct walk *walk, __u64 frame)
+static __always_inline void adopt_returning_frame(struct php_walk *walk, __u64 frame)
 {
-	if (frame != walk->next && peek(&walk->frame, frame) &&
-	    walk->frame.previous == walk->next && read_function(walk) && !is_builtin(walk) &&
-	    walk->function.head.name && !(walk->function.head.flags & ZEND_ACC_CLOSURE) &&
-	    is_own_opline(walk, walk->running) && peek(&walk->op, walk->running) &&
-	    walk->op.opcode == ZEND_RETURN)
+	if (frame != walk->next && read_frame(walk, frame) &&
+	    field(walk, frame, __u64, prev_execute_data) == walk->next &&
+	    read_function(walk, field(walk, frame, __u64, func)) && !is_builtin(walk) &&
+	    is_named(walk) && !(field(walk, function, __u32, fn_flags) & vm.layout.acc_closure) &&
+	    is_own_opline(walk, walk->running) && read_opline(walk, walk->running) &&
+	    field(walk, op, __u8, opcode) == vm.opcodes.returns)
 		walk->next = frame;
 }
 
 /* Starts at the frame that the engine has saved, whatever the registers hold. */
 static __always_inline bool walk_begin_saved(struct work *w, const struct thread_ref *thread)
 {
-	struct walk *walk = walk_of(w);
+	struct php_walk *walk = walk_of(w);
 
-	__builtin_memset(walk, 0, __builtin_offsetof(struct walk, frame));
-	walk->globals = thread->bias + vm.executor_globals;
-	return peek(&walk->next, walk->globals + vm.layout.current_frame);
+	walk_reset(walk, thread);
+	return walk->globals &&
+	       peek(&walk->next, walk->globals + vm.layout.globals.current_execute_data);
 }
 
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
-	struct walk *walk = walk_of(w);
+	bool is_main = thread->id >> 32 == (__u32)thread->id;
+	struct php_walk *walk = walk_of(w);
 
-	/* The globals are the main thread's; any other thread is a library's. They are on a page
-	 * that cannot be read until PHP has started. */
-	if (!walk_begin_saved(w, thread) || thread->id >> 32 != (__u32)thread->id)
+	/* The globals are on a page that cannot be read until PHP has started. Unless each thread
+	 * has its own, they are the main thread's, and any other thread is a library's. */
+	if (!walk_begin_saved(w, thread) || (vm.resources.kind == TLS_NONE && !is_main))
 		walk->next = 0;
 	walk->in_jit_code = REGS_PC(&thread->regs) - vm.jit_buffer < vm.jit_buffer_size;
 	if (walk->next && vm.registers && !walk->in_jit_code) {
@@ -319,23 +161,69 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 	return true;
 }
 
+/* Whether an operand holds a value. One that is unset or already freed has type 0. */
+static __always_inline bool is_defined(struct php_walk *walk, __u8 type, __u32 offset)
+{
+	return type == vm.layout.is_const ||
+	       (__u8)peek_word(walk->address + offset + vm.layout.zval_type);
+}
+
+/* Since PHP 8.4 an instruction calls some builtins without a frame. This gives the one that the
+ * frame's instruction is in, or 0. As for PHP's own backtrace, it is only while its arguments are
+ * there: before and after, the instruction may run an error handler or a destructor. */
+__noinline __u64 frameless_callee(struct work *w)
+{
+	struct php_walk *walk;
+	__u64 arguments, index, extra;
+
+	if (!w)
+		return 0;
+	walk = walk_of(w);
+	arguments = (__u64)field(walk, op, __u8, opcode) - vm.opcodes.frameless;
+	index = field(walk, op, __u32, extended_value);
+	extra = field(walk, frame, __u64, opline) + vm.layout.op.size;
+	if (arguments > MAX_FRAMELESS_ARGUMENTS ||
+	    (arguments >= 1 &&
+	     !is_defined(walk, field(walk, op, __u8, op1_type), field(walk, op, __u32, op1))) ||
+	    (arguments >= 2 &&
+	     !is_defined(walk, field(walk, op, __u8, op2_type), field(walk, op, __u32, op2))) ||
+	    (arguments == 3 && !is_defined(walk, peek_word(extra + vm.layout.op.op1_type),
+					   peek_word(extra + vm.layout.op.op1))))
+		return 0;
+	return peek_word(peek_word(walk->bias + vm.frameless_functions) + index * 8);
+}
+
 static __always_inline enum step walk_step(struct work *w)
 {
-	struct walk *walk = walk_of(w);
-	enum step step = next_frame(w);
+	struct php_walk *walk = walk_of(w);
+	__u64 inner = walk->frames ? walk->last_function : 0, callee = 0;
+	enum step step;
 	__u32 line = 0;
 
+	if (walk->held.code) {
+		w->frame = walk->held;
+		walk->held.code = 0;
+		return STEP_FRAME;
+	}
+	step = next_frame(w);
 	if (step != STEP_FRAME)
 		return step;
 	if (!is_builtin(walk) && !(walk->in_jit_code && !walk->frames) && read_op(w)) {
-		line = walk->op.line;
-		if (!walk->frames) {
-			walk->first_opcode = walk->op.opcode;
-			walk->first_opline = walk->frame.opline;
-		}
+		line = field(walk, op, __u32, lineno);
+		if (!walk->frames)
+			walk->first_op = LABEL(field(walk, op, __u8, opcode));
+		if (vm.frameless_functions && !walk->resumes)
+			callee = frameless_callee(w);
 	}
-	walk->running = 0;
+	walk->running = walk->resumes = 0;
 	walk->frames++;
 	w->frame = (struct raw_frame){ function_id(w), line };
+	/* Under an observer, such as a profiling extension, the callee has a frame after all. */
+	if (!callee || callee == inner)
+		return STEP_FRAME;
+	if (!read_function(walk, callee) || !is_builtin(walk) || !is_named(walk))
+		return STEP_FAILED;
+	walk->held = w->frame;
+	w->frame = (struct raw_frame){ function_id(w), 0 };
 	return STEP_FRAME;
 }

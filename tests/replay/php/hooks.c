@@ -4,5 +4,5 @@
 
 void replay_layout(const struct layout_table *table, void *config)
 {
-	php_layout_fill(table, config);
+	php_layout_fill(table, &((struct php_config *)config)->layout);
 }

@@ -1,23 +1,26 @@
-"""PHP's scenes: those of parked.php, and an exit of the JIT as PHP's own log has it."""
+"""PHP's scenes: each of situations.php, and an exit of the JIT as PHP's own log has it."""
 import re
 
-from harness import PHP_JIT, WORKLOADS, conda
+import phps
+from harness import PHP_JIT
 
-BUILDS = ["8.2", "8.5"]
+BUILDS = {str(build): build for build in phps.BUILDS if build.kind != "stripped"}
 
 
-def save(snapshot, build):
-    php = "/usr/bin/php8.2" if build == "8.2" else conda(f"php-{build}", "php")
-    snapshot.parked([php, WORKLOADS / "php" / "parked.php"])
-    if build != "8.5":
-        return
-    log, script = snapshot.procs.folder / "jit.log", WORKLOADS / "php" / "exits.php"
+def save_exit(snapshot, php):
+    log, script = snapshot.procs.folder / "jit.log", phps.SCRIPTS / "exits.php"
     with log.open("wb") as stderr:
-        target = snapshot.procs.target(
-            [php, *PHP_JIT, "-dopcache.jit_debug=32768", script, "stormy"], stderr=stderr)
+        target = snapshot.procs.target([*php, *PHP_JIT, phps.LOG_EXITS, script, "stormy"],
+                                       stderr=stderr)
     expected = snapshot.hit("exit", target)
     assert target.line() == "done"
-    name, file, line = re.search(r"window\n.*?exit \d+ (\S+)\(\) (\S+):(\d+)", log.read_text(),
-                                 re.S).groups()
+    name, file, line = re.findall(r"exit \d+ (\S+)\(\) (\S+):(\d+)",
+                                  log.read_text().split("window\n")[1])[0]
     call = script.read_text().splitlines().index("    branchy(1000, 7);") + 1
     expected["stack"] = [[name, file, int(line)], ["{main}", file, call]]
+
+
+def save(snapshot, name):
+    php = BUILDS[name].make(snapshot.procs.folder)
+    snapshot.parked([*php, phps.SCRIPTS / "situations.php"])
+    save_exit(snapshot, php)

@@ -171,6 +171,15 @@ function scene_deep(float $until): array {
     return repeat(fn() => descend(400), $until);
 }
 
+// Since PHP 8.4 in_array() is called without a frame, and array_search() still with one.
+function has(array $list) { return in_array(-1, $list); } // @in_array
+function where(array $list) { return array_search(-1, $list); }
+
+function scene_frameless(float $until): array {
+    $list = range(1, 300000);
+    return timed(['in_array' => fn() => has($list), 'array_search' => fn() => where($list)], $until);
+}
+
 echo "ready\n";
 fgets(STDIN);
 echo json_encode("scene_$argv[1]"(cpu() + ($argv[2] ?? 1))), "\n"; // @main

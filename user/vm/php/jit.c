@@ -1,85 +1,126 @@
-/* The trace exits of PHP's tracing JIT: all that have no side trace yet pass through one function.
- */
-#include <errno.h>
+/* Finds PHP's JIT: its file, its settings and its code. Before 8.5 it is in opcache.so. */
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "arch/eval.h"
+#include "elf/constants.h"
+#include "proc/libraries.h"
 #include "vm/php/php.h"
 
-#define JIT_VERSION "8.5."
-#define TRIGGER_HOT_TRACE 5
-#define CURE "start PHP with -d opcache.enable_cli=1 -d opcache.jit=tracing"
-#define SO_NO_EXITS ", so there are no trace exits; " CURE
+#define JIT_STATUS "zend_jit_status"
+#define MAX_STEPS 64
+#define MAX_CANDIDATES 8
+#define TRIGGER_HOT_TRACE 5 /* the third digit of opcache.jit, as the manual has it */
 
-static const struct php_jit_layout jit_layout = {
-	.trace_number = 528,
-	.interrupt = 574,
-	.globals_size = 848,
-	.recording = 168,
-	.trace_size = 104,
-	.trace_exits = 72,
-	.exit_size = 48,
-	.exit_flags = 16,
-};
+struct module *php_jit_module(const struct target *target)
+{
+	struct symbol unused;
+
+	return target_find_export(target, JIT_STATUS, &unused);
+}
+
+/* The whole string that holds `address`, as far as it fits. */
+static void read_string_around(const struct binary *bin, uint64_t address, char text[PATH_MAX])
+{
+	uint64_t start = address;
+	char before;
+
+	while (address - start < PATH_MAX / 2 && !binary_read(bin, start - 1, &before, 1) && before)
+		start--;
+	if (binary_read_string(bin, start, text, PATH_MAX))
+		text[0] = '\0';
+}
+
+/* The default folder of extensions is the path that ends with the API's number. */
+static char *default_opcache(struct binary *program)
+{
+	struct symbol unused;
+	char api[16], folder[PATH_MAX];
+	uint64_t at = 0;
+
+	if (!binary_export(program, PHP_MARK, &unused) ||
+	    binary_export(program, JIT_STATUS, &unused))
+		return NULL;
+	read_string_around(program, constants_find(program, "API20", UINT64_MAX), folder);
+	if (sscanf(folder, "API%8[0-9]", api) != 1)
+		return NULL;
+	for (int i = 0; i < MAX_CANDIDATES && (at = constants_next_string(program, api, at)); i++) {
+		read_string_around(program, at, folder);
+		if (folder[0] == '/')
+			return xasprintf("%s/opcache.so", folder);
+	}
+	return NULL;
+}
+
+COMPANION(opcache, .of_program = default_opcache);
+
+static bool is_shared_memory(const struct mapping *map)
+{
+	return !strcmp(map->path, "/dev/zero") || !strcmp(map->path, "/anon_hugepage");
+}
+
+/* The JIT's buffer is the end of OPcache's shared memory, and is not executable while PHP compiles
+ * into it. So this gives all of that memory: the largest piece, as far as the JIT has one. */
+struct extent php_jit_buffer(const struct process *proc, bool *in_use)
+{
+	struct extent best = { 0 }, piece = { 0 };
+	mapping_list maps = { 0 };
+	uint64_t inode = 0;
+
+	*in_use = false;
+	if (mappings_read(proc, &maps))
+		return best;
+	vec_each(map, &maps) {
+		if (!is_shared_memory(map))
+			continue;
+		if (map->inode != inode || map->start != piece.address + piece.size)
+			piece.address = map->start;
+		piece.size = map->end - piece.address;
+		inode = map->inode;
+		if (map->executable || (!*in_use && piece.size > best.size))
+			best = piece;
+		*in_use |= map->executable;
+	}
+	mappings_free(&maps);
+	return best;
+}
 
 /* The start of jit_globals. */
-struct jit_switches {
+struct switches {
 	uint8_t enabled, on, trigger;
 };
 
-static void watch_switches(struct plan *plan, const struct process *proc)
+/* zend_jit_status() reports the switches first, and in their order. */
+uint64_t php_jit_settings(struct binary *bin)
 {
-	const struct php_config *config = plan->config;
-	struct jit_switches jit;
+	struct eval *eval = eval_export(bin, JIT_STATUS, EVAL_STRAIGHT, MAX_STEPS);
+	uint64_t first = 0, address, seen = 0;
+	const struct insn *insn;
 
-	if (!php_has_started(plan, proc) ||
-	    process_read(proc, plan->vm.module->bias + config->jit_globals, &jit, sizeof(jit)))
-		return;
-	if (!jit.enabled || !jit.on)
-		plan_silence(plan, "PHP's JIT is off" SO_NO_EXITS);
-	else if (jit.trigger != TRIGGER_HOT_TRACE)
-		plan_silence(plan, "PHP's JIT compiles whole functions, not traces" SO_NO_EXITS);
-	else
-		plan_silence(plan, NULL);
+	while (seen < sizeof(struct switches) && (insn = eval_next(eval))) {
+		if (insn->from.kind != OPERAND_MEMORY || insn->from.size != 1 ||
+		    !value_is_global(eval_operand(eval, &insn->from), &address))
+			continue;
+		first = first ?: address;
+		seen += address == first + seen;
+	}
+	eval_close(eval);
+	return seen == sizeof(struct switches) ? first : 0;
 }
 
-int php_plan_exits(struct plan *plan, const struct request *request, struct error *err)
+enum php_jit php_jit_mode(const struct instance *instance, uint64_t settings)
 {
-	const struct vm *vm = &plan->vm;
-	struct binary *bin = vm->module->binary;
-	struct symbol handler, traces, globals;
-	struct php_config *config;
-	int code;
+	struct module *module = php_jit_module(instance->vm.target);
+	struct switches jit;
 
-	(void)request;
-	if (strncmp(vm->version, JIT_VERSION, strlen(JIT_VERSION)) != 0)
-		return fail_hint(err, -ENOTSUP, "run it on PHP 8.5; `vmscope stacks` needs no JIT",
-				 "%s is php %s; vmscope knows the JIT of 8.5 only",
-				 vm->target->label, vm->version);
-	code = php_plan(plan, err);
-	if (code)
-		return code;
-	if (!binary_symbol(bin, "zend_jit_trace_exit", &handler) ||
-	    !binary_symbol(bin, "zend_jit_traces", &traces) ||
-	    !binary_symbol(bin, "jit_globals", &globals))
-		return fail_hint(err, -ENOTSUP, "use a build with the JIT that is not stripped",
-				 "%s has no symbols for its JIT", vm_title(vm).text);
-	if (globals.size != jit_layout.globals_size)
-		return fail(err, -ENOTSUP, "%s has a JIT whose layouts vmscope does not know",
-			    vm_title(vm).text);
-	config = plan->config;
-	config->jit = jit_layout;
-	config->jit_traces = traces.address;
-	config->jit_globals = globals.address;
-	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = handler.address });
-	plan->watch = watch_switches;
-	if (vm->target->process && vm->module->mapped)
-		watch_switches(plan, vm->target->process);
-	/* A short script may be over before its settings can be read. */
-	if (vm->target->argv && !target_has_argument(vm->target, "opcache.jit=") &&
-	    !target_has_argument(vm->target, "-dopcache.jit="))
-		plan_silence(plan, "PHP's JIT is off unless php.ini turns it on; " CURE);
-	plan_warn(plan, "Hot exits get compiled and stop being counted: after "
-			"opcache.jit_hot_side_exit hits (8 by default) PHP gives an exit its own "
-			"trace. Counts show where traces are left, not how often.");
-	return 0;
+	if (!php_has_started(instance))
+		return PHP_JIT_UNKNOWN;
+	if (!module || !module_locate(module, instance->proc))
+		return process_has_memory(instance->proc) ? PHP_JIT_OFF : PHP_JIT_UNKNOWN;
+	if (!settings || process_read(instance->proc, module->bias + settings, &jit, sizeof(jit)))
+		return PHP_JIT_UNKNOWN;
+	if (!jit.enabled || !jit.on)
+		return PHP_JIT_OFF;
+	return jit.trigger == TRIGGER_HOT_TRACE ? PHP_JIT_TRACES : PHP_JIT_FUNCTIONS;
 }

@@ -13,7 +13,8 @@ static const struct usdt_vm probes = {
 	.gate = { .variable = "zend_dtrace_enabled",
 		  .bits = 1,
 		  .setting = "USE_ZEND_DTRACE",
-		  .cause = "they stay silent unless PHP starts with USE_ZEND_DTRACE=1" },
+		  .cause = "they stay silent unless PHP starts with USE_ZEND_DTRACE=1 "
+			   "(`--source uprobe` needs no restart)" },
 };
 
 USDT_VM(probes);
