@@ -10,8 +10,7 @@ from harness import PHP_JIT, ROOT, WORKLOADS, conda, vm, vmscope
 # Each calls `work` N times; for a JIT, the last arguments break an assumption.
 LUA = "local function work(x) return x + x end for i = 1, N do work(i < N and i or 0.5) end"
 PYTHON = "def work(x): return x + x\nfor i in range(N): work(i)"
-RUBY = ("TracePoint.new(:call, :return) {}.enable if RUBY_VERSION < '3.2';"
-        "def work(x) = x + x; N.times { |i| work(i < N - 9 ? i : 2**62 - 1) }")
+RUBY = "def work(x) = x + x; N.times { |i| work(i < N - 9 ? i : 2**62 - 1) }"
 PHP = ("<?php function work($x) { return $x + $x; }"
        "for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);")
 TCL = "proc work {x} { expr {$x + $x} }; for {set i 0} {$i < N} {incr i} { work $i }"

@@ -2,12 +2,12 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import totals, vmscope
-from rubies import JITS, SCRIPTS, ruby
+from matrix import each
+from rubies import JITS, SCRIPTS, WITH_JIT, ruby
 
 every_jit = pytest.mark.parametrize("jit", JITS)
 # The probes are in other places with --exact.
@@ -98,30 +98,30 @@ def test_a_jit_turned_on_by_the_program_is_traced(procs, build):
     assert_is_the_storm(trace(procs, argv, "storm 4000", "--exact")[0], 4000)
 
 
-def test_ruby_3_1_is_refused_by_name(procs):
-    target = procs.target(ruby("3.1", "loop.rb", "--yjit"))
+@each(WITH_JIT, exits="uprobe")
+def test_every_build_with_a_jit_has_its_exits_counted(procs, build):
+    has_counters = build.make not in ("3.1", "3.1-conda")
+    for jit in ["yjit", "zjit"] if build.version == "4.0" else ["yjit"]:
+        argv = ruby(f"{build.make}-{jit}", "exits.rb", stats=has_counters)
+        report, counted = trace(procs, argv, "storm 2000", "--max-overhead", 100)
+        assert_is_the_storm(report, 2000)
+        assert counted == (2000 if has_counters else None)
+
+
+@each([build for build in WITH_JIT if build.make not in ("3.1", "3.1-conda") and not build.quick],
+      exits="uprobe")
+@both_placements
+@pytest.mark.parametrize("workload", ["mixed 8000", "cold 100", "threads 8000", "throws 1000"])
+def test_totals_equal_the_jits_own_on_other_builds(procs, build, flags, workload):
+    argv = ruby(f"{build.make}-yjit", "exits.rb", stats=True)
+    report, counted = trace(procs, argv, workload, *flags)
+    assert sum(row["count"] for row in report["exits"]) == counted
+
+
+def test_a_build_without_a_jit_is_refused_by_name(procs):
+    target = procs.target(ruby("3.3-debian", "loop.rb"))
     done = vmscope("exits", "-p", target.pid, "-d", 1)
-    assert done.returncode == 1 and "ruby 3.1." in done.stderr
-
-
-def stripped(jit, folder):
-    """An environment in which Ruby runs from a copy of its library that has no symbol table."""
-    prefix = Path(ruby(jit, "")[0]).parent.parent.resolve()
-    library = folder / "lib" / f"libruby.so.{jit[:3]}"
-    library.parent.mkdir()
-    (folder / "lib" / "ruby").symlink_to(prefix / "lib" / "ruby")
-    subprocess.run(["strip", "-o", library, prefix / "lib" / library.name], check=True)
-    return {"LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(prefix / "lib")}
-
-
-@every_jit
-def test_a_stripped_vm_needs_its_trace_flag(procs, jit, tmp_path):
-    env, flag = stripped(jit, tmp_path), f"--{jit[4:]}-trace-exits"
-    target = procs.target(ruby(jit, "exits.rb"), env=env)
-    done = vmscope("exits", "-p", target.pid, "-d", 1)
-    assert done.returncode == 1 and flag in done.stderr
-    report, _ = trace(procs, ruby(jit, "exits.rb", flag), "storm 2000", "--exact", env=env)
-    assert_is_the_storm(report, 2000)
+    assert done.returncode == 1 and "ruby 3.3." in done.stderr and "without YJIT" in done.stderr
 
 
 def stackprof(*args):

@@ -10,7 +10,6 @@ from harness import WORKLOADS, totals, vm, vmscope
 HERE = WORKLOADS / "usdt"
 TCL = [vm("tclsh"), HERE / "known.tcl"]
 PHP = ["php8.2", HERE / "calls.php"]
-RUBY = ["ruby3.1", HERE / "calls.rb"]
 PYTHON = ["/usr/bin/python3.11", HERE / "calls.py"]
 FIB_10 = 177  # calls: 2 * fib(11) - 1
 ROUNDS = 300
@@ -80,22 +79,6 @@ def test_php_calls(procs):
     assert report["exact"] and report["target"]["version"].startswith("8.2.")
 
 
-def test_ruby_calls(procs):
-    report = trace(procs, procs.target([*RUBY, "call", "return"]), "calls")
-    counts = totals(report["calls"])
-    assert (counts["Object#fib"], counts["Cart#total"]) == (FIB_10, 50)
-    assert (counts["Integer#digits"], row(report, "Integer#digits")["builtin"]) == (50, True)
-    assert (row(report, "Cart#total")["file"], row(report, "Cart#total")["line"]) == (
-        str(RUBY[1]), 3)
-    assert report["exact"] and "silent" not in str(report["warnings"])
-
-
-def test_ruby_without_return_events_keeps_its_counts_and_disowns_its_times(procs):
-    report = trace(procs, procs.target([*RUBY, "call"]), "calls")
-    assert totals(report["calls"])["Object#fib"] == FIB_10
-    assert "add :return" in str(report["warnings"])
-
-
 def test_java_calls(procs, java):
     report = trace(procs, procs.target(java("-XX:+DTraceMethodProbes")), "calls")
     counts = totals(report["calls"])
@@ -143,15 +126,6 @@ def test_java_flag_counts_wherever_it_came_from(procs, java):
     options = procs.folder / "options"
     options.write_text("-XX:+DTraceMethodProbes\n")
     assert info(procs.target(java(f"@{options}")))["commands"]["calls"]["available"]
-
-
-def test_ruby_without_a_tracepoint_says_that_it_sees_only_c_methods(procs):
-    target = procs.target(RUBY)
-    assert_names_the_cause(target, "TracePoint")
-    report = trace(procs, target, "calls")
-    counts = totals(report["calls"])
-    assert counts["Integer#digits"] == 50 and "Object#fib" not in counts
-    assert "TracePoint" in str(report["warnings"]) and not report["exact"]
 
 
 def test_tcl_flow_shows_procs_and_builtins_once(procs):

@@ -6,14 +6,11 @@ changes a program has a plan of its own here.
 import collections
 import re
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
 import pythons
 from deopt_vms import java_command, node_command
-from e2e.test_ruby_exits import stripped
 from fdinfo import values_of
 from harness import BUILD, PHP_JIT, ROOT, Processes, conda, eventually, vm
 from inspect_target import described
@@ -23,12 +20,6 @@ from sources import SCRIPTS
 MADE = BUILD / "kernel"
 RUBY_WAIT = ["--disable-gems", "-e", "$stdout.syswrite(%(ready\\n)); $stdin.gets"]
 PHP_WAIT = ["-n", "-r", 'echo "ready\\n"; fgets(STDIN);']
-
-
-def stripped_ruby():
-    env = stripped("3.4-yjit", Path(tempfile.mkdtemp()))
-    return ["env", *map("=".join, env.items()),
-            *ruby("3.4-yjit", "", "--yjit-trace-exits")[:-1], *RUBY_WAIT]
 
 
 TARGETS = {
@@ -42,7 +33,6 @@ TARGETS = {
        for v in ("3.9", "3.12", "3.13", "3.14", "3.14t", "3.15")},
     **{f"ruby-{build}": lambda build=build: [*ruby(build, "")[:-1], *RUBY_WAIT]
        for build in ("3.1", "3.4-yjit", "4.0-yjit", "4.0-zjit")},
-    "ruby-stripped": stripped_ruby,
     "php-8.2": lambda: ["php8.2", *PHP_WAIT],
     "php-8.5": lambda: [conda("php-8.5", "php"), *PHP_JIT, *PHP_WAIT],
     "node-20": lambda: node_command("20"),
@@ -84,12 +74,12 @@ PLANS = [
     ("cpython_calls", "python-3.15", "calls"),
     ("ruby", "ruby-3.1", "stacks"),
     ("ruby", "ruby-3.1", "ops"),
-    ("usdt", "ruby-3.1", "calls"),
+    ("ruby_calls", "ruby-3.1", "calls --paths"),
     ("ruby", "ruby-3.4-yjit", "exits"),
     ("ruby", "ruby-4.0-yjit", "stacks --native"),
     ("ruby", "ruby-4.0-yjit", "ops --by function"),
     ("ruby", "ruby-4.0-zjit", "exits --exact"),
-    ("ruby", "ruby-stripped", "exits"),
+    ("ruby_calls", "ruby-4.0-yjit", "trace"),
     ("php", "php-8.2", "stacks"),
     ("php", "php-8.2", "ops"),
     ("php", "php-8.5", "stacks --native"),

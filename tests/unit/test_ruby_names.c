@@ -12,6 +12,15 @@ struct ranks {
 	struct ruby_rank_block blocks[BLOCKS];
 };
 
+struct ruby_line {
+	int32_t line;
+	uint32_t node, events;
+};
+
+static struct ruby_config config = { .layout.iseq.entry_size = sizeof(struct ruby_line) };
+static const struct plan plan = { .config = &config };
+static struct instance instance = { .plan = &plan };
+
 static void set_part(struct raw_code *code, enum ruby_part part, const void *bytes, size_t size)
 {
 	free(code->parts[part].bytes);
@@ -64,10 +73,10 @@ START_TEST(every_position_has_the_line_of_its_run)
 		set_part(&code, RUBY_PART_LINES, lines, runs * sizeof(lines[0]));
 		set_part(&code, RUBY_PART_RANKS, &ranks, sizeof(ranks));
 		for (size_t position = 0; position < POSITIONS; position++)
-			if (ruby_line(NULL, &code, position) != expected[position])
+			if (ruby_line(&instance, &code, position) != expected[position])
 				ck_abort_msg("round %lu, position %zu", round, position);
-		ck_assert_uint_eq(ruby_line(NULL, &code, RUBY_NO_POSITION), 0);
-		ck_assert_uint_eq(ruby_line(NULL, &code, 10 * POSITIONS), 0);
+		ck_assert_uint_eq(ruby_line(&instance, &code, RUBY_NO_POSITION), 0);
+		ck_assert_uint_eq(ruby_line(&instance, &code, 10 * POSITIONS), 0);
 		free_parts(&code);
 	}
 }
@@ -87,8 +96,9 @@ START_TEST(junk_is_named_without_reading_past_it)
 			if (junk[0] % 5)
 				set_part(&code, part, junk, next_random(&seed) % sizeof(junk));
 		}
-		ck_assert_ptr_nonnull(ruby_describe(NULL, &code, NULL, &symbols)->name);
-		ck_assert_uint_le(ruby_line(NULL, &code, next_random(&seed) % 1500), INT32_MAX);
+		ck_assert_ptr_nonnull(ruby_describe(&instance, &code, &symbols)->name);
+		ck_assert_uint_le(ruby_line(&instance, &code, next_random(&seed) % 1500),
+				  INT32_MAX);
 		free_parts(&code);
 	}
 	symbols_free(&symbols);

@@ -5,6 +5,7 @@
 #include "elf/file.h"
 
 #define MAX_FUNCTIONS (4 << 20)
+#define MAX_FRAME_BYTES (256 << 20)
 
 /* .eh_frame_hdr as every linker writes it: version 1, a 32-bit count, and sorted pairs of signed
  * 32-bit distances. */
@@ -23,13 +24,53 @@ struct description {
 	uint32_t size;
 };
 
+static int by_start(const void *left, const void *right)
+{
+	const struct function_entry *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+/* musl-gcc and static links ask the linker for no index, so one is made from .eh_frame itself, with
+ * distances from that section's start. Returns that start. */
+static uint64_t make_index(struct binary *bin)
+{
+	struct description description;
+	struct extent frames = { 0 };
+	char *bytes;
+
+	if (!binary_section(bin, ".eh_frame", &frames) || bin->functions_loaded ||
+	    frames.size > MAX_FRAME_BYTES)
+		return frames.address;
+	bin->functions_loaded = true;
+	bytes = xcalloc(frames.size + 1, 1);
+	frames.size = binary_read_some(bin, frames.address, bytes, frames.size);
+	for (uint64_t at = 0; at + sizeof(description) <= frames.size;
+	     at += sizeof(description.length) + description.length) {
+		uint64_t field = at + offsetof(struct description, start);
+
+		memcpy(&description, bytes + at, sizeof(description));
+		if (description.length && description.common)
+			vec_push(&bin->functions,
+				 (struct function_entry){ (int32_t)(field + description.start),
+							  (int32_t)at });
+	}
+	free(bytes);
+	if (bin->functions.count)
+		qsort(bin->functions.items, bin->functions.count, sizeof(struct function_entry),
+		      by_start);
+	return frames.address;
+}
+
 /* Returns the address of the index. */
 static uint64_t load_index(struct binary *bin)
 {
 	struct index_header header;
-	struct extent index = { 0 };
+	struct extent index;
 
-	if (!binary_segment(bin, PT_GNU_EH_FRAME, &index) || bin->functions_loaded)
+	if (!binary_segment(bin, PT_GNU_EH_FRAME, &index))
+		return make_index(bin);
+	if (bin->functions_loaded)
 		return index.address;
 	bin->functions_loaded = true;
 	if (binary_read(bin, index.address, &header, sizeof(header)) ||

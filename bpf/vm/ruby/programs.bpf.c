@@ -1,10 +1,8 @@
 /* Ruby: sampled stacks and opcodes, and the side exits of YJIT and ZJIT. */
 #include "bpf/vm/ruby/walk.h"
+#include "bpf/vm/ruby/arch/x86.h"
 #include "bpf/core/sample.h"
 
-#define QUNDEF 0x24
-#define GENERAL_REGISTERS 16
-#define ZERO_FLAG 0x40
 #define MAX_INSTRUCTION_WORDS 5
 #define MAX_C_FRAMES 64 /* above the innermost Ruby frame */
 
@@ -43,60 +41,32 @@ static __always_inline __u64 op_label(int index)
 	return index < 0 ? 0 : LABEL(handler(index)->opcode);
 }
 
-struct registers {
-	__u64 ip, r12, r13;
-};
-
-/* A function of its own, because all of pt_regs and a walk do not fit on the BPF stack together. */
-__noinline int read_registers(struct registers *kept)
-{
-	struct pt_regs regs;
-
-	if (!kept || !user_registers(&regs))
-		return false;
-	*kept = (struct registers){ regs.ip, regs.r12, regs.r13 };
-	return true;
-}
-
 SAMPLER(ruby_stack)
 {
-	struct count_key key = { 0 };
-	struct registers regs = { 0 };
-	__u32 native = 0;
-
-	stack_begin(w);
-	if (settings.native && read_registers(&regs))
-		native = stack_push(w, regs.ip, FRAME_NATIVE);
-	if (walk_begin(walk_of(w), current_context(walk_of(w), shared.bias)) && !push_frames(w))
-		return;
-	if (w->stack.depth > native || w->stack.end)
-		tally_stack(w, &key, 1);
-	else
-		cut(CUT_NO_GUEST_FRAME, 1);
+	sample_thread(w, thread_at_tick(w));
 }
 
-static __always_inline bool jit_is_on(void)
+static __always_inline bool jit_is_on(__u64 bias)
 {
-	return (vm.yjit_enabled && (__u8)peek_word(shared.bias + vm.yjit_enabled)) ||
-	       (vm.zjit_entry && peek_word(shared.bias + vm.zjit_entry));
+	return (vm.yjit_enabled && (__u8)peek_word(bias + vm.yjit_enabled)) ||
+	       (vm.zjit_entry && peek_word(bias + vm.zjit_entry));
 }
 
-/* Both JITs keep the context in r12 and the frame in r13, and C functions leave those alone or put
- * them back. A call or a return moves r13 just before the context's own pointer. */
-static __always_inline bool has_jit_registers(struct registers *regs, __u64 ec, __u64 cfp)
+/* A call or a return moves the JIT's register for the frame just before the context's pointer. */
+static __always_inline bool has_jit_registers(const struct pt_regs *regs, __u64 ec, __u64 cfp)
 {
-	return regs->r12 == ec &&
-	       regs->r13 - cfp + vm.layout.frame_size <= 2 * vm.layout.frame_size;
+	return JIT_CONTEXT(regs) == ec &&
+	       JIT_FRAME(regs) - cfp + vm.layout.frame.size <= 2ULL * vm.layout.frame.size;
 }
 
 /* The instruction that ends at the frame's pc, or -1. */
-static __always_inline int instruction_before(struct walk *walk, __u64 position)
+static __always_inline int instruction_before(struct cursor *cursor, __u64 position)
 {
 	/* clang would close this loop without a jump, which Linux 6.1 refuses. */
 #pragma unroll MAX_INSTRUCTION_WORDS
 	for (__u64 words = 1; words <= MAX_INSTRUCTION_WORDS; words++) {
 		int last = words <= position
-				   ? instruction_at(walk->bias, walk->frame.pc - words * 8)
+				   ? instruction_at(cursor->bias, cursor->frame.pc - words * 8)
 				   : -1;
 
 		if (last >= 0 && handler(last)->words == words)
@@ -108,19 +78,19 @@ static __always_inline int instruction_before(struct walk *walk, __u64 position)
 /* The label of the instruction that the frame just read is running, from its pc; or 0. */
 __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 {
-	struct walk *walk;
+	struct cursor *cursor;
 	__u64 position;
 	int last;
 
 	if (!w)
 		return 0;
-	walk = walk_of(w);
-	position = pc_position(walk);
-	last = instruction_before(walk, position);
+	cursor = cursor_of(w);
+	position = pc_position(cursor);
+	last = instruction_before(cursor, position);
 	if (last >= 0 && (!vm.layout.late_pc || is_caller || handler(last)->calls_out ||
-			  position == walk->body.words))
+			  position == cursor->code.words))
 		return op_label(last);
-	return op_label(instruction_at(walk->bias, walk->frame.pc));
+	return op_label(instruction_at(cursor->bias, cursor->frame.pc));
 }
 
 struct frame_search {
@@ -130,77 +100,62 @@ struct frame_search {
 
 static long find_ruby_frame(__u32 index, struct frame_search *search)
 {
-	search->kind = walk_step(search->w);
-	return search->kind == KIND_END || search->kind == KIND_RUBY;
+	search->kind = next_frame(search->w);
+	return search->kind != KIND_C && search->kind != KIND_HIDDEN;
 }
 
 SAMPLER(ruby_op)
 {
-	__u64 ec = current_context(walk_of(w), shared.bias), top, ip;
+	const struct thread_ref *thread = thread_at_tick(w);
 	struct frame_search search = { .w = w };
-	struct walk *walk = walk_of(w);
+	struct cursor *cursor = cursor_of(w);
+	__u64 ec = current_context(cursor, thread), top, pc;
 	struct count_key key = { 0 };
-	struct registers regs = { 0 };
 	long frames;
 	bool has_pc;
 	int below;
 
-	if (!walk_begin(walk, ec) || !read_registers(&regs))
-		return cut(CUT_NO_GUEST_FRAME, 1);
-	top = walk->cfp;
+	if (!cursor_start(cursor, ec))
+		return lose(LOSS_READ_FAILED, w->weight);
+	top = cursor->cfp;
 	frames = bpf_loop(MAX_C_FRAMES, find_ruby_frame, &search, 0);
-	if (search.kind != KIND_RUBY)
-		return walk->failed ? lose(LOSS_READ_FAILED, 1) : cut(CUT_NO_GUEST_FRAME, 1);
-	if (!read_body(walk))
-		return lose(LOSS_READ_FAILED, 1);
+	if (search.kind != KIND_RUBY && search.kind != KIND_FAILED)
+		return cut(CUT_NO_GUEST_FRAME, w->weight);
+	if (search.kind == KIND_FAILED || !read_code(w))
+		return lose(LOSS_READ_FAILED, w->weight);
 	/* Around a jump the pc is no guide, so within a handler the native address decides. */
-	ip = regs.ip - shared.bias;
-	below = handler_below(ip);
-	has_pc = walk->body.words && pc_position(walk) <= walk->body.words;
-	if (ip - handler(below)->address < handler(below)->size)
+	pc = REGS_PC(&thread->regs) - thread->bias;
+	below = handler_below(pc);
+	has_pc = cursor->code.words && pc_position(cursor) <= cursor->code.words;
+	if (pc - handler(below)->address < handler(below)->size)
 		key.op = op_label(below);
-	else if ((!has_pc || (frames == 1 && has_jit_registers(&regs, ec, top))) && jit_is_on())
+	else if ((!has_pc || (frames == 1 && has_jit_registers(&thread->regs, ec, top))) &&
+		 jit_is_on(thread->bias))
 		key.op = LABEL(vm.compiled_op);
 	else if (has_pc)
 		key.op = op_at_pc(w, frames > 1);
 	else /* the frame of a script that is still being parsed */
-		return cut(CUT_NO_GUEST_FRAME, 1);
+		return cut(CUT_NO_GUEST_FRAME, w->weight);
 	if (settings.by_function) {
 		leave_blocks(w);
-		key.where = iseq_id(w);
+		key.where = iseq_id(w, false);
 	}
 	if (!key.op || (settings.by_function && !key.where))
-		return lose(LOSS_READ_FAILED, 1);
-	tally(&key, 1);
-}
-
-/* Counts an exit at `pc`, the instruction that the interpreter is about to run. */
-static __always_inline void count_exit(struct work *w, __u64 pc)
-{
-	struct count_key key = { .op = op_label(instruction_at(walk_of(w)->bias, pc)) };
-
-	if (!key.op)
-		return lose(LOSS_READ_FAILED, 1);
-	walk_of(w)->next_pc = pc;
-	stack_begin(w);
-	if (push_frames(w))
-		tally_stack(w, &key, 1);
+		return lose(LOSS_READ_FAILED, w->weight);
+	tally(&key, w->weight);
 }
 
 /* The interpreter takes the same path for code that is not compiled. What tells them apart is the
- * result, the flags of its test, and the return address that is still just below the stack. */
-static __always_inline bool returned_undef(struct pt_regs *ctx, struct work *w,
+ * result, the flags of its test, and where the latest call returned to. */
+static __always_inline bool returned_undef(const struct thread_ref *thread,
 					   const volatile struct ruby_exit_site *site)
 {
-	__u64 *registers = (__u64 *)w->piece.bytes, came_from;
+	__u64 came_from;
 
-	if (site->tested && !(ctx->flags & ZERO_FLAG))
+	if ((site->tested && !condition_holds(CONDITION_EQUAL, &thread->regs)) ||
+	    register_value(thread, site->result) != vm.layout.undef)
 		return false;
-	/* The verifier allows no variable index into ctx. */
-	__builtin_memcpy(registers, ctx, GENERAL_REGISTERS * sizeof(__u64));
-	if (registers[site->result % GENERAL_REGISTERS] != QUNDEF)
-		return false;
-	came_from = peek_word(ctx->sp - 8) - site_bias(ctx);
+	came_from = LAST_RETURN_ADDRESS(&thread->regs) - thread->bias;
 	for (int i = 0; i < RUBY_SITE_RETURNS; i++)
 		if (site->returns[i] == came_from)
 			return true;
@@ -211,25 +166,24 @@ PROBE(ruby_exit)
 {
 	const volatile struct ruby_exit_site *site =
 		&vm.sites[site_value(ctx) % RUBY_MAX_EXIT_SITES];
-	struct walk *walk = walk_of(w);
+	const struct thread_ref *thread = thread_at_probe(w, ctx, thread_pointer());
+	struct cursor *cursor = cursor_of(w);
+	struct count_key key = { 0 };
 
-	if (!returned_undef(ctx, w, site))
+	if (!returned_undef(thread, site))
 		return;
-	if (!walk_begin(walk, current_context(walk, site_bias(ctx))) || !read_frame(w))
+	if (!walk_begin(w, thread) || !read_frame(w))
 		return lose(LOSS_READ_FAILED, 1);
-	/* A frame that YJIT resumed after a throw also ends with Qundef. That stub pushes the
-	 * frame's value for the caller, and leaves the caller's new sp in rcx. */
-	if (site->after_throw && ctx->cx == walk->frame.sp)
+	/* A frame that YJIT resumed after a throw also ends with Qundef, from a stub that has
+	 * pushed the frame's value for the caller. */
+	if (site->after_throw && JIT_THROW_SP(&thread->regs) == cursor->frame.sp)
 		return;
-	count_exit(w, walk->frame.pc);
-}
-
-/* At the entry of a JIT's own recorder, which compiled code calls with the exit's pc. */
-PROBE(ruby_recorded_exit)
-{
-	walk_enter(walk_of(w), site_bias(ctx));
-	if (walk_begin(walk_of(w), ctx->r12))
-		count_exit(w, ctx->di);
-	else
-		lose(LOSS_READ_FAILED, 1);
+	/* The pc is at the instruction that the interpreter is about to run. */
+	cursor->next_pc = cursor->frame.pc;
+	key.op = op_label(instruction_at(thread->bias, cursor->next_pc));
+	if (!key.op)
+		return lose(LOSS_READ_FAILED, 1);
+	stack_begin(w);
+	walk_frames(w);
+	tally_stack(w, &key, 1);
 }

@@ -112,7 +112,9 @@ while $stdin.gets
   while step < 2
     if counted
       stats = zjit ? RubyVM::ZJIT.stats : RubyVM::YJIT.runtime_stats
-      exits = stats[:side_exit_count] + stats.fetch(:exit_from_branch_stub, 0)
+      # Ruby 3.1 has only a counter for each opcode, and one for stubs.
+      exits = stats[:side_exit_count]&.+(stats.fetch(:exit_from_branch_stub, 0)) ||
+              stats.values_at(*stats.keys.grep(/\Aexit_/)).sum
     end
     now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
     if step == 0

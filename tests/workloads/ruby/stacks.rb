@@ -1,6 +1,6 @@
 # Workloads for the samplers. The line on stdin names one.
 require_relative "steps"
-require "zlib"
+autoload :Zlib, "zlib" # not every build has it
 
 module Shop
   module Taxed
@@ -71,6 +71,7 @@ class Work
   def generate(out) = busy(0.2) { out << spin(10_000) }
 
   def threads
+    Zlib.name
     GATE << true
     [EARLY, Thread.new { late }, Thread.new { unlocked }].each(&:join)
     fiber = Fiber.new { in_fiber }

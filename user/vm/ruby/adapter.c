@@ -4,18 +4,27 @@
 #include <errno.h>
 #include <string.h>
 
-#include "elf/x86.h"
+#include "elf/functions.h"
+#include "proc/tls.h"
 #include "vm/dispatch/dispatch.h"
 
 #define COMPILED_OP "(compiled)"
-#define MAX_HANDLER_BYTES 1024
+
+/* A VM that switches fibers, or that is starting or ending, can fail one check. */
+#define CHECKS 3
+
+struct state {
+	bool is_sound;
+	unsigned failures;
+};
 
 static bool detect(struct vm *vm, const struct request *request)
 {
 	struct symbol version;
 
-	(void)request;
-	vm->module = target_find_export(vm->target, "ruby_version", &version);
+	vm->module = request->probes.count
+			     ? NULL
+			     : target_find_export(vm->target, "ruby_version", &version);
 	if (!vm->module)
 		return false;
 	strcpy(vm->name, "ruby");
@@ -25,66 +34,66 @@ static bool detect(struct vm *vm, const struct request *request)
 	return true;
 }
 
-static int plan_stacks(struct plan *plan, const struct request *request, struct error *err)
+static int inspect(struct build *build, const struct vm *vm, struct error *err)
+{
+	struct ruby_build *ruby = build->facts = xcalloc(1, sizeof(*ruby));
+	int code = ruby_pick_layout(build, vm, err) ?: ruby_find_handlers(ruby, vm, err);
+
+	if (!code)
+		ruby_find_variables(ruby, vm->module->binary);
+	return code;
+}
+
+int ruby_lacks(const struct vm *vm, const char *what, struct error *err)
+{
+	return fail_hint(err, -ENOTSUP, "a newer vmscope may know this build",
+			 "%s: cannot find %s in %s", vm_title(vm).text, what,
+			 module_name(vm->module));
+}
+
+void ruby_add_function(address_list *functions, struct binary *bin, uint64_t address)
+{
+	struct extent function = function_around(bin, address);
+
+	vec_each(known, functions)
+		if (*known == function.address)
+			return;
+	if (function.size)
+		vec_push(functions, function.address);
+}
+
+static void name_ops(struct plan *plan, const struct ruby_build *ruby)
+{
+	for (size_t op = 0; op < ruby->op_count; op++)
+		vec_push(&plan->ops, (struct op_name){ .name = xstrdup(ruby->op_names[op]) });
+}
+
+int ruby_prepare(struct plan *plan, const char *object, const struct vm *vm, struct error *err)
+{
+	const struct ruby_build *ruby = ruby_build_of(vm);
+	struct ruby_config *config = plan_use(plan, object, sizeof(*config));
+
+	*config = ruby->config;
+	name_ops(plan, ruby);
+	if (!config->vm_pointer || !ruby->object_class || !ruby->boot_finished)
+		return ruby_lacks(vm, "the VM's state", err);
+	if (!config->id_names)
+		return ruby_lacks(vm, "the names of methods", err);
+	if (!config->layout.class.classpath && !config->class_path_id)
+		return ruby_lacks(vm, "the names of classes", err);
+	return 0;
+}
+
+static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
 {
 	(void)request;
 	plan->sampler = "ruby_stack";
-	return ruby_prepare(plan, err) ?: ruby_find_context(plan, err);
+	return ruby_prepare(plan, "ruby", vm, err);
 }
 
-static bool moves_the_pc(const char *op)
-{
-	return !strcmp(op, "jump") || !strncmp(op, "branch", strlen("branch"));
-}
-
-/* Appends code that a handler jumps to, unless it is known. */
-static void add_arm(struct ruby_config *config, size_t *count, uint64_t address, uint16_t opcode)
-{
-	for (size_t i = 0; i < *count; i++)
-		if (address - config->handlers[i].address <= config->handlers[i].size)
-			return;
-	if (*count < RUBY_MAX_HANDLERS)
-		config->handlers[(*count)++] =
-			(struct ruby_handler){ .address = address, .opcode = opcode };
-}
-
-/* What follows a handler's first unconditional jump may be part of any other, and for a sample
- * there the pc decides. It cannot for a jump or a branch, so their arms are measured too. */
-static void measure_handlers(struct plan *plan)
-{
-	struct x86_decoder *decoder = x86_open(plan->vm.module->binary);
-	struct ruby_config *config = plan->config;
-	size_t count = plan->ops.count;
-
-	for (size_t i = 0; i < count; i++) {
-		struct ruby_handler *handler = &config->handlers[i];
-		bool with_arms =
-			handler->words && moves_the_pc(plan->ops.items[handler->opcode].name);
-		const cs_insn *insn;
-
-		do {
-			insn = x86_decode(decoder, (uint64_t)handler->address + handler->size);
-			if (!insn)
-				break;
-			handler->size += insn->size;
-			if (with_arms && insn->id != X86_INS_CALL && x86_branch_target(insn))
-				add_arm(config, &count, x86_branch_target(insn), handler->opcode);
-		} while (insn->id != X86_INS_JMP && insn->id != X86_INS_RET &&
-			 handler->size < MAX_HANDLER_BYTES);
-	}
-	x86_close(decoder);
-	ruby_sort_handlers(config);
-}
-
-static void watch_samples(struct plan *plan, const struct process *proc)
-{
-	if (ruby_jit_is_on(&plan->vm, proc))
-		plan_warn(plan,
-			  "A JIT is on. Its code runs no opcodes, and is counted as " COMPILED_OP
-			  ".");
-}
-
-static int plan_sampled_ops(struct plan *plan, const struct request *request, struct error *err)
+static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct request *request,
+			    struct error *err)
 {
 	struct ruby_config *config;
 	int code;
@@ -92,41 +101,126 @@ static int plan_sampled_ops(struct plan *plan, const struct request *request, st
 	if (request->pairs)
 		return fail_hint(err, -ENOTSUP, "leave out --pairs",
 				 "a sample of Ruby sees one opcode, and not the next");
-	code = ruby_prepare(plan, err) ?: ruby_find_context(plan, err);
+	code = ruby_prepare(plan, "ruby", vm, err);
 	if (code)
 		return code;
-	measure_handlers(plan);
 	config = plan->config;
+	ruby_measure_handlers(ruby_build_of(vm), vm->module->binary, config);
 	config->compiled_op = plan->ops.count;
 	vec_push(&plan->ops, (struct op_name){ .name = xstrdup(COMPILED_OP) });
 	plan->sampler = "ruby_op";
-	plan->watch = watch_samples;
 	return 0;
 }
 
-static void watch_dispatches(struct plan *plan, const struct process *proc)
+static int plan_exact_ops(struct plan *plan, const struct vm *vm, const struct request *request,
+			  struct error *err)
 {
-	if (ruby_jit_is_on(&plan->vm, proc))
-		plan_warn(plan, "A JIT is on. Its code dispatches no opcodes, and is not counted.");
+	const struct ruby_build *ruby = ruby_build_of(vm);
+	struct dispatch_table table = { .count = ruby->op_count, .address = ruby->dispatch_table };
+
+	name_ops(plan, ruby);
+	return dispatch_plan(plan, vm, request, &table, err);
 }
 
-static int plan_exact_ops(struct plan *plan, const struct request *request, struct error *err)
+/* `--source usdt` is given the same events, without the probes that usdt.c warns of. */
+static int plan_calls_for_usdt(struct plan *plan, const struct vm *vm,
+			       const struct request *request, struct error *err)
 {
-	int code = ruby_check_version(plan, err) ?: ruby_name_ops(plan, err);
+	plan->source = SOURCE_UPROBE;
+	plan->notice =
+		xstrdup("Ruby's own method probes can crash it, so uprobes are used instead");
+	return ruby_plan_calls(plan, vm, request, err);
+}
 
-	if (code)
-		return code;
-	plan->watch = watch_dispatches;
-	return dispatch_plan(plan, &plan->vm, request,
-			     &(struct dispatch_table){ .count = plan->ops.count }, err);
+static bool counts_dispatches(const struct instance *instance)
+{
+	return instance->request->command == COMMAND_OPS && !instance->plan->sampler;
+}
+
+static void watch_jit(struct instance *instance)
+{
+	enum command command = instance->request->command;
+
+	if (command == COMMAND_EXITS && ruby_jit_is_on(instance))
+		instance_silence(instance, NULL);
+	if (command == COMMAND_OPS && instance->plan->sampler && ruby_jit_is_on(instance))
+		instance_warn(
+			instance,
+			"A JIT is on. Its code runs no opcodes, and is counted as " COMPILED_OP
+			".");
+	if (counts_dispatches(instance) && ruby_any_jit_is_on(instance))
+		instance_warn(instance,
+			      "A JIT is on. Its code dispatches no opcodes, and is not counted.");
+	if (follows_frames(command) && ruby_any_jit_is_on(instance)) {
+		instance_warn(
+			instance,
+			"A JIT is on. The calls and returns that its code makes are not seen, "
+			"so counts are too low and times are not true; `stacks` sees them.");
+		instance->status.incomplete = true;
+	}
+}
+
+/* False, with `err` filled in, once the layout has failed too often. */
+static bool check_layout(struct instance *instance, struct error *err)
+{
+	struct state *state = instance->state;
+	enum ruby_verdict verdict;
+	struct error failure;
+
+	if (state->is_sound)
+		return true;
+	verdict = ruby_check(instance, &failure);
+	state->is_sound = verdict == RUBY_SOUND;
+	if (verdict != RUBY_UNSOUND || ++state->failures < CHECKS)
+		return true;
+	*err = failure;
+	return false;
+}
+
+static int find_current_ec(struct instance *instance, struct error *err)
+{
+	const struct ruby_build *ruby = ruby_build_of(&instance->vm);
+	struct ruby_config *config = instance->config;
+
+	if (!ruby->has_current_ec)
+		return ruby_lacks(&instance->vm, "ruby_current_ec", err);
+	return tls_variable(instance->vm.target, instance->vm.module, ruby->current_ec,
+			    &config->current_ec, err);
+}
+
+static int attach(struct instance *instance, struct error *err)
+{
+	struct state *state = instance->state = xcalloc(1, sizeof(*state));
+	enum command command = instance->request->command;
+	int code = 0;
+
+	state->is_sound = counts_dispatches(instance); /* which needs no layout */
+	for (int i = 0; i < CHECKS; i++)
+		if (!check_layout(instance, err))
+			return -ENOTSUP;
+	if (instance->plan->sampler || command == COMMAND_EXITS)
+		code = find_current_ec(instance, err);
+	if (!code && command == COMMAND_EXITS)
+		code = ruby_expect_jit(instance, err);
+	watch_jit(instance);
+	return code;
+}
+
+static void poll(struct instance *instance)
+{
+	if (check_layout(instance, &instance->status.refusal))
+		watch_jit(instance);
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, .plan = plan_stacks },
-	{ COMMAND_OPS, SOURCE_SAMPLE, .plan = plan_sampled_ops },
-	{ COMMAND_OPS, SOURCE_UPROBE, .plan = plan_exact_ops },
-	{ COMMAND_EXITS, SOURCE_UPROBE, .plan = ruby_plan_exits },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .make = plan_sampled_ops },
+	{ COMMAND_OPS, SOURCE_UPROBE, .make = plan_exact_ops },
+	{ COMMAND_CALLS, SOURCE_UPROBE, .make = ruby_plan_calls },
+	{ COMMAND_CALLS, SOURCE_USDT, .make = plan_calls_for_usdt },
+	{ COMMAND_EXITS, SOURCE_UPROBE, .make = ruby_plan_exits },
 	{ 0 },
 };
 
-ADAPTER(ruby, .detect = detect, .offers = offers);
+ADAPTER(ruby, .detect = detect, .inspect = inspect, .offers = offers, .attach = attach,
+	.poll = poll, .describe = ruby_describe, .line = ruby_line);

@@ -1,4 +1,5 @@
-/* Names Ruby code as Ruby 3.4's own backtraces do, and finds the line of an instruction. */
+/* Names Ruby code as the backtraces of Ruby 3.4 and later do, and finds the line of an instruction.
+ */
 #include <string.h>
 
 #include "vm/ruby/ruby.h"
@@ -39,8 +40,8 @@ static bool read_part(const struct raw_code *code, enum ruby_part part, size_t o
 	return true;
 }
 
-/* "block in total" and "Cart" give "block in Cart#total". An anonymous class, or one inside an
- * anonymous module, has an address for a name, and is left out. */
+/* "block in total" and "Cart" give "block in Cart#total". A class inside an anonymous module has an
+ * address in its name, and is left out. */
 static char *qualified_name(const struct raw_code *code, const struct ruby_facts *facts)
 {
 	const char *label = code->parts[RUBY_PART_LABEL].bytes;
@@ -54,7 +55,7 @@ static char *qualified_name(const struct raw_code *code, const struct ruby_facts
 	owner = part_text(code, RUBY_PART_OWNER, facts->owner_encoding);
 	prefix = to_utf8(label, split, facts->label_encoding);
 	method = to_utf8(label + split, size - split, facts->label_encoding);
-	if (owner && owner[0] && owner[0] != '#' && strncmp(method, "<compiled>", 10) != 0)
+	if (owner && owner[0] && owner[0] != '#')
 		name = xasprintf("%s%s%c%s", prefix, owner, facts->singleton ? '.' : '#', method);
 	else
 		name = xasprintf("%s%s", prefix, method);
@@ -64,23 +65,29 @@ static char *qualified_name(const struct raw_code *code, const struct ruby_facts
 	return name;
 }
 
-const struct frame *ruby_describe(struct plan *plan, const struct raw_code *code,
-				  const struct process *proc, struct symbols *symbols)
+const struct frame *ruby_describe(struct instance *instance, const struct raw_code *code,
+				  struct symbols *symbols)
 {
 	struct ruby_facts facts = { 0 };
 	const struct frame *frame;
-	char *name, *path;
+	char *name, *path, *column;
 
-	(void)plan, (void)proc;
+	(void)instance;
 	read_part(code, RUBY_PART_FACTS, 0, &facts, sizeof(facts));
 	name = qualified_name(code, &facts);
 	path = part_text(code, RUBY_PART_PATH, facts.path_encoding);
+	/* Two blocks can start on one line. */
+	column = facts.column ? xasprintf("column %u", facts.column) : NULL;
 	if ((int32_t)facts.first_line < 0)
 		facts.first_line = 0;
-	frame = symbols_frame(
-		symbols, (struct frame){ name, path, facts.first_line, .builtin = facts.builtin });
+	frame = symbols_frame(symbols, (struct frame){ .name = name,
+						       .file = path,
+						       .line = facts.first_line,
+						       .builtin = facts.builtin,
+						       .variant = column });
 	free(name);
 	free(path);
+	free(column);
 	return frame;
 }
 
@@ -108,16 +115,18 @@ static size_t rank(const struct raw_code *code, size_t position)
 	       __builtin_popcountll(block.bits[word] << (63 - position % 64));
 }
 
-uint32_t ruby_line(struct plan *plan, const struct raw_code *code, uint32_t offset)
+uint32_t ruby_line(struct instance *instance, const struct raw_code *code, uint32_t offset)
 {
-	struct ruby_line run;
-	size_t runs;
+	const struct ruby_layout *layout =
+		&((const struct ruby_config *)instance->plan->config)->layout;
+	size_t entry = layout->iseq.entry_size, runs;
+	int32_t line;
 
-	(void)plan;
 	if (offset == RUBY_NO_POSITION)
 		return 0;
-	runs = code->parts[RUBY_PART_LINES].size == sizeof(run) ? 1 : rank(code, offset);
-	if (!runs || !read_part(code, RUBY_PART_LINES, (runs - 1) * sizeof(run), &run, sizeof(run)))
+	runs = code->parts[RUBY_PART_LINES].size == entry ? 1 : rank(code, offset);
+	if (!runs || !read_part(code, RUBY_PART_LINES, (runs - 1) * entry + layout->iseq.line_no,
+				&line, sizeof(line)))
 		return 0;
-	return run.line > 0 ? run.line : 0;
+	return line > 0 ? line : 0;
 }

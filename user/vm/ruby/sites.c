@@ -1,141 +1,100 @@
 /* Finds where YJIT's and ZJIT's side exits come back to the interpreter:
  *
- *	call *%rax		into compiled code
- *	...			the result may move to another register
- *	cmp $Qundef, %rdx
- *	jne returned		the test: every return from compiled code passes here
- *	...			the arm: exits pass here, and calls of code that is not compiled
- */
-#include <stddef.h>
-
-#include "elf/emulated.h"
-#include "elf/x86.h"
+ *	result = compiled(ec, ec->cfp);	  a call through a register
+ *	if (result == Qundef)		  the test: every return from compiled code passes here
+ *		...			  the arm: exits do, and calls of code that is not compiled
+ *
+ * That is in the dispatch loop, and in the function that calls the loop. Before Ruby 3.3 the loop
+ * leaves it to vm_sendish(), which may return the result untested. */
+#include "arch/eval.h"
+#include "arch/references.h"
+#include "arch/uprobe.h"
+#include "elf/functions.h"
+#include "vm/ruby/arch/x86.h"
 #include "vm/ruby/ruby.h"
 
-#define QUNDEF 0x24
 #define MAX_PATH 24 /* instructions from a call to its test */
 #define MAX_ARM 6
+#define MAX_SEND_STEPS 64
 #define MAX_FUNCTION_BYTES (1 << 20)
-
-static const struct caller {
-	const char *name;
-	bool after_throw;
-} callers[] = { { "rb_vm_exec", true }, { "vm_exec_core", false } };
-
-/* The way from one call to its test. */
-struct path {
-	uint64_t at;
-	x86_reg result;
-	unsigned length;
-	bool has_call;
-};
 
 struct route {
 	uint64_t test, arm; /* 0 if the call's result is never compared with Qundef */
-	x86_reg result;
-	bool has_call; /* on some way to the test, which overwrites the return address */
+	int result;	    /* the register that holds it there */
+	bool has_call;	    /* on some way to the test, which overwrites the return address */
 };
 
 struct finder {
 	struct plan *plan;
-	const struct binary *bin;
-	struct x86_decoder *decoder;
+	const struct ruby_build *ruby;
+	struct binary *bin;
+	struct decoder *decoder;
 	bool storm;
 };
 
-static bool is_register(const cs_x86_op *operand, x86_reg reg)
+static bool tests_result(const struct finder *finder, struct eval *eval, const struct insn *insn)
 {
-	return operand->type == X86_OP_REG && operand->reg == reg;
+	return insn->kind == INSN_COMPARE && insn->with.kind == OPERAND_NUMBER &&
+	       insn->with.value == finder->ruby->config.layout.undef &&
+	       value_is_start(eval_operand(eval, &insn->from), convention.result);
 }
 
-static bool tests_result(const cs_insn *insn, x86_reg result)
+static void reach_test(struct finder *finder, struct eval *eval, const struct insn *compare,
+		       struct route *route)
 {
-	const cs_x86_op *operands = insn->detail->x86.operands;
+	const struct insn *jump = decode(finder->decoder, insn_end(compare));
+	int result = compare->from.kind == OPERAND_REGISTER
+			     ? compare->from.reg
+			     : eval_holder(eval, eval_operand(eval, &compare->from));
 
-	return insn->id == X86_INS_CMP && is_register(&operands[0], result) &&
-	       operands[1].type == X86_OP_IMM && operands[1].imm == QUNDEF;
-}
-
-static void reach_test(struct finder *finder, const struct path *path, struct route *route)
-{
-	const cs_insn *jump = x86_decode(finder->decoder, path->at);
-
-	if (!jump || (jump->id != X86_INS_JE && jump->id != X86_INS_JNE))
+	if (!jump || (jump->condition != CONDITION_EQUAL && jump->condition != CONDITION_NOT_EQUAL))
 		return;
 	if (!route->test) {
-		route->test = path->at;
-		route->arm =
-			jump->id == X86_INS_JE ? x86_branch_target(jump) : path->at + jump->size;
-		route->result = path->result;
+		route->test = jump->address;
+		route->arm = jump->condition == CONDITION_EQUAL ? jump->target : insn_end(jump);
+		route->result = result;
 	}
 	/* One probe could not see two tests. */
-	route->has_call |= path->has_call || route->test != path->at;
-}
-
-/* Follows one path to its end, and gives each branch on the way to `pending`. */
-static void follow(struct finder *finder, struct path path, struct route *route,
-		   struct path *pending, size_t *count)
-{
-	while (path.at && path.length++ < MAX_PATH) {
-		const cs_insn *insn = x86_decode(finder->decoder, path.at);
-		const cs_x86_op *operands;
-		uint64_t target;
-
-		if (!insn || insn->id == X86_INS_RET)
-			return;
-		operands = insn->detail->x86.operands;
-		target = x86_branch_target(insn);
-		path.at += insn->size;
-		if (tests_result(insn, path.result)) {
-			reach_test(finder, &path, route);
-			return;
-		}
-		if (insn->id == X86_INS_JMP) {
-			path.at = target;
-		} else if (insn->id == X86_INS_CALL) {
-			if (path.result == X86_REG_RAX)
-				return;
-			path.has_call = true;
-		} else if (target) {
-			pending[*count] = path;
-			pending[(*count)++].at = target;
-		} else if (insn->id == X86_INS_MOV && operands[0].type == X86_OP_REG &&
-			   path.result == X86_REG_RAX && is_register(&operands[1], X86_REG_RAX)) {
-			path.result = operands[0].reg;
-		}
-	}
+	route->has_call |=
+		eval_calls(eval) || route->test != jump->address || result == NO_REGISTER;
 }
 
 static struct route route_from(struct finder *finder, uint64_t return_address)
 {
-	/* Depth first, so no two pending paths have the same length. */
-	struct path pending[MAX_PATH + 1] = { { .at = return_address, .result = X86_REG_RAX } };
+	struct eval *eval = eval_open(finder->bin, return_address, EVAL_EVERY_PATH, MAX_PATH);
 	struct route route = { 0 };
-	size_t count = 1;
+	const struct insn *insn;
 
-	while (count) {
-		count--;
-		follow(finder, pending[count], &route, pending, &count);
-	}
+	while ((insn = eval_next(eval)))
+		if (tests_result(finder, eval, insn)) {
+			reach_test(finder, eval, insn, &route);
+			eval_end_path(eval);
+		}
+	eval_close(eval);
 	return route;
+}
+
+static bool is_emulated(const struct finder *finder, uint64_t address)
+{
+	return uprobe_effect(finder->bin, address) == UPROBE_EMULATED;
 }
 
 /* The arm's first emulated instruction if only moves come before it, which keep the flags; else
  * its start. */
 static uint64_t place_in_arm(struct finder *finder, const struct route *route)
 {
+	uint32_t needed = REGISTER_BIT(route->result) | REGISTER_BIT(RUBY_THROW_SP_REGISTER);
 	uint64_t at = route->arm;
 
-	for (int i = 0; i < MAX_ARM && !x86_is_emulated(finder->bin, at); i++) {
-		const cs_insn *insn = x86_decode(finder->decoder, at);
+	for (int i = 0; i < MAX_ARM && !is_emulated(finder, at); i++) {
+		const struct insn *insn = decode(finder->decoder, at);
 
-		if (!insn || insn->id != X86_INS_MOV ||
-		    is_register(&insn->detail->x86.operands[0], route->result) ||
-		    is_register(&insn->detail->x86.operands[0], X86_REG_RCX))
+		if (!insn || insn->kind != INSN_MOVE || insn->with.kind != OPERAND_NONE ||
+		    (insn->written & needed))
 			return route->arm;
-		at += insn->size;
+		at = insn_end(insn);
 	}
-	return x86_is_emulated(finder->bin, at) ? at : route->arm;
+	return is_emulated(finder, at) ? at : route->arm;
 }
 
 /* Calls that share a probe share its site. */
@@ -164,58 +123,148 @@ static bool add_site(struct plan *plan, uint64_t address, struct ruby_exit_site 
 	return true;
 }
 
-static bool add_call(struct finder *finder, const struct caller *caller, uint64_t return_address,
-		     struct route route)
+static bool add_call(struct finder *finder, uint64_t return_address, const struct route *route,
+		     bool after_throw)
 {
 	struct ruby_exit_site site = { .returns = { return_address },
-				       .tested = !route.has_call,
-				       .after_throw = caller->after_throw };
-	uint64_t address = place_in_arm(finder, &route);
+				       .result = convention.result,
+				       .after_throw = after_throw };
+	uint64_t address = return_address;
 
-	if (route.has_call) {
-		address = return_address;
-		route.result = X86_REG_RAX;
-	} else if (finder->storm && !x86_is_emulated(finder->bin, address)) {
-		address = route.test;
+	if (route->test && !route->has_call) {
+		site.tested = true;
+		site.result = route->result;
+		address = place_in_arm(finder, route);
+		if (finder->storm && !is_emulated(finder, address))
+			address = route->test;
 	}
-	site.result = x86_saved_index(route.result);
-	return x86_saved_index(route.result) >= 0 && add_site(finder->plan, address, site);
+	return add_site(finder->plan, address, site);
 }
 
-static bool scan(struct finder *finder, const struct caller *caller, const struct symbol *function)
+enum callee {
+	CALLEE_UNKNOWN,
+	CALLEE_COMPILED, /* it is given ec and ec->cfp */
+	CALLEE_METHOD, /* it is given a struct on the stack; its Qundef means "a frame is pushed" */
+};
+
+/* By the arguments that the straight code from `start` up to the call sets. */
+static enum callee callee_of(const struct finder *finder, uint64_t start, uint64_t call)
 {
-	uint64_t at = function->address;
-	size_t found = 0;
+	struct eval *eval = eval_open(finder->bin, start, EVAL_STRAIGHT, MAX_SEND_STEPS);
+	enum callee callee = CALLEE_UNKNOWN;
+	const struct value *third;
+	const struct insn *insn;
+	uint64_t offset;
+	struct value ec;
 
-	while (at - function->address < function->size) {
-		const cs_insn *insn = x86_decode(finder->decoder, at);
-		struct route route;
-
-		if (!insn)
-			return false;
-		at += insn->size;
-		if (insn->id != X86_INS_CALL || insn->detail->x86.operands[0].type != X86_OP_REG)
-			continue;
-		route = route_from(finder, at);
-		if (route.test && !add_call(finder, caller, at, route))
-			return false;
-		found += route.test != 0;
-	}
-	return found > 0;
+	while ((insn = eval_next(eval)) && insn->address != call)
+		continue;
+	third = eval_register(eval, convention.arguments[2]);
+	if (insn && third->origin == ORIGIN_START && third->reg == convention.stack)
+		callee = CALLEE_METHOD;
+	else if (insn &&
+		 value_is_field(eval_register(eval, convention.arguments[1]), &ec, &offset) &&
+		 offset == finder->ruby->config.layout.ec.cfp &&
+		 value_equal(&ec, eval_register(eval, convention.arguments[0])))
+		callee = CALLEE_COMPILED;
+	eval_close(eval);
+	return callee;
 }
 
-bool ruby_find_exit_sites(struct plan *plan, bool storm)
+/* Since 3.3, ec->cfp has been read long before the call, which is known by its test instead. */
+static bool try_call(struct finder *finder, uint64_t start, const struct insn *call,
+		     bool after_throw)
 {
-	struct binary *bin = plan->vm.module->binary;
-	struct finder finder = { plan, bin, x86_open(bin), storm };
-	struct symbol function;
-	bool found = true;
+	enum callee callee = callee_of(finder, start, call->address);
+	struct route route;
 
-	for (size_t i = 0; found && i < ARRAY_SIZE(callers); i++)
-		found = binary_symbol(bin, callers[i].name, &function) &&
-			function.size < MAX_FUNCTION_BYTES && scan(&finder, &callers[i], &function);
-	x86_close(finder.decoder);
-	if (!found)
-		vec_free(&plan->sites);
+	if (call->kind == INSN_JUMP) /* a tail call leaves no return address of its own */
+		return callee != CALLEE_COMPILED;
+	if (callee == CALLEE_METHOD ||
+	    (callee == CALLEE_UNKNOWN && !finder->ruby->layout.jit_resumes))
+		return true;
+	route = route_from(finder, insn_end(call));
+	if (!route.test && callee == CALLEE_UNKNOWN)
+		return true;
+	return add_call(finder, insn_end(call), &route, after_throw);
+}
+
+static bool scan(struct finder *finder, struct extent function, bool after_throw)
+{
+	uint64_t start = function.address;
+
+	for (uint64_t at = start; extent_holds(function, at);) {
+		const struct insn *decoded = decode(finder->decoder, at);
+		struct insn insn;
+
+		if (!decoded || function.size > MAX_FUNCTION_BYTES)
+			return false;
+		insn = *decoded;
+		at = insn_end(&insn);
+		if ((insn.kind == INSN_CALL || insn.kind == INSN_JUMP) &&
+		    insn.from.kind == OPERAND_REGISTER &&
+		    !try_call(finder, start, &insn, after_throw))
+			return false;
+		if (!insn_is_straight(&insn))
+			start = at;
+	}
+	return true;
+}
+
+/* False unless the functions have at least one site among them. Frees the list. */
+static bool scan_all(struct finder *finder, address_list *functions, bool after_throw)
+{
+	size_t before = finder->plan->sites.count;
+	bool sound = true;
+
+	vec_each(function, functions)
+		sound = sound && scan(finder, function_around(finder->bin, *function), after_throw);
+	vec_free(functions);
+	return sound && finder->plan->sites.count > before;
+}
+
+static void add_callees(const struct finder *finder, const char *op, address_list *functions)
+{
+	struct eval *eval = eval_open(finder->bin, ruby_handler_of(finder->ruby, op),
+				      EVAL_EACH_ONCE, MAX_SEND_STEPS);
+	const struct insn *insn;
+
+	while ((insn = eval_next(eval)))
+		if (insn->kind == INSN_CALL && insn->target)
+			ruby_add_function(functions, finder->bin, insn->target);
+	eval_close(eval);
+}
+
+static bool scan_sends(struct finder *finder, uint64_t loop)
+{
+	static const char *const sends[] = { "send", "opt_send_without_block", "invokesuper",
+					     "invokeblock" };
+	address_list functions = { 0 };
+
+	ruby_add_function(&functions, finder->bin, loop);
+	for (size_t i = 0; !finder->ruby->layout.jit_resumes && i < ARRAY_SIZE(sends); i++)
+		add_callees(finder, sends[i], &functions);
+	return scan_all(finder, &functions, false);
+}
+
+static bool scan_callers(struct finder *finder, uint64_t loop)
+{
+	address_list calls = { 0 }, functions = { 0 };
+
+	references_calls(finder->bin, loop, &calls);
+	vec_each(call, &calls)
+		ruby_add_function(&functions, finder->bin, *call);
+	vec_free(&calls);
+	return scan_all(finder, &functions, finder->ruby->layout.jit_resumes);
+}
+
+bool ruby_find_exit_sites(struct plan *plan, const struct vm *vm, bool storm)
+{
+	struct binary *bin = vm->module->binary;
+	struct finder finder = { plan, ruby_build_of(vm), bin, decoder_open(bin), storm };
+	uint64_t loop = function_around(bin, ruby_handler_of(finder.ruby, "leave")).address;
+	bool found = loop && scan_callers(&finder, loop) && scan_sends(&finder, loop);
+
+	decoder_close(finder.decoder);
 	return found;
 }
