@@ -4,12 +4,15 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from deopt_vms import LAZY, PROGRAM, compile_java, java_command, marked_line, places
+from deopt_vms import (DIVING, JAVAS, LAZY, PROGRAM, compile_java, frames, java_command,
+                       java_frames, marked_line, places, steady)
 from harness import totals, vmscope
+from matrix import each
 
 LOGGED = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=hotspot.log"]
 STAGED = ["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=dontinline,Deopts::load",
@@ -24,8 +27,8 @@ def classes(tmp_path_factory):
 
 
 def method_name(name):
-    """The log gives a hidden class's address after a slash, where its own name has a plus."""
-    return html.unescape(name).replace("/", ".").replace("+", ".")
+    """The log has a class's packages apart by slashes, in some releases."""
+    return steady(html.unescape(name)).replace("/", ".")
 
 
 def logged(text):
@@ -39,7 +42,7 @@ def assert_matches(report, text):
     chains, stacks = logged(text), Counter()
     for row in report["exits"]:
         if row["reason"] != LAZY:
-            stacks[(row["reason"], *(method_name(name) for name, _ in places(row)))] += row["count"]
+            stacks[(row["reason"], *(name for name, _ in places(row)))] += row["count"]
     for chain in sorted(chains, key=len, reverse=True):
         stack = next((stack for stack in +stacks if stack[:len(chain)] == chain), None)
         assert stack, chain
@@ -48,10 +51,10 @@ def assert_matches(report, text):
     return len(chains)
 
 
-def trace(procs, classes, scenario, *flags):
+def trace(procs, classes, scenario, *flags, build=None):
     """The report of one scenario and the VM's end, and what HotSpot logged meanwhile."""
     log = procs.folder / "hotspot.log"
-    target = procs.target(java_command(classes, *flags))
+    target = procs.target(java_command(classes, *flags, build=build))
     tracer = procs.attach("exits", target, "--exact", "--depth", 1000)
     before = log.stat().st_size if log.exists() else 0
     assert target.go(scenario) == "done"
@@ -75,7 +78,8 @@ def assert_known(report):
         assert places(row)[0] == at(name) and row["stack"][0]["file"] == "Deopts.java"
     stack = places(rows["Deopts.sign"])
     assert stack[:3] == [at("sign"), at("signed"), at("surprise")]
-    assert stack[3] == ("jdk.internal.reflect.NativeMethodAccessorImpl.invoke0", None)
+    if report["target"]["version"].startswith(("11.", "17.")):  # later ones use method handles
+        assert stack[3] == ("jdk.internal.reflect.NativeMethodAccessorImpl.invoke0", None)
     assert stack[-3] == at("known") and stack[-1][0] == "Deopts.main"
 
 
@@ -86,22 +90,58 @@ def test_reasons_methods_and_lines_need_no_log(procs, classes):
     assert_known(report)
 
 
-def test_traps_and_invalidated_frames_match_hotspots_own_log(procs, classes):
-    report, log = trace(procs, classes, "known", *STAGED, *LOGGED)
+@each(JAVAS, exits="uprobe")
+def test_traps_and_invalidated_frames_match_hotspots_own_log(procs, classes, build):
+    report, log = trace(procs, classes, "known", *STAGED, *LOGGED, build=build)
+    assert report["target"]["verified"] and report["target"]["version"].startswith(build.version)
+    assert_known(report)
     assert assert_matches(report, log) >= 3
     assert totals(report["exits"], "reason")[LAZY] == log.count(b"<deoptimized ")
 
 
-def test_a_launched_java_matches_its_log_from_the_start(procs, classes):
-    report, _ = procs.launch("exits", [*java_command(classes, *STAGED, *LOGGED), "known"])
+def dive(procs, classes, *flags, build=None):
+    """The row of a trap 300 calls deep, and the VM's own backtrace there."""
+    target = procs.target(java_command(classes, *DIVING, build=build))
+    assert target.go("warm") == "done"
+    tracer = procs.attach("exits", target, "--exact", *flags)
+    said = java_frames(target.go("deep"))
+    assert target.line() == "done"
+    report = tracer.report()
+    return report, next(row for row in report["exits"] if row["stack"][0]["name"] == said[0][0]), said
+
+
+@each(JAVAS, exits="uprobe")
+def test_a_deep_stack_is_the_vms_own_backtrace(procs, classes, build):
+    _, row, said = dive(procs, classes, "--depth", 1000, build=build)
+    assert frames(row) == said and len(said) > 300 and not row["truncated"]
+    assert "Deopts$$Lambda.applyAsInt" in [name for name, _ in places(row)]
+    assert [frame["variant"] for frame in row["stack"][:2]] == [
+        "(int)", "(long, java.lang.String[])"]
+
+
+def test_a_stack_that_is_too_deep_is_cut_and_has_not_failed(procs, classes):
+    report, row, said = dive(procs, classes, "--depth", 20)
+    assert frames(row) == said[:20] and row["truncated"]
+    assert list(report["truncations"]) == ["depth"]
+
+
+@each([build for build in JAVAS if not build.kind], exits="uprobe")
+def test_the_layout_of_a_launched_java_comes_from_its_file(procs, classes, build):
+    test_a_launched_java_matches_its_log_from_the_start(procs, classes, build)
+
+
+def test_a_launched_java_matches_its_log_from_the_start(procs, classes, build=None):
+    argv = java_command(classes, *STAGED, *LOGGED, build=build)
+    report, _ = procs.launch("exits", [*argv, "known"])
     assert_matches(report, (procs.folder / "hotspot.log").read_bytes())
     assert_known(report)
 
 
-def test_a_real_program_matches_the_log(procs, classes):
+@each([replace(build, quick=build.kind == "Debian 12") for build in JAVAS], exits="uprobe")
+def test_a_real_program_matches_the_log(procs, classes, build):
     """javac, with a low threshold so that a small input is enough."""
     report, log = trace(procs, classes, str(PROGRAM), "-Xbatch", "-XX:-TieredCompilation",
-                        "-XX:CompileThreshold=1000", *LOGGED)
+                        "-XX:CompileThreshold=1000", *LOGGED, build=build)
     assert assert_matches(report, log) >= 20
     for row in report["exits"]:
         assert row["op"] and row["stack"][-1]["name"] == "Deopts.main"
@@ -150,23 +190,21 @@ def test_a_java_whose_jit_is_off_is_told_so(procs, classes, options, told):
     assert told in done.stdout
 
 
-def refusal(procs, library):
+def altered(procs, old, new):
+    """Runs `exits` on a process that has loaded a libjvm in which some text is another."""
+    real = Path(shutil.which("java")).resolve().parent.parent / "lib/server/libjvm.so"
+    library = procs.folder / "libjvm.so"
+    library.write_bytes(real.read_bytes().replace(old, new))
     target = procs.target(["sh", "-c", "echo ready; read line"], env={"LD_PRELOAD": str(library)})
-    done = vmscope("exits", "-p", target.pid, "-d", 0.2)
+    return vmscope("exits", "-p", target.pid, "-d", 0.2)
+
+
+def test_an_unknown_hotspot_is_tried_and_marked(procs):
+    done = altered(procs, b"JRE (17.", b"JRE (19.")
+    assert done.returncode == 0 and "unverified build" in done.stdout
+
+
+def test_a_hotspot_that_lacks_a_field_is_refused_by_name(procs):
+    done = altered(procs, b"_orig_pc_offset\0", b"_some_pc_offset\0")
     assert done.returncode == 1
-    return done.stderr
-
-
-def libjvm():
-    return Path(shutil.which("java")).resolve().parent.parent / "lib/server/libjvm.so"
-
-
-def test_an_unknown_hotspot_is_refused_by_name(procs):
-    other = procs.folder / "libjvm.so"
-    other.write_bytes(libjvm().read_bytes().replace(b"JRE (17.", b"JRE (21."))
-    assert re.search(r"java 21\.[\d.]+\) cannot be probed", refusal(procs, other))
-
-
-def test_a_stripped_hotspot_is_refused(procs):
-    subprocess.run(["strip", "-o", procs.folder / "libjvm.so", libjvm()], check=True)
-    assert "not stripped" in refusal(procs, procs.folder / "libjvm.so")
+    assert re.search(r"java 17\.[\d.]+\) cannot be read: .*nmethod._orig_pc_offset", done.stderr)

@@ -2,12 +2,14 @@
 import re
 import subprocess
 from collections import Counter
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
-from deopt_vms import LAZY, SCRIPT, marked_line, node, node_command, places
+from deopt_vms import (LAZY, NODES, SCRIPT, frames, marked_line, node, node_command, places,
+                       v8_frames)
 from harness import vmscope
+from matrix import each
 
 LOGGED = ["--trace-deopt-verbose", "--redirect-code-traces", "--redirect-code-traces-to=v8.log"]
 BAILOUT = re.compile(r"\[bailout \(kind: deopt-(\S+), reason: (.*?)\): begin\..*\n"
@@ -83,6 +85,35 @@ def test_exits_match_v8s_own_log(procs, build, scenario, least):
     report, log = trace(procs, build, scenario, *LOGGED)
     assert sum(log.values()) >= least
     assert reported(report) == log
+
+
+@each(NODES, exits="uprobe")
+def test_every_build_matches_its_log(procs, build):
+    report, log = trace(procs, build, "known", *LOGGED)
+    assert report["target"]["verified"] and report["target"]["version"].startswith(build.version)
+    assert reported(report) == log
+    assert_known(report)
+
+
+@each([replace(build, quick=False) for build in NODES], exits="uprobe")
+@pytest.mark.parametrize("scenario", ["sources", "library"])
+def test_every_build_matches_its_log_on_more_code(procs, build, scenario):
+    report, log = trace(procs, build, scenario, *LOGGED)
+    assert reported(report) == log and log
+
+
+@each(NODES, exits="uprobe")
+def test_a_deep_stack_is_the_vms_own_backtrace(procs, build):
+    target = procs.target(node_command(build))
+    tracer = procs.attach("exits", target, "--exact", "--depth", 1000)
+    said = v8_frames(target.go("deep"), inlined=2)
+    assert target.line() == "done"
+    row = by_function(tracer.report())["weigh"]
+    assert frames(row) == said and len(said) > 300 and not row["truncated"]
+    line = next(line for line in SCRIPT.read_text().split("\n") if "[0].map(()" in line)
+    columns = [found.start() + 1 for found in re.finditer(r"\(\) =>", line)]
+    assert [frame["variant"] for frame in row["stack"] if frame["name"] == "(anonymous)"][:2] == [
+        f"column {column}" for column in reversed(columns)]
 
 
 @each_build
@@ -178,7 +209,7 @@ def test_a_node_whose_jit_is_off_is_told_so(procs, build, flags, options):
     assert "optimising compilers are off" in done.stdout
 
 
-def test_an_unknown_v8_is_refused_by_name(procs):
+def test_a_v8_that_publishes_no_layout_is_refused_by_name(procs):
     source, program = procs.folder / "node.c", procs.folder / "node"
     source.write_text("""
         #include <stdio.h>
@@ -187,13 +218,4 @@ def test_an_unknown_v8_is_refused_by_name(procs):
         int main(void) { return _ZN4node5StartEiPPc(); }""")
     subprocess.run(["cc", "-rdynamic", "-o", program, source], check=True)
     done = vmscope("exits", "-p", procs.target([program]).pid, "-d", 0.2)
-    assert done.returncode == 1 and "V8 12.4 are unknown" in done.stderr
-
-
-def test_a_stripped_node_is_refused(procs):
-    library = next(Path(node("26")).parent.parent.glob("lib/libnode.so.*"))
-    subprocess.run(["strip", "-o", procs.folder / library.name, library], check=True)
-    target = procs.target(node_command("26"), env={
-        "LD_PRELOAD": str(procs.folder / library.name), "LD_LIBRARY_PATH": str(library.parent)})
-    done = vmscope("exits", "-p", target.pid, "-d", 0.2)
-    assert done.returncode == 1 and "not stripped" in done.stderr
+    assert done.returncode == 1 and "V8 12.4) cannot be read: it does not publish" in done.stderr

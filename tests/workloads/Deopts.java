@@ -99,15 +99,50 @@ public class Deopts {
         return hash;
     }
 
+    static int probe(int n) {
+        return n >= 0 ? n : backtrace();
+    }
+
+    static int probe(long n, String[] unused) {
+        return probe((int) n) + 1;
+    }
+
+    static int descend(int depth, int n) {
+        return depth == 0 ? probe(n, null) : descend(depth - 1, n) + 1;
+    }
+
+    // Prints what the VM itself says of its callers.
+    static int backtrace() {
+        StackTraceElement[] frames = new Throwable().getStackTrace();
+        StringBuilder text = new StringBuilder();
+        for (int i = 1; i < frames.length; i++)
+            text.append(frames[i].getClassName()).append('.').append(frames[i].getMethodName())
+                .append(',').append(frames[i].getFileName())
+                .append(',').append(frames[i].getLineNumber()).append(' ');
+        System.out.println(text);
+        return 0;
+    }
+
+    static void dive(int n) {
+        IntUnaryOperator down = depth -> descend(depth, n);
+        for (int i = n < 0 ? 1 : HOT; i > 0; i--)
+            sink += down.applyAsInt(n < 0 ? 300 : i % 3);
+    }
+
     static void run(String scenario) throws Exception {
-        switch (scenario) {
-            case "known" -> known();
-            case "threads" -> threads();
-            case "steady" -> {
-                for (int i = 0; i < 200_000; i++)
-                    sink += spin(1000);
-            }
-            default -> ToolProvider.getSystemJavaCompiler().run(null, null, null, "-d", ".", scenario);
+        if (scenario.equals("known")) {
+            known();
+        } else if (scenario.equals("threads")) {
+            threads();
+        } else if (scenario.equals("warm")) {
+            dive(1);
+        } else if (scenario.equals("deep")) {
+            Deopts.class.getDeclaredMethod("dive", int.class).invoke(null, -1);
+        } else if (scenario.equals("steady")) {
+            for (int i = 0; i < 200_000; i++)
+                sink += spin(1000);
+        } else {
+            ToolProvider.getSystemJavaCompiler().run(null, null, null, "-d", ".", scenario);
         }
     }
 

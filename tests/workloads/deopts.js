@@ -50,6 +50,29 @@ function waiting(now) {
   return 1;
 }
 
+// Prints what V8 itself says of its callers.
+function backtrace() {
+  Error.stackTraceLimit = Infinity;
+  Error.prepareStackTrace = (_, sites) => sites.slice(2).filter((site) => !site.isAsync()).map(
+    (site) => [site.getFunctionName() ?? '(anonymous)', site.getFileName(), site.getLineNumber()]);
+  fs.writeSync(1, JSON.stringify(new Error().stack) + '\n');
+  return 0;
+}
+
+function weigh(item) {
+  return item.weight;
+}
+
+function pack(item) {
+  return weigh(item) + 1;
+}
+
+function descend(depth) {
+  if (depth > 0) return descend(depth - 1) + 1;
+  %PrepareFunctionForOptimization(weigh);
+  return [0].map(() => [0].map(() => surprise(pack, { weight: 1 }, { get weight() { return backtrace(); } })));
+}
+
 const compile = (source, options) => vm.runInThisContext(source, options);
 const adder = (name) => `(function ${name}(n) { return n + 1; })`;
 
@@ -95,6 +118,9 @@ const scenarios = {
     const crowded = `(function crowded(n) { if (n === 0) { return () => [${locals}]; }
       var ${locals}; return n + 1; })`;
     surprise(compile(crowded, { filename: 'crowded.js' }), 1, 'a');
+  },
+  deep() {
+    descend(300);
   },
   churn: () => churn(100, 'f'),
   // Node's own modules, on data whose shapes keep changing.

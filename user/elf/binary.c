@@ -213,10 +213,16 @@ static struct binary *symbol_holder(struct binary *bin)
 	return binary_section(bin, ".symtab", &table) ? bin : debug_file(bin) ?: bin;
 }
 
+bool binary_each_export(struct binary *bin, bool (*visit)(const struct symbol *, void *),
+			void *context)
+{
+	return each_symbol_in(bin, SHT_DYNSYM, visit, context);
+}
+
 bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
 			void *context)
 {
-	return each_symbol_in(bin, SHT_DYNSYM, visit, context) ||
+	return binary_each_export(bin, visit, context) ||
 	       each_symbol_in(symbol_holder(bin), SHT_SYMTAB, visit, context);
 }
 

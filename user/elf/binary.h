@@ -58,6 +58,8 @@ bool binary_export(struct binary *bin, const char *name, struct symbol *found);
 /* Visits every defined symbol until `visit` returns true, and returns whether it did. */
 bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
 			void *context);
+bool binary_each_export(struct binary *bin, bool (*visit)(const struct symbol *, void *),
+			void *context);
 
 bool binary_section(struct binary *bin, const char *name, struct extent *found);
 

@@ -42,7 +42,7 @@ static void add_code(struct jit_index *index, const struct jit_reader *reader,
 				 record->text_size, .copied = !record->text_offset };
 
 	/* Only V8 signs its files. */
-	if (code.table && !reader->v8 && index->shift == JIT_SHIFT_UNKNOWN &&
+	if (code.table && !reader->is_signed && index->shift == JIT_SHIFT_UNKNOWN &&
 	    jit_lines_read(&index->lines, reader, code.table))
 		index->shift = jit_lines_shift(&index->lines, record->size);
 	if (code.copied) {
@@ -122,7 +122,7 @@ bool jit_index_lookup(struct jit_index *index, const struct jit_reader *reader, 
 	if (!code->table)
 		return true;
 	jit_lines_read(&index->lines, reader, code->table);
-	line = jit_lines_find(&index->lines, reader->v8 || index->shift == JIT_SHIFTED,
+	line = jit_lines_find(&index->lines, reader->is_signed || index->shift == JIT_SHIFTED,
 			      found->offset);
 	if (line) {
 		found->file = line->file ?: script_in_name(index, found->name);

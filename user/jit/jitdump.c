@@ -10,7 +10,7 @@
 #define PREFIX_BYTES 16
 #define LONGEST_FIXED 64
 #define FLAG_TSC 1
-#define V8_PADDING 0xdeadbeef /* what V8 alone puts in the header's reserved field */
+#define SIGNED_PADDING 0xdeadbeef /* what V8 alone puts in the header's reserved field */
 #define SMALLEST_LINE 17
 
 #define MAX_PENDING (64 << 20)	 /* the largest record that is waited for */
@@ -58,7 +58,7 @@ int jitdump_start(struct jit_reader *reader, struct error *err)
 	reader->offset = size;
 	if (size > reader->input.size)
 		return 0;
-	reader->v8 = jitdump_u32(reader, header + 16) == V8_PADDING;
+	reader->is_signed = jitdump_u32(reader, header + 16) == SIGNED_PADDING;
 	reader->pid = jitdump_u32(reader, header + 20);
 	reader->tsc = jitdump_u64(reader, header + 32) & FLAG_TSC;
 	reader->format = JIT_DUMP;

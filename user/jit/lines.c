@@ -7,19 +7,19 @@
 #define HEAD_BYTES 32
 #define ENTRY_BYTES 16
 #define SAME_FILE "\xff"
-#define MAX_V8_CODE (64 << 20)
+#define MAX_CODE_BYTES (64 << 20)
 /* `perf inject` wraps each function in an ELF file, and some writers add the size of its header. */
 #define HEADER_SHIFT 0x40
 
 /* Node 20 writes some file names from the wrong memory: the length is right, but there are NULs
  * within. Such a name ends where the next entry's address, or the record's padding, follows. */
-static const char *end_of_v8_name(const struct jit_lines *lines, const struct jit_reader *reader,
-				  const char *name, const char *end, bool last)
+static const char *end_of_junk_name(const struct jit_lines *lines, const struct jit_reader *reader,
+				    const char *name, const char *end, bool last)
 {
 	for (const char *nul = name; (nul = memchr(nul, 0, end - nul)); nul++)
-		if (end - nul <= 8
-			    ? last
-			    : !last && jitdump_u64(reader, nul + 1) - lines->address < MAX_V8_CODE)
+		if (end - nul <= 8 ? last
+				   : !last && jitdump_u64(reader, nul + 1) - lines->address <
+						      MAX_CODE_BYTES)
 			return nul;
 	return NULL;
 }
@@ -36,18 +36,18 @@ static bool decode(struct jit_lines *lines, const struct jit_reader *reader, con
 		   uint64_t count)
 {
 	const char *at = lines->bytes + HEAD_BYTES, *file = NULL;
-	bool junk_is_likely = reader->v8;
+	bool junk_is_likely = reader->is_signed;
 
 	for (; count && end - at > ENTRY_BYTES; count--) {
 		const char *name = at + ENTRY_BYTES, *nul = NULL;
 
 		if (junk_is_likely)
-			nul = end_of_v8_name(lines, reader, name, end, count == 1);
+			nul = end_of_junk_name(lines, reader, name, end, count == 1);
 		junk_is_likely = nul; /* one fruitless search to the end is enough */
 		if (!nul && !(nul = memchr(name, 0, end - name)))
 			break;
 		if (strcmp(name, SAME_FILE) != 0)
-			file = reader->v8 && is_junk(name, nul) ? NULL : name;
+			file = reader->is_signed && is_junk(name, nul) ? NULL : name;
 		vec_push(&lines->entries,
 			 (struct jit_line){ jitdump_u64(reader, at), jitdump_u32(reader, at + 8),
 					    jitdump_u32(reader, at + 12), file });

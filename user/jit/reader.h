@@ -50,9 +50,10 @@ struct jit_reader {
 	bool searching;
 
 	/* jitdump */
-	bool swapped, tsc, v8;
-	bool timed;   /* whether there has been a record, for `last_time` */
-	bool in_step; /* `offset` is the end of a record that was read */
+	bool swapped, tsc;
+	bool is_signed; /* by V8, whose lines are shifted and whose file names may be junk */
+	bool timed;	/* whether there has been a record, for `last_time` */
+	bool in_step;	/* `offset` is the end of a record that was read */
 	uint32_t pid;
 	uint64_t last_time;
 

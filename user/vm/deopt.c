@@ -1,71 +1,75 @@
 #include "vm/deopt.h"
 
 #include <errno.h>
-#include <string.h>
+#include <sys/param.h>
 
+#include "elf/functions.h"
+
+#define NEARBY_BYTES (128UL << 10)
 #define MAX_REASONS 256
+#define MAX_CALLS 16
 
-struct search {
-	const char *const *names;
-	struct symbol *found;
-	size_t count, missing;
-	uint64_t lengths; /* of the names, which rules out most symbols at once */
-};
-
-static uint64_t length_bit(const char *name)
+struct extent deopt_nearby(struct binary *bin, uint64_t address)
 {
-	return 1ULL << strlen(name) % 64;
+	struct extent text;
+	uint64_t start;
+
+	if (!binary_section(bin, ".text", &text) || !extent_holds(text, address))
+		return (struct extent){ 0 };
+	start = address - MIN(address - text.address, NEARBY_BYTES);
+	return (struct extent){ start, MIN(text.size - (start - text.address), 2 * NEARBY_BYTES) };
 }
 
-static bool take_symbol(const struct symbol *symbol, void *context)
+/* The start of the instruction that holds `inside`, if that leads to `function`; else 0. */
+static uint64_t call_at(struct binary *bin, struct decoder *decoder, uint64_t inside,
+			uint64_t function)
 {
-	struct search *search = context;
+	struct extent around = function_around(bin, inside);
+	const struct insn *insn;
 
-	if (!(search->lengths & length_bit(symbol->name)))
-		return false;
-	for (size_t i = 0; i < search->count; i++)
-		if (!search->found[i].name && !strcmp(symbol->name, search->names[i])) {
-			search->found[i] = *symbol;
-			search->missing--;
-		}
-	return !search->missing;
+	if (around.size > NEARBY_BYTES)
+		return 0;
+	for (uint64_t at = around.address; around.size && (insn = decode(decoder, at));
+	     at = insn_end(insn))
+		if (insn_end(insn) > inside)
+			return insn->target == function ? at : 0;
+	return 0;
 }
 
-void deopt_find_symbols(struct binary *bin, const char *const *names, struct symbol *found,
-			size_t count)
+void deopt_nearby_calls(struct binary *bin, uint64_t function, address_list *calls)
 {
-	struct search search = { names, found, count, count, 0 };
+	struct decoder *decoder = decoder_open(bin);
+	address_list candidates = { 0 };
+	uint64_t call;
 
-	for (size_t i = 0; i < count; i++)
-		search.lengths |= length_bit(names[i]);
-	memset(found, 0, count * sizeof(*found));
-	binary_each_symbol(bin, take_symbol, &search);
+	arch_scan(bin, deopt_nearby(bin, function), function, &candidates);
+	for (size_t i = 0; i < MIN(candidates.count, MAX_CALLS); i++)
+		if ((call = call_at(bin, decoder, candidates.items[i], function)))
+			vec_push(calls, call);
+	vec_free(&candidates);
+	decoder_close(decoder);
 }
 
-int deopt_refuse_stripped(const struct plan *plan, const char *symbol, struct error *err)
+int deopt_refuse_unfound(const struct vm *vm, const char *what, struct error *err)
 {
-	return fail_hint(err, -ENOTSUP, "use a build of this VM that is not stripped",
-			 "%s cannot be probed: %s has no symbol %s", vm_title(&plan->vm).text,
-			 module_name(plan->vm.module), symbol);
+	return fail_hint(
+		err, -ENOTSUP,
+		"use a build that is not stripped, or give its debug file with --debug-dir",
+		"%s cannot be probed: vmscope cannot find %s in %s", vm_title(vm).text, what,
+		module_name(vm->module));
 }
 
-int deopt_read_reasons(struct plan *plan, const struct symbol *table, struct error *err)
+void deopt_read_reasons(struct plan *plan, struct binary *bin, uint64_t table, size_t count)
 {
-	struct binary *bin = plan->vm.module->binary;
+	uint64_t address;
+	char name[128];
 
-	for (size_t i = 0; i < table->size / 8; i++) {
-		uint64_t address;
-		char name[128];
-
-		if (i == MAX_REASONS ||
-		    binary_read_pointer(bin, table->address + 8 * i, &address) ||
+	for (size_t i = 0; i < MIN(count, MAX_REASONS); i++) {
+		if (binary_read_pointer(bin, table + i * sizeof(address), &address) || !address ||
 		    binary_read_string(bin, address, name, sizeof(name)))
-			return fail(err, -ENOEXEC,
-				    "the table of deoptimisation reasons in %s is damaged",
-				    plan->vm.module->path);
+			return;
 		deopt_add_reason(plan, name);
 	}
-	return 0;
 }
 
 uint32_t deopt_add_reason(struct plan *plan, const char *name)

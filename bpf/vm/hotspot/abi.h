@@ -1,40 +1,54 @@
-/* What bpf/vm/hotspot/programs.bpf.c and the HotSpot adapter share. */
+/* What HotSpot's BPF programs and its adapter share. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/tls_abi.h"
 
-/* Offsets of fields, and sizes of types, in bytes. */
+/* Where a part of a blob of code is. Releases keep it as a pointer, as offsets from the blob, or as
+ * both; each member is the offset of such a field in the blob, or 0. */
+struct hotspot_place {
+	__u32 pointer, offset, short_offset;
+};
+
+/* Offsets of fields and sizes of types in bytes, and constants, all as the VM publishes them. */
 struct hotspot_layout {
 	__u32 array_length, array_data;
 	__u32 heap_memory, heap_map, heap_shift, space_low, space_high, block_size;
 	__u32 queue_buffer, queue_limit;
-	__u32 blob_frame_words, blob_code;
-	__u32 nmethod_method, nmethod_scopes, nmethod_handler, nmethod_handle_handler;
-	__u32 nmethod_original_pc, nmethod_metadata, nmethod_pcs, nmethod_pcs_end;
+	__u32 blob_frame_words, blob_header_size;
+	__u32 nmethod_size, nmethod_method, nmethod_original_pc;
+	struct hotspot_place code, entry, scopes, pcs, pcs_end, metadata, handler, handle_handler;
 	__u32 pc_offset, pc_scope, pc_size;
 	__u32 method_constant;
-	__u32 constant_pool, constant_words, constant_flags, constant_code_bytes, constant_name;
-	__u32 constant_size;
-	__u32 pool_holder, pool_file, pool_size, class_name;
-	__u32 symbol_length, symbol_body;
+	__u32 constant_pool, constant_words, constant_flags, constant_code_bytes;
+	__u32 constant_name, constant_signature, constant_size, has_lines;
+	__u32 pool_holder, pool_size, class_name;
+	__u32 pool_file, class_file; /* one of them is 0 */
+	__u32 symbol_length, symbol_body, symbol_hash;
 	__u32 wrapper_anchor, anchor_sp, anchor_pc, anchor_fp;
+	__u32 thread_anchor, thread_state, thread_terminated, in_java, not_terminated;
+	__u32 reason_shift, reason_bits, unloaded_reason;
+	/* Link-time addresses. */
+	__u64 heaps, interpreter, call_stub_return;
 };
 
 struct hotspot_config {
 	struct hotspot_layout layout;
-	/* Link-time addresses. */
-	__u64 heaps, interpreter, call_stub_return, nmethod_vtable, opcode_names, java_opcodes;
-	__u32 lazy_reason, unloaded_reason; /* numbers in the plan's table */
+	struct tls_place thread; /* for ticks */
+	__u32 number_bias;	 /* added to each byte of a number, so that none is 0 */
+	__u32 lazy_reason;	 /* a number in the plan's table */
 };
 
-/* Of a method. An opcode has only the first, as a C string. */
+/* Of a method. */
 enum hotspot_part {
-	HOTSPOT_PART_OPCODE,
-	HOTSPOT_PART_NAME, /* these three are Symbols, from their length on */
+	HOTSPOT_PART_NAME, /* these four are Symbols, from their length on */
 	HOTSPOT_PART_CLASS,
 	HOTSPOT_PART_FILE,
+	HOTSPOT_PART_SIGNATURE,
 	HOTSPOT_PART_LINES, /* the compressed table, and whatever follows it */
 };
+
+/* A frame's offset is its bytecode index, or this. */
+#define HOTSPOT_NO_INDEX 0x10000
 
 /* A site's value. */
 enum hotspot_site {

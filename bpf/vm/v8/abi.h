@@ -1,29 +1,28 @@
-/* What bpf/vm/v8/programs.bpf.c and the V8 adapter share. */
+/* What V8's BPF programs and its adapter share. */
 #pragma once
 
 #include <linux/types.h>
 
-/* Offsets are in bytes from an object's untagged address. */
-struct v8_config {
-	/* Published by the binary. */
+/* Offsets are in bytes from an object's untagged address, or from the frame pointer. */
+struct v8_layout {
+	__u32 map_type, array_length, array_data;
+	__u32 string_length, string_chars, string_inner, string_second, slice_offset;
+	__u32 external_chars;
 	__u32 function_shared, shared_name, shared_script, shared_flags;
-	__u32 shared_type, scope_info_type, script_type, debug_info_type;
+	__u32 wrapper_shared; /* 0 if the deoptimisation data holds its function unwrapped */
+	__u32 script_source, script_name, script_line_offset, script_id;
+	__u32 scope_count_index, scope_locals_index;
+	__u32 stream_header; /* the bytes of an InstructionStream before its code */
+	__u32 code_start, code_data;
+	__u32 code_relocations; /* 0 if the InstructionStream holds them */
 	__u32 literals_index, inlinings_index, shared_index; /* in the deoptimisation data */
+	__u32 shared_type, scope_info_type, script_type, debug_info_type;
+	__s32 frame_marker, frame_function;
+	__u32 entry_frame, construct_entry_frame;
+};
 
-	struct v8_layout {
-		__u32 deopt_kind, deopt_from, deopt_input, input_slots;
-		__u32 code_data, code_start;
-		__u32 code_stream; /* 0 if the code object itself holds the relocations */
-		__u32 relocations;
-		__u32 scope_flags, scope_locals;
-		__u32 modes_with_int; /* a bit for each relocation mode that has four bytes of data
-				       */
-		__u8 mode_position, mode_inlining, mode_reason, mode_jump;
-		__u8 noted_after_call; /* an exit's relocations are at its return address, not
-					  before */
-		__u8 shared_is_wrapped;
-	} layout;
-
+struct v8_config {
+	struct v8_layout layout;
 	__u32 lazy_reason, wasm_reason; /* numbers in the plan's table */
 };
 
@@ -44,8 +43,10 @@ struct v8_script {
 	__u64 source; /* where its text would be in the binary, if it is one of node's own */
 	__s32 line_offset;
 	__u32 wide;
+	__u32 start;  /* of the function's definition, as a frame's offset */
+	__u32 column; /* from 1; 0 unless `start` is a line */
 };
 
-/* A frame's offset is its line, or 0 in a caller. With this bit it is a position in a source that
- * BPF could not read. */
+/* A frame's offset is its line, or 0 if that is unknown. With this bit it is a position in a source
+ * that BPF could not read. */
 #define V8_POSITION (1U << 30)

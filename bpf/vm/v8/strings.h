@@ -5,11 +5,7 @@
 #include "bpf/vm/v8/abi.h"
 #include "bpf/core/code.h"
 
-#define MAP_TYPE 12
-#define STRING_HASH 8
-#define STRING_LENGTH 12
-#define STRING_FIRST 16	 /* the characters, or the string that holds them */
-#define STRING_SECOND 24 /* a cons's right half, a slice's offset, or external characters */
+VM_CONFIG(struct v8_config);
 
 /* Bits of a string's instance type. */
 #define FIRST_NONSTRING_TYPE 128
@@ -29,6 +25,11 @@ enum shape {
 #define MAX_SEGMENTS 128
 #define BLOCK_BYTES (PIECE_BYTES - 16)
 
+/* The lines that end before some place, and the byte at which the next one starts. */
+struct lines {
+	__u32 count, start;
+};
+
 /* The start of w->local. */
 struct text {
 	__u64 chars;
@@ -39,7 +40,8 @@ struct text {
 	__u64 pending[MAX_PENDING];
 	/* While lines are counted. */
 	__u64 script;
-	__u32 lines, block_bytes;
+	struct lines lines;
+	__u32 block_start, block_bytes;
 };
 
 /* The lines that end before each block of a source, so that a large one is read only once. */
@@ -47,7 +49,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 8192);
 	__type(key, __u64);
-	__type(value, __u32);
+	__type(value, struct lines);
 } block_lines SEC(".maps");
 
 static __always_inline struct text *text_of(struct work *w)
@@ -72,17 +74,23 @@ __noinline __u32 type_of(__u64 object)
 {
 	__u16 type;
 
-	return object & 1 && peek(&type, field(object, 0) - 1 + MAP_TYPE) ? type : NO_TYPE;
+	return object & 1 && peek(&type, field(object, 0) - 1 + vm.layout.map_type) ? type
+										    : NO_TYPE;
+}
+
+static __always_inline __u64 element(__u64 array, __u64 index)
+{
+	return field(array, vm.layout.array_data + index * 8);
 }
 
 static __always_inline __u32 string_length(__u64 string)
 {
-	return field(string, STRING_LENGTH - 4) >> 32;
+	return field(string, vm.layout.string_length - 4) >> 32;
 }
 
 static __always_inline bool is_split(__u64 string, __u32 type)
 {
-	return (type & SHAPE_MASK) == CONS && string_length(field(string, STRING_SECOND));
+	return (type & SHAPE_MASK) == CONS && string_length(field(string, vm.layout.string_second));
 }
 
 /* Finds the characters of a string that has them in one place. */
@@ -102,13 +110,13 @@ __noinline int text_find(struct work *w, __u64 string)
 		if (shape == SEQUENTIAL || shape == EXTERNAL) {
 			text->wide = !(type & ONE_BYTE);
 			text->chars <<= text->wide;
-			text->chars += shape == EXTERNAL ? field(string, STRING_SECOND)
-							 : string - 1 + STRING_FIRST;
+			text->chars += shape == EXTERNAL ? field(string, vm.layout.external_chars)
+							 : string - 1 + vm.layout.string_chars;
 			return shape == SEQUENTIAL || !(type & UNCACHED);
 		}
 		if (shape == SLICED)
-			text->chars += small_integer(field(string, STRING_SECOND));
-		string = field(string, STRING_FIRST);
+			text->chars += small_integer(field(string, vm.layout.slice_offset));
+		string = field(string, vm.layout.string_inner);
 	}
 	return false;
 }
@@ -143,8 +151,8 @@ static long visit_half(__u32 step, struct work **context)
 		return 1;
 	string = text->pending[top];
 	if (type_of(string) < FIRST_NONSTRING_TYPE && is_split(string, type_of(string))) {
-		text->pending[top] = field(string, STRING_SECOND);
-		text->pending[top + 1] = field(string, STRING_FIRST);
+		text->pending[top] = field(string, vm.layout.string_second);
+		text->pending[top + 1] = field(string, vm.layout.string_inner);
 		text->waiting++;
 		return 0;
 	}
@@ -179,6 +187,15 @@ static __always_inline __u64 matches(__u64 word, __u64 wanted, __u64 ones, __u32
 	return ~(((differs & low) + low) | differs | low) >> (bits - 1);
 }
 
+/* The number of the last byte of a word that is not 0. With no branch, for the verifier's sake. */
+static __always_inline __u32 last_byte(__u64 ends)
+{
+	ends |= ends >> 8;
+	ends |= ends >> 16;
+	ends |= ends >> 32;
+	return (ends * 0x0101010101010101 >> 56) - 1;
+}
+
 /* A line ends at LF, at a CR with no LF after it, and at U+2028 and U+2029. */
 static long count_word(__u32 index, struct work **context)
 {
@@ -199,7 +216,10 @@ static long count_word(__u32 index, struct work **context)
 		ends |= matches(word | ones, 0x2029, ones, bits);
 	if (left < 8)
 		ends &= (1ULL << left * 8) - 1;
-	text->lines += ends * ones >> (64 - bits);
+	if (!ends)
+		return 0;
+	text->lines.count += ends * ones >> (64 - bits);
+	text->lines.start = text->block_start + at + last_byte(ends) + bits / 8;
 	return 0;
 }
 
@@ -217,6 +237,7 @@ __noinline int count_block(struct work *w, __u64 block, __u64 bytes)
 	if (size > PIECE_BYTES ||
 	    bpf_probe_read_user(w->piece.bytes, size, (void *)(text->chars + block * BLOCK_BYTES)))
 		return false;
+	text->block_start = block * BLOCK_BYTES;
 	text->block_bytes = bytes;
 	bpf_loop((bytes + 7) / 8, count_word, &context, 0);
 	return true;
@@ -225,7 +246,7 @@ __noinline int count_block(struct work *w, __u64 block, __u64 bytes)
 static __always_inline bool recall_block(struct text *text, __u64 block)
 {
 	__u64 key = mix(text->script, block);
-	__u32 *lines = bpf_map_lookup_elem(&block_lines, &key);
+	struct lines *lines = bpf_map_lookup_elem(&block_lines, &key);
 
 	if (lines)
 		text->lines = *lines;
@@ -244,7 +265,7 @@ static long pass_block(__u32 block, struct work **context)
 		text->failed = true;
 		return 1;
 	}
-	bpf_map_update_elem(&block_lines, &key, &(__u32){ text->lines }, BPF_ANY);
+	bpf_map_update_elem(&block_lines, &key, &text->lines, BPF_ANY);
 	return 0;
 }
 
@@ -262,10 +283,11 @@ __noinline int text_count_lines(struct work *w, __u64 script, __u32 position)
 	bytes = (__u64)position << text->wide;
 	block = bytes / BLOCK_BYTES;
 	text->script = script;
-	text->lines = text->failed = 0;
+	text->lines = (struct lines){ 0 };
+	text->failed = false;
 	if (block && !recall_block(text, block))
 		bpf_loop(block, pass_block, &context, 0);
 	if (ONCE(text->failed) || !count_block(w, block, bytes % BLOCK_BYTES))
 		return -1;
-	return ONCE(text->lines);
+	return ONCE(text->lines.count);
 }

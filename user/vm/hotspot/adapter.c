@@ -1,52 +1,27 @@
-/* `exits` for Java: HotSpot's uncommon traps, and frames whose code was invalidated. */
+/* Java on HotSpot: `exits`, and `stacks`. */
 #include <errno.h>
 #include <string.h>
 
+#include "arch/eval.h"
 #include "elf/constants.h"
-#include "vm/deopt.h"
+#include "proc/tls.h"
+#include "vm/hotspot/exits.h"
 #include "vm/hotspot/layout.h"
 #include "vm/hotspot/names.h"
+#include "vm/native/native.h"
 
-#define KNOWN_FEATURE_RELEASE 17
-#define VTABLE_HEAD 16 /* an object points past the offset and the type info */
+#define FIRST_BIASED_RELEASE 20 /* see number_bias */
 #define C2_LEVEL 4
+#define MAX_ENTRY_STEPS 256
 
 #define JIT_IS_OFF                                                                               \
 	"HotSpot's compilers are off, so nothing can be deoptimised; start java without -Xint, " \
 	"-XX:-UseCompiler or -XX:TieredStopAtLevel=0"
 
-enum wanted {
-	TRAP,
-	LAZY,
-	REASONS,
-	HEAPS,
-	INTERPRETER,
-	CALL_STUB_RETURN,
-	NMETHOD_VTABLE,
-	OPCODE_NAMES,
-	JAVA_OPCODES,
-	USE_COMPILER,
-	STOP_LEVEL,
-	WANTED_COUNT,
-};
-
-static const char *const symbol_names[WANTED_COUNT] = {
-	[TRAP] = "_ZN14Deoptimization13uncommon_trapEP10JavaThreadii",
-	[LAZY] = "_ZN14Deoptimization17fetch_unroll_infoEP10JavaThreadi",
-	[REASONS] = "_ZN14Deoptimization17_trap_reason_nameE",
-	[HEAPS] = "_ZN9CodeCache6_heapsE",
-	[INTERPRETER] = "_ZN19AbstractInterpreter5_codeE",
-	[CALL_STUB_RETURN] = "_ZN12StubRoutines25_call_stub_return_addressE",
-	[NMETHOD_VTABLE] = "_ZTV7nmethod",
-	[OPCODE_NAMES] = "_ZN9Bytecodes5_nameE",
-	[JAVA_OPCODES] = "_ZN9Bytecodes10_java_codeE",
-	[USE_COMPILER] = "UseCompiler",
-	[STOP_LEVEL] = "TieredStopAtLevel",
-};
+static const long tested_releases[] = { 11, 17, 21, 25 };
 
 struct state {
-	struct symbol symbols[WANTED_COUNT];
-	bool layout_checked;
+	bool checked;
 };
 
 static bool detect(struct vm *vm, const struct request *request)
@@ -59,118 +34,138 @@ static bool detect(struct vm *vm, const struct request *request)
 		return false;
 	strcpy(vm->name, "java");
 	/* Every release, stripped or not, has the line that -Xinternalversion prints. */
-	constants_find_version(vm->module->binary, "-amd64 JRE (", vm->version,
-			       sizeof(vm->version));
+	constants_find_version(vm->module->binary, " JRE (", vm->version, sizeof(vm->version));
 	return true;
 }
 
-static bool read_variable(const struct plan *plan, const struct process *proc, enum wanted which,
-			  uint64_t *value)
+static long feature_release(const struct vm *vm)
 {
-	const struct symbol *symbol = &((struct state *)plan->state)->symbols[which];
-
-	*value = 0;
-	return symbol->size <= sizeof(*value) &&
-	       !process_read(proc, plan->vm.module->bias + symbol->address, value, symbol->size);
+	return strtol(vm->version, NULL, 10);
 }
 
-/* The interpreter is made after the tables are filled in and the flags are settled. */
-static bool has_started(const struct plan *plan, const struct process *proc)
+static int inspect(struct build *build, const struct vm *vm, struct error *err)
 {
-	uint64_t interpreter;
+	struct hotspot_facts *facts = build->facts = xcalloc(1, sizeof(*facts));
+	const struct process *proc = vm->module->mapped ? vm->target->process : NULL;
+	const char *missing = NULL;
 
-	return proc && read_variable(plan, proc, INTERPRETER, &interpreter) && interpreter;
-}
-
-static void check_layout(struct plan *plan, const struct process *proc)
-{
-	const struct hotspot_config *config = plan->config;
-	struct hotspot_layout published;
-
-	((struct state *)plan->state)->layout_checked = true;
-	if (hotspot_read_layout(plan->vm.module, proc, &published) &&
-	    memcmp(&published, &config->layout, sizeof(published)) != 0)
-		plan_warn(plan,
-			  "This build of HotSpot has unusual layouts, so its stacks cannot be "
-			  "trusted. Attach with -p once it has started.");
-}
-
-static void watch(struct plan *plan, const struct process *proc)
-{
-	uint64_t compiles, level;
-
-	if (!has_started(plan, proc) || !read_variable(plan, proc, USE_COMPILER, &compiles) ||
-	    !read_variable(plan, proc, STOP_LEVEL, &level))
-		return;
-	if (!((struct state *)plan->state)->layout_checked)
-		check_layout(plan, proc);
-	plan_silence(plan, compiles && level ? NULL : JIT_IS_OFF);
-	if (!plan->silence && level < C2_LEVEL)
-		plan_warn(
-			plan,
-			"C2 is off (-XX:TieredStopAtLevel), and only its code has uncommon traps.");
-}
-
-static int choose_layout(struct plan *plan, struct hotspot_layout *layout, struct error *err)
-{
-	const struct process *proc = plan->vm.target->process;
-	struct state *state = plan->state;
-
-	*layout = hotspot_usual_layout();
-	state->layout_checked = plan->vm.module->mapped && has_started(plan, proc);
-	if (state->layout_checked && !hotspot_read_layout(plan->vm.module, proc, layout))
-		return fail(err, -ENOTSUP, "%s does not publish the fields that vmscope reads",
-			    vm_title(&plan->vm).text);
+	build->verified = false;
+	for (size_t i = 0; i < ARRAY_SIZE(tested_releases); i++)
+		build->verified |= feature_release(vm) == tested_releases[i];
+	if (!proc || hotspot_read_facts(vm->module, proc, facts) ||
+	    !hotspot_has_started(vm, proc, &facts->layout))
+		missing = hotspot_read_facts(vm->module, NULL, facts);
+	if (missing || !feature_release(vm))
+		return fail_hint(err, -ENOTSUP, "vmscope knows HotSpot 11 to 25",
+				 "%s cannot be read: it does not publish %s", vm_title(vm).text,
+				 missing ?: "its version");
 	return 0;
 }
 
-static int find_symbols(struct plan *plan, struct symbol *symbols, struct error *err)
-{
-	if (strtol(plan->vm.version, NULL, 10) != KNOWN_FEATURE_RELEASE)
-		return fail_hint(err, -ENOTSUP, "vmscope knows HotSpot 17",
-				 "%s (java %s) cannot be probed: its layouts are unknown",
-				 plan->vm.target->label,
-				 plan->vm.version[0] ? plan->vm.version : "of no known version");
-	deopt_find_symbols(plan->vm.module->binary, symbol_names, symbols, WANTED_COUNT);
-	for (int i = 0; i < WANTED_COUNT; i++)
-		if (!symbols[i].name)
-			return deopt_refuse_stripped(plan, symbol_names[i], err);
-	return 0;
-}
-
-static int plan_exits(struct plan *plan, const struct request *request, struct error *err)
+static struct hotspot_config *use_config(struct plan *plan, const struct vm *vm)
 {
 	struct hotspot_config *config = plan_use(plan, "hotspot", sizeof(*config));
-	struct state *state = plan->state = xcalloc(1, sizeof(*state));
-	const struct symbol *symbols = state->symbols;
-	int code;
+
+	config->layout = ((const struct hotspot_facts *)vm->build->facts)->layout;
+	config->number_bias = feature_release(vm) >= FIRST_BIASED_RELEASE;
+	return config;
+}
+
+static int plan_exits(struct plan *plan, const struct vm *vm, const struct request *request,
+		      struct error *err)
+{
+	(void)request;
+	use_config(plan, vm);
+	return hotspot_add_exits(plan, vm, err);
+}
+
+/* JVM_GC() is given no JNIEnv, so the first thing that it does is to ask which thread it is on. */
+static bool find_current_thread(struct binary *bin, uint64_t *offset)
+{
+	struct eval *eval = eval_export(bin, "JVM_GC", EVAL_EACH_ONCE, MAX_ENTRY_STEPS);
+	const struct insn *insn;
+	bool found = false;
+
+	while (!found && (insn = eval_next(eval)))
+		found = insn->kind == INSN_MOVE &&
+			value_is_thread_local(eval_outcome(eval), offset);
+	eval_close(eval);
+	return found;
+}
+
+static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
+{
+	struct hotspot_config *config = use_config(plan, vm);
+	uint64_t offset;
 
 	(void)request;
-	code = find_symbols(plan, state->symbols, err);
-	code = code ?: deopt_read_reasons(plan, &symbols[REASONS], err);
-	code = code ?: choose_layout(plan, &config->layout, err);
-	if (code)
-		return code;
-	config->heaps = symbols[HEAPS].address;
-	config->interpreter = symbols[INTERPRETER].address;
-	config->call_stub_return = symbols[CALL_STUB_RETURN].address;
-	config->nmethod_vtable = symbols[NMETHOD_VTABLE].address + VTABLE_HEAD;
-	config->opcode_names = symbols[OPCODE_NAMES].address;
-	config->java_opcodes = symbols[JAVA_OPCODES].address;
-	config->unloaded_reason = deopt_add_reason(plan, "unloaded");
-	config->lazy_reason = deopt_add_reason(plan, LAZY_REASON);
-	vec_push(&plan->sites, (struct site){ "on_deopt", symbols[TRAP].address, 0, HOTSPOT_TRAP });
-	vec_push(&plan->sites, (struct site){ "on_deopt", symbols[LAZY].address, 0, HOTSPOT_LAZY });
-	plan->native = true;
-	plan->describe = hotspot_describe;
-	plan->line = hotspot_line;
-	plan->watch = watch;
+	if (!find_current_thread(vm->module->binary, &offset))
+		return fail(err, -ENOTSUP, "%s cannot be sampled: its threads cannot be found",
+			    vm_title(vm).text);
+	plan->sampler = "sample_stack";
+	return tls_variable(vm->target, vm->module, offset, &config->thread, err);
+}
+
+/* The layout may have come from the file, or from another process. */
+static bool is_layout_true(const struct instance *instance)
+{
+	const struct hotspot_facts *facts = instance->vm.build->facts;
+	struct hotspot_facts own;
+
+	return !hotspot_read_facts(instance->vm.module, instance->proc, &own) &&
+	       !memcmp(&own, facts, sizeof(own)) && hotspot_makes_sense(instance, &own.layout);
+}
+
+static void check_compilers(struct instance *instance)
+{
+	uint32_t compiles, level;
+
+	if (!hotspot_read_flag(instance, "UseCompiler", sizeof(bool), &compiles) ||
+	    !hotspot_read_flag(instance, "TieredStopAtLevel", sizeof(level), &level))
+		return;
+	if (!compiles || !level)
+		instance_silence(instance, JIT_IS_OFF);
+	else if (level < C2_LEVEL)
+		instance_warn(instance, "C2 is off (-XX:TieredStopAtLevel), and only its code has "
+					"uncommon traps.");
+}
+
+/* Looks at the VM once, as soon as it has started. */
+static int check(struct instance *instance, struct error *err)
+{
+	const struct hotspot_facts *facts = instance->vm.build->facts;
+	struct state *state = instance->state;
+
+	if (state->checked || !hotspot_has_started(&instance->vm, instance->proc, &facts->layout))
+		return 0;
+	state->checked = true;
+	if (!is_layout_true(instance) && process_has_memory(instance->proc))
+		return fail_hint(err, -ENOTSUP, "if vmscope launched it, attach with -p instead",
+				 "%s cannot be read: its memory does not fit its layout",
+				 vm_title(&instance->vm).text);
+	if (instance->request->command == COMMAND_EXITS)
+		check_compilers(instance);
 	return 0;
+}
+
+static int attach(struct instance *instance, struct error *err)
+{
+	instance->state = xcalloc(1, sizeof(struct state));
+	native_mention(instance);
+	return check(instance, err);
+}
+
+static void poll(struct instance *instance)
+{
+	check(instance, &instance->status.refusal);
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_EXITS, SOURCE_UPROBE, .plan = plan_exits },
+	{ COMMAND_EXITS, SOURCE_UPROBE, .make = plan_exits },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
 	{ 0 },
 };
 
-ADAPTER(hotspot, .detect = detect, .offers = offers);
+ADAPTER(hotspot, .detect = detect, .fit = native_defer, .inspect = inspect, .offers = offers,
+	.attach = attach, .poll = poll, .describe = hotspot_describe, .line = hotspot_line);

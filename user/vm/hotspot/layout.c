@@ -2,148 +2,198 @@
 
 #include <string.h>
 
-#define MAX_ENTRIES 4096
-#define NAME_BYTES 64
+#include "vm/hotspot/published.h"
 
-#define AT(member) offsetof(struct hotspot_layout, member)
+#define MAX_HEAPS 4
+#define MAX_FLAGS 8192
 
-static const struct fact {
-	const char *type, *field; /* no field: the type's size */
-	size_t member;
-	uint32_t usual;
-} facts[] = {
-	{ "GrowableArrayBase", "_len", AT(array_length), 0 },
-	{ "GrowableArray<int>", "_data", AT(array_data), 8 },
-	{ "CodeHeap", "_memory", AT(heap_memory), 8 },
-	{ "CodeHeap", "_segmap", AT(heap_map), 120 },
-	{ "CodeHeap", "_log2_segment_size", AT(heap_shift), 256 },
-	{ "VirtualSpace", "_low", AT(space_low), 16 },
-	{ "VirtualSpace", "_high", AT(space_high), 24 },
-	{ "HeapBlock", "", AT(block_size), 16 },
-	{ "StubQueue", "_stub_buffer", AT(queue_buffer), 8 },
-	{ "StubQueue", "_buffer_limit", AT(queue_limit), 20 },
-	{ "CodeBlob", "_frame_size", AT(blob_frame_words), 28 },
-	{ "CodeBlob", "_code_begin", AT(blob_code), 32 },
-	{ "CompiledMethod", "_method", AT(nmethod_method), 112 },
-	{ "CompiledMethod", "_scopes_data_begin", AT(nmethod_scopes), 120 },
-	{ "CompiledMethod", "_deopt_handler_begin", AT(nmethod_handler), 128 },
-	{ "CompiledMethod", "_deopt_mh_handler_begin", AT(nmethod_handle_handler), 136 },
-	{ "nmethod", "_orig_pc_offset", AT(nmethod_original_pc), 300 },
-	{ "nmethod", "_metadata_offset", AT(nmethod_metadata), 260 },
-	{ "nmethod", "_scopes_pcs_offset", AT(nmethod_pcs), 268 },
-	{ "nmethod", "_dependencies_offset", AT(nmethod_pcs_end), 272 },
-	{ "PcDesc", "_pc_offset", AT(pc_offset), 0 },
-	{ "PcDesc", "_scope_decode_offset", AT(pc_scope), 4 },
-	{ "PcDesc", "", AT(pc_size), 16 },
-	{ "Method", "_constMethod", AT(method_constant), 8 },
-	{ "ConstMethod", "_constants", AT(constant_pool), 8 },
-	{ "ConstMethod", "_constMethod_size", AT(constant_words), 24 },
-	{ "ConstMethod", "_flags", AT(constant_flags), 28 },
-	{ "ConstMethod", "_code_size", AT(constant_code_bytes), 32 },
-	{ "ConstMethod", "_name_index", AT(constant_name), 34 },
-	{ "ConstMethod", "", AT(constant_size), 48 },
-	{ "ConstantPool", "_pool_holder", AT(pool_holder), 24 },
-	{ "ConstantPool", "_source_file_name_index", AT(pool_file), 54 },
-	{ "ConstantPool", "", AT(pool_size), 72 },
-	{ "Klass", "_name", AT(class_name), 24 },
-	{ "Symbol", "_length", AT(symbol_length), 4 },
-	{ "Symbol", "_body", AT(symbol_body), 6 },
-	{ "JavaCallWrapper", "_anchor", AT(wrapper_anchor), 32 },
-	{ "JavaFrameAnchor", "_last_Java_sp", AT(anchor_sp), 0 },
-	{ "JavaFrameAnchor", "_last_Java_pc", AT(anchor_pc), 8 },
-	{ "JavaFrameAnchor", "_last_Java_fp", AT(anchor_fp), 16 },
+#define FIELD(member, names) LAYOUT_FIELD(struct hotspot_facts, layout.member, names)
+#define MAYBE(member, names) LAYOUT_OPTIONAL(struct hotspot_facts, layout.member, names)
+#define OWN(member, names) LAYOUT_FIELD(struct hotspot_facts, member, names)
+
+static const struct layout_field every_release[] = {
+	FIELD(array_length, "GrowableArrayBase._len|GenericGrowableArray._len"),
+	FIELD(array_data, "GrowableArray<int>._data"),
+	FIELD(heap_memory, "CodeHeap._memory"),
+	FIELD(heap_map, "CodeHeap._segmap"),
+	FIELD(heap_shift, "CodeHeap._log2_segment_size"),
+	FIELD(space_low, "VirtualSpace._low"),
+	FIELD(space_high, "VirtualSpace._high"),
+	FIELD(block_size, "sizeof(HeapBlock)"),
+	FIELD(queue_buffer, "StubQueue._stub_buffer"),
+	FIELD(queue_limit, "StubQueue._buffer_limit"),
+	FIELD(blob_frame_words, "CodeBlob._frame_size"),
+	FIELD(blob_header_size, "CodeBlob._header_size"),
+	FIELD(nmethod_size, "sizeof(nmethod)"),
+	FIELD(nmethod_method, "nmethod._method|CompiledMethod._method"),
+	FIELD(nmethod_original_pc, "nmethod._orig_pc_offset"),
+	FIELD(pcs.offset, "nmethod._scopes_pcs_offset"),
+	FIELD(pc_offset, "PcDesc._pc_offset"),
+	FIELD(pc_scope, "PcDesc._scope_decode_offset"),
+	FIELD(pc_size, "sizeof(PcDesc)"),
+	FIELD(method_constant, "Method._constMethod"),
+	FIELD(constant_pool, "ConstMethod._constants"),
+	FIELD(constant_words, "ConstMethod._constMethod_size"),
+	FIELD(constant_flags, "ConstMethod._flags._flags|ConstMethod._flags"),
+	FIELD(constant_code_bytes, "ConstMethod._code_size"),
+	FIELD(constant_name, "ConstMethod._name_index"),
+	FIELD(constant_signature, "ConstMethod._signature_index"),
+	FIELD(constant_size, "sizeof(ConstMethod)"),
+	FIELD(has_lines,
+	      "ConstMethodFlags::_misc_has_linenumber_table|ConstMethod::_has_linenumber_table"),
+	FIELD(pool_holder, "ConstantPool._pool_holder"),
+	FIELD(pool_size, "sizeof(ConstantPool)"),
+	MAYBE(pool_file, "ConstantPool._source_file_name_index"),
+	MAYBE(class_file, "InstanceKlass._source_file_name_index"),
+	FIELD(class_name, "Klass._name"),
+	FIELD(symbol_length, "Symbol._length"),
+	FIELD(symbol_body, "Symbol._body"),
+	FIELD(symbol_hash, "Symbol._identity_hash|Symbol._hash_and_refcount"),
+	FIELD(wrapper_anchor, "JavaCallWrapper._anchor"),
+	FIELD(anchor_sp, "JavaFrameAnchor._last_Java_sp"),
+	FIELD(anchor_pc, "JavaFrameAnchor._last_Java_pc"),
+	FIELD(anchor_fp, "JavaFrameAnchor._last_Java_fp"),
+	FIELD(thread_anchor, "JavaThread._anchor"),
+	FIELD(thread_state, "JavaThread._thread_state"),
+	FIELD(thread_terminated, "JavaThread._terminated"),
+	FIELD(in_java, "_thread_in_Java"),
+	FIELD(not_terminated, "JavaThread::_not_terminated"),
+	FIELD(reason_shift, "Deoptimization::_reason_shift"),
+	FIELD(reason_bits, "Deoptimization::_reason_bits"),
+	FIELD(unloaded_reason, "Deoptimization::Reason_unloaded"),
+	FIELD(heaps, "CodeCache._heaps"),
+	FIELD(interpreter, "AbstractInterpreter._code"),
+	FIELD(call_stub_return, "StubRoutines._call_stub_return_address"),
+	OWN(reason_names, "Deoptimization._trap_reason_name"),
+	OWN(reason_count, "Deoptimization::Reason_LIMIT"),
+	OWN(flags, "JVMFlag.flags"),
+	OWN(flag_count, "JVMFlag.numFlags"),
+	OWN(flag_size, "sizeof(JVMFlag)"),
+	OWN(flag_name, "JVMFlag._name"),
+	OWN(flag_value, "JVMFlag._addr"),
 };
 
-_Static_assert(ARRAY_SIZE(facts) == sizeof(struct hotspot_layout) / sizeof(uint32_t),
-	       "each member has a fact");
-
-/* The exported variables that describe a table. */
-static const struct table {
-	const char *entries, *stride, *type, *field, *value;
-} tables[] = {
-	{ "gHotSpotVMStructs", "gHotSpotVMStructEntryArrayStride",
-	  "gHotSpotVMStructEntryTypeNameOffset", "gHotSpotVMStructEntryFieldNameOffset",
-	  "gHotSpotVMStructEntryOffsetOffset" },
-	{ "gHotSpotVMTypes", "gHotSpotVMTypeEntryArrayStride", "gHotSpotVMTypeEntryTypeNameOffset",
-	  NULL, "gHotSpotVMTypeEntrySizeOffset" },
+/* Up to 22, an nmethod holds all of its parts. */
+static const struct layout_field parts_inside[] = {
+	FIELD(code.pointer, "CodeBlob._code_begin"),
+	FIELD(entry.pointer, "nmethod._verified_entry_point"),
+	FIELD(scopes.pointer, "CompiledMethod._scopes_data_begin"),
+	FIELD(pcs_end.offset, "nmethod._dependencies_offset"),
+	FIELD(metadata.offset, "nmethod._metadata_offset"),
+	FIELD(handler.pointer, "CompiledMethod._deopt_handler_begin"),
+	FIELD(handle_handler.pointer, "CompiledMethod._deopt_mh_handler_begin"),
 };
 
-struct reader {
-	struct module *jvm;
-	const struct process *proc;
-	struct hotspot_layout layout;
-	uint64_t seen; /* a bit for each fact */
+/* From 23 on, its scopes are outside the code cache. */
+static const struct layout_field scopes_outside[] = {
+	FIELD(code.offset, "CodeBlob._code_offset"),
+	FIELD(entry.offset, "CodeBlob._code_offset"),
+	FIELD(entry.short_offset, "nmethod._verified_entry_offset"),
+	FIELD(scopes.pointer, "nmethod._immutable_data"),
+	FIELD(scopes.offset, "nmethod._scopes_data_offset"),
+	FIELD(pcs.pointer, "nmethod._immutable_data"),
+	FIELD(pcs_end.pointer, "nmethod._immutable_data"),
+	FIELD(pcs_end.offset, "nmethod._scopes_data_offset"),
+	FIELD(handler.offset, "nmethod._deopt_handler_offset|nmethod._deopt_handler_entry_offset"),
+	MAYBE(handle_handler.offset, "nmethod._deopt_mh_handler_offset"),
 };
 
-static void set_member(struct hotspot_layout *layout, const struct fact *fact, uint32_t value)
+static const struct layout_field metadata_inside[] = {
+	FIELD(metadata.offset, "CodeBlob._data_offset"),
+	FIELD(metadata.short_offset, "nmethod._metadata_offset"),
+};
+
+/* And from 25 on, so is its metadata. */
+static const struct layout_field metadata_outside[] = {
+	FIELD(metadata.pointer, "CodeBlob._mutable_data"),
+	FIELD(metadata.offset, "CodeBlob._relocation_size"),
+};
+
+#define FILL(fields) layout_fill(table, fields, ARRAY_SIZE(fields), facts)
+
+static const char *fill(const struct layout_table *table, struct hotspot_facts *facts)
 {
-	memcpy((char *)layout + fact->member, &value, sizeof(value));
+	const char *missing = FILL(every_release);
+	uint64_t value;
+
+	if (missing)
+		return missing;
+	/* The hash is the upper half of that field. */
+	if (layout_find(table, "Symbol._hash_and_refcount", &value))
+		facts->layout.symbol_hash += sizeof(uint16_t);
+	if (!layout_find(table, "nmethod._immutable_data", &value))
+		return FILL(parts_inside);
+	if (layout_find(table, "CodeBlob._mutable_data", &value))
+		return FILL(scopes_outside) ?: FILL(metadata_outside);
+	return FILL(scopes_outside) ?: FILL(metadata_inside);
 }
 
-struct hotspot_layout hotspot_usual_layout(void)
+const char *hotspot_read_facts(struct module *jvm, const struct process *proc,
+			       struct hotspot_facts *facts)
 {
-	struct hotspot_layout layout;
+	struct layout_table table = hotspot_read_published(jvm, proc);
+	const struct hotspot_layout *layout = &facts->layout;
+	const char *missing;
 
-	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
-		set_member(&layout, &facts[i], facts[i].usual);
-	return layout;
+	memset(facts, 0, sizeof(*facts));
+	missing = fill(&table, facts);
+	hotspot_free_published(&table);
+	if (!missing && (!layout->pc_size || layout->symbol_body <= layout->symbol_length ||
+			 layout->reason_shift + (uint64_t)layout->reason_bits >= 32))
+		return "offsets that make sense";
+	return missing;
 }
 
 /* 0 if it cannot be read. */
-static uint64_t word_at(const struct reader *reader, uint64_t address)
+static uint64_t word_at(const struct process *proc, uint64_t address)
 {
 	uint64_t word;
 
-	return process_read(reader->proc, address, &word, sizeof(word)) ? 0 : word;
+	return process_read(proc, address, &word, sizeof(word)) ? 0 : word;
 }
 
-static uint64_t variable(const struct reader *reader, const char *name)
+/* The interpreter is made after both. */
+bool hotspot_has_started(const struct vm *vm, const struct process *proc,
+			 const struct hotspot_layout *layout)
 {
-	struct symbol symbol;
-
-	return name && binary_export(reader->jvm->binary, name, &symbol)
-		       ? word_at(reader, reader->jvm->bias + symbol.address)
-		       : 0;
+	return proc && vm->module->mapped && word_at(proc, vm->module->bias + layout->interpreter);
 }
 
-static void read_name(const struct reader *reader, uint64_t address, char name[NAME_BYTES])
+bool hotspot_makes_sense(const struct instance *instance, const struct hotspot_layout *layout)
 {
-	if (binary_read_string(reader->jvm->binary, address - reader->jvm->bias, name, NAME_BYTES))
-		name[0] = '\0';
-}
+	const struct process *proc = instance->proc;
+	uint64_t bias = instance->vm.module->bias, heaps = word_at(proc, bias + layout->heaps);
+	uint64_t stub = word_at(proc, bias + layout->call_stub_return);
+	uint64_t each = word_at(proc, heaps + layout->array_data);
+	uint32_t count = word_at(proc, heaps + layout->array_length);
 
-static void read_table(struct reader *reader, const struct table *table)
-{
-	uint64_t entry = variable(reader, table->entries), stride = variable(reader, table->stride);
-	uint64_t type_at = variable(reader, table->type), field_at = variable(reader, table->field);
-	uint64_t value_at = variable(reader, table->value), address;
+	for (uint32_t i = 0; i < count && i < MAX_HEAPS; i++) {
+		uint64_t space = word_at(proc, each + i * sizeof(uint64_t)) + layout->heap_memory;
 
-	for (int count = 0;
-	     stride && count < MAX_ENTRIES && (address = word_at(reader, entry + type_at));
-	     count++, entry += stride) {
-		char type[NAME_BYTES], field[NAME_BYTES] = "";
-
-		read_name(reader, address, type);
-		if (table->field)
-			read_name(reader, word_at(reader, entry + field_at), field);
-		for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
-			if (!strcmp(facts[i].type, type) && !strcmp(facts[i].field, field)) {
-				set_member(&reader->layout, &facts[i],
-					   word_at(reader, entry + value_at));
-				reader->seen |= 1ULL << i;
-			}
+		if (stub >= word_at(proc, space + layout->space_low) &&
+		    stub < word_at(proc, space + layout->space_high))
+			return true;
 	}
+	return false;
 }
 
-bool hotspot_read_layout(struct module *jvm, const struct process *proc,
-			 struct hotspot_layout *layout)
+bool hotspot_read_flag(const struct instance *instance, const char *name, size_t size,
+		       uint32_t *value)
 {
-	struct reader reader = { .jvm = jvm, .proc = proc };
+	const struct hotspot_facts *facts = instance->vm.build->facts;
+	const struct process *proc = instance->proc;
+	const struct module *jvm = instance->vm.module;
+	uint64_t flag = word_at(proc, jvm->bias + facts->flags);
+	uint64_t count = word_at(proc, jvm->bias + facts->flag_count);
+	char found[64];
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		read_table(&reader, &tables[i]);
-	if (reader.seen != (1ULL << ARRAY_SIZE(facts)) - 1 || !reader.layout.pc_size)
-		return false;
-	*layout = reader.layout;
-	return true;
+	*value = 0;
+	for (uint64_t i = 0; i < count && i < MAX_FLAGS; i++, flag += facts->flag_size)
+		if (!binary_read_string(jvm->binary,
+					word_at(proc, flag + facts->flag_name) - jvm->bias, found,
+					sizeof(found)) &&
+		    !strcmp(found, name))
+			return !process_read(proc, word_at(proc, flag + facts->flag_value), value,
+					     size);
+	return false;
 }

@@ -1,14 +1,29 @@
-/* Where HotSpot 17 keeps its fields. The VM publishes that in gHotSpotVMStructs and
- * gHotSpotVMTypes, but fills those in only as it starts. */
+/* Where a build of HotSpot keeps its fields. All of it is what the VM publishes, so a new release
+ * needs no table. */
 #pragma once
 
 #include "bpf/vm/hotspot/abi.h"
-#include "proc/target.h"
+#include "vm/instance.h"
 
-/* The layout of a default build, for a VM that has not started. */
-struct hotspot_layout hotspot_usual_layout(void);
+struct hotspot_facts {
+	struct hotspot_layout layout;
+	/* For the loader alone. */
+	uint64_t reason_names, flags, flag_count; /* link-time addresses */
+	uint64_t reason_count, flag_size, flag_name, flag_value;
+};
 
-/* What a running VM publishes. False, with `layout` unchanged, if its tables lack a field or are
- * not ready. */
-bool hotspot_read_layout(struct module *jvm, const struct process *proc,
-			 struct hotspot_layout *layout);
+/* Reads them from the process, or with NULL from the file. Returns NULL, or the names of a field
+ * that the VM does not publish. */
+const char *hotspot_read_facts(struct module *jvm, const struct process *proc,
+			       struct hotspot_facts *facts);
+
+/* Whether the VM is far enough in its start to have filled in its tables and settled its flags. */
+bool hotspot_has_started(const struct vm *vm, const struct process *proc,
+			 const struct hotspot_layout *layout);
+
+/* Whether the layout finds the stub that calls Java, in the code cache of a VM that has started. */
+bool hotspot_makes_sense(const struct instance *instance, const struct hotspot_layout *layout);
+
+/* The first `size` bytes, at most four, of an -XX option. False if the VM has no such one. */
+bool hotspot_read_flag(const struct instance *instance, const char *name, size_t size,
+		       uint32_t *value);

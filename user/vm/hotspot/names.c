@@ -1,6 +1,7 @@
 #include "vm/hotspot/names.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "bpf/vm/hotspot/abi.h"
@@ -8,16 +9,30 @@
 #define LONG_STEP 0xff
 #define LAMBDA "$$Lambda"
 
-/* To be freed; NULL if it was not sent. */
-static char *symbol_text(const struct raw_code *code, enum hotspot_part part)
+static const struct hotspot_config *config_of(const struct instance *instance)
 {
+	return instance->plan->config;
+}
+
+/* To be freed; NULL if it was not sent. */
+static char *symbol_text(const struct instance *instance, const struct raw_code *code,
+			 enum hotspot_part part)
+{
+	const struct hotspot_layout *layout = &config_of(instance)->layout;
+	size_t body = layout->symbol_body - layout->symbol_length;
 	const char *bytes = code->parts[part].bytes;
 	uint16_t length;
 
-	if (!bytes || code->parts[part].size < sizeof(length))
+	if (!bytes || body < sizeof(length) || code->parts[part].size < body)
 		return NULL;
 	memcpy(&length, bytes, sizeof(length));
-	return xasprintf("%.*s", length, bytes + sizeof(length));
+	return xasprintf("%.*s", length, bytes + body);
+}
+
+static void dot_slashes(char *name)
+{
+	while ((name = strchr(name, '/')))
+		*name = '.';
 }
 
 /* The length of the serial number at `at`, or 0. A hidden class has its address after a plus inside
@@ -48,34 +63,74 @@ void hotspot_drop_serials(char *name)
 	*to = '\0';
 }
 
-const struct frame *hotspot_describe(struct plan *plan, const struct raw_code *code,
-				     const struct process *proc, struct symbols *symbols)
+/* Prints the type at `at`, and returns where the next one starts. */
+static const char *print_type(FILE *out, const char *at)
 {
-	char *class, *method, *file, *name;
+	static const char letters[] = "BCDFIJSZ";
+	static const char *const primitives[] = { "byte", "char", "double", "float",
+						  "int",  "long", "short",  "boolean" };
+	size_t dimensions = strspn(at, "["), length;
+	const char *letter;
+
+	at += dimensions;
+	letter = *at ? strchr(letters, *at) : NULL;
+	length = letter ? 1 : strcspn(at, ";");
+	if (letter)
+		fputs(primitives[letter - letters], out);
+	else if (length)
+		fwrite(at + 1, 1, length - 1, out);
+	while (dimensions--)
+		fputs("[]", out);
+	return at + length + (!letter && at[length]);
+}
+
+char *hotspot_parameters(const char *descriptor)
+{
+	const char *first = descriptor + (*descriptor == '(');
+	size_t size;
+	char *text;
+	FILE *out = xmemstream(&text, &size);
+
+	fputc('(', out);
+	for (const char *at = first; *at && *at != ')'; at = print_type(out, at))
+		fputs(at == first ? "" : ", ", out);
+	fputc(')', out);
+	fclose(out);
+	dot_slashes(text);
+	return text;
+}
+
+const struct frame *hotspot_describe(struct instance *instance, const struct raw_code *code,
+				     struct symbols *symbols)
+{
+	char *class = symbol_text(instance, code, HOTSPOT_PART_CLASS);
+	char *method = symbol_text(instance, code, HOTSPOT_PART_NAME);
+	char *file = symbol_text(instance, code, HOTSPOT_PART_FILE);
+	char *descriptor = symbol_text(instance, code, HOTSPOT_PART_SIGNATURE);
+	char *parameters = descriptor ? hotspot_parameters(descriptor) : NULL;
+	char *name = xasprintf("%s.%s", class ?: "?", method ?: "?");
 	const struct frame *frame;
 
-	(void)proc;
-	if (code->parts[HOTSPOT_PART_OPCODE].bytes)
-		return symbols_frame(
-			symbols, (struct frame){ .name = code->parts[HOTSPOT_PART_OPCODE].bytes });
-	class = symbol_text(code, HOTSPOT_PART_CLASS);
-	method = symbol_text(code, HOTSPOT_PART_NAME);
-	file = symbol_text(code, HOTSPOT_PART_FILE);
 	if (!class || !method)
-		plan_warn(plan, "Some names could not be read, and are shown as \"?\".");
-	name = xasprintf("%s.%s", class ?: "?", method ?: "?");
-	for (char *slash = name; (slash = strchr(slash, '/'));)
-		*slash = '.';
-	frame = symbols_frame(symbols, (struct frame){ .name = name, .file = file });
+		instance_warn(instance, "Some names could not be read, and are shown as \"?\".");
+	hotspot_drop_serials(name);
+	dot_slashes(name);
+	frame = symbols_frame(symbols, (struct frame){ .name = name,
+						       .file = file,
+						       .line = hotspot_line(instance, code, 0),
+						       .variant = parameters });
 	free(class);
 	free(method);
 	free(file);
+	free(descriptor);
+	free(parameters);
 	free(name);
 	return frame;
 }
 
 struct stream {
 	const uint8_t *at, *end;
+	uint32_t bias;
 };
 
 /* 0, which ends a table, once the bytes run out. */
@@ -91,22 +146,22 @@ static uint32_t next_signed(struct stream *stream)
 
 	for (int i = 0; i < HOTSPOT_NUMBER_BYTES && byte >= HOTSPOT_MORE; i++) {
 		byte = next_byte(stream);
-		sum += byte << 6 * i;
+		sum += (byte - stream->bias) << 6 * i;
 	}
 	return sum >> 1 ^ -(sum & 1);
 }
 
 /* The table is steps of index and line, in no particular order. Most fit in one byte. */
-uint32_t hotspot_line(struct plan *plan, const struct raw_code *code, uint32_t index)
+uint32_t hotspot_line(struct instance *instance, const struct raw_code *code, uint32_t index)
 {
 	const uint8_t *table = (const uint8_t *)code->parts[HOTSPOT_PART_LINES].bytes;
 	uint32_t start = 0, line = 0, best_start = 0, best_line = 0;
 	struct stream stream;
 
-	(void)plan;
-	if (!table)
+	if (!table || index == HOTSPOT_NO_INDEX)
 		return 0;
-	stream = (struct stream){ table, table + code->parts[HOTSPOT_PART_LINES].size };
+	stream = (struct stream){ table, table + code->parts[HOTSPOT_PART_LINES].size,
+				  config_of(instance)->number_bias };
 	for (uint8_t step; (step = next_byte(&stream));) {
 		start += step == LONG_STEP ? next_signed(&stream) : step >> 3U;
 		line += step == LONG_STEP ? next_signed(&stream) : step & 7U;

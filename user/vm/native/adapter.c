@@ -6,25 +6,7 @@
 
 #include "jit/discover.h"
 #include "jit/writers.h"
-#include "vm/adapter.h"
-
-/* Recognised even with no file, so that the user learns how to get one. */
-static const struct known_vm {
-	const char *name, *export;
-	const char *file_flags[3];	/* any of them makes it write a file from the start */
-	const char *frame_pointer_flag; /* NULL if its JIT always keeps them */
-	const char *variables[3];	/* that hold more flags */
-} known_vms[] = {
-	{ "node", "node_module_register", { "--perf-", "--perf_" }, NULL, { "NODE_OPTIONS" } },
-	{ "java",
-	  "JNI_CreateJavaVM",
-	  { NULL },
-	  "-XX:+PreserveFramePointer",
-	  { "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS" } },
-};
-
-/* Java's launcher loads the VM only once it runs. */
-#define JAVA_LAUNCHER_EXPORT "JLI_Launch"
+#include "vm/native/native.h"
 
 static void note_file(const char *path, int fd, const struct error *why, void *found)
 {
@@ -57,32 +39,58 @@ static bool detect(struct vm *vm, const struct request *request)
 	struct module *module;
 	struct symbol symbol;
 
-	for (size_t i = 0; i < ARRAY_SIZE(known_vms); i++)
-		if ((module = target_find_export(vm->target, known_vms[i].export, &symbol)))
-			return name_vm(vm, module, known_vms[i].name);
-	if ((module = target_find_export(vm->target, JAVA_LAUNCHER_EXPORT, &symbol)))
-		return name_vm(vm, module, "java");
+	jit_writers_each(writer)
+		for (const char *const *name = (*writer)->exports; *name; name++)
+			if ((module = target_find_export(vm->target, *name, &symbol)))
+				return name_vm(vm, module, (*writer)->vm);
 	module = vm->target->modules.items;
 	return has_file(vm->target, request) && name_vm(vm, module, module_name(module));
 }
 
-static void advise(struct instance *instance, const struct known_vm *known)
+static const struct jit_writer *writer_of(const struct vm *vm)
 {
-	const struct target *target = instance->vm.target;
-	bool named = has_file(target, instance->request);
+	jit_writers_each(writer)
+		if ((*writer)->vm && !strcmp(vm->name, (*writer)->vm))
+			return *writer;
+	return NULL;
+}
 
-	for (const char *const *flag = known->file_flags; *flag; flag++)
-		named = named || target_has_option(target, *flag, known->variables);
-	if (!named)
-		instance->status.notice =
-			xasprintf("%s has no jitdump file or perf map to name its JIT code: %s",
-				  target->label, jit_advice(known->name));
-	if (known->frame_pointer_flag &&
-	    !target_has_option(target, known->frame_pointer_flag, known->variables))
-		instance_warn(
-			instance,
-			"callers of compiled code are missing or wrong unless %s starts with %s",
-			known->name, known->frame_pointer_flag);
+static bool is_described(const struct vm *vm, const struct request *request)
+{
+	const struct jit_writer *writer = writer_of(vm);
+
+	for (size_t i = 0; writer && writer->file_flags[i]; i++)
+		if (target_has_option(vm->target, writer->file_flags[i], writer->variables))
+			return true;
+	return has_file(vm->target, request);
+}
+
+static bool keeps_frame_pointers(const struct vm *vm, const struct jit_writer *writer)
+{
+	return !writer->frame_pointer_flag ||
+	       target_has_option(vm->target, writer->frame_pointer_flag, writer->variables);
+}
+
+enum fit native_defer(const struct vm *vm, const struct request *request, struct error *err)
+{
+	const struct jit_writer *writer = writer_of(vm);
+
+	if (request->command != COMMAND_STACKS || !writer || !keeps_frame_pointers(vm, writer) ||
+	    !is_described(vm, request))
+		return FIT_SERVED;
+	error_set(err, "%s describes its machine code", vm_title(vm).text);
+	return FIT_NOT_OFFERED;
+}
+
+void native_mention(struct instance *instance)
+{
+	const struct jit_writer *writer = writer_of(&instance->vm);
+
+	if (instance->request->command == COMMAND_STACKS && writer &&
+	    keeps_frame_pointers(&instance->vm, writer))
+		instance_warn(instance,
+			      "To see machine code and the VM's own functions instead, %s.",
+			      writer->advice);
 }
 
 static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
@@ -97,9 +105,18 @@ static int plan_stacks(struct plan *plan, const struct vm *vm, const struct requ
 
 static int attach(struct instance *instance, struct error *err __attribute__((unused)))
 {
-	for (size_t i = 0; i < ARRAY_SIZE(known_vms); i++)
-		if (!strcmp(instance->vm.name, known_vms[i].name))
-			advise(instance, &known_vms[i]);
+	const struct vm *vm = &instance->vm;
+	const struct jit_writer *writer = writer_of(vm);
+
+	if (writer && !is_described(vm, instance->request))
+		instance->status.notice =
+			xasprintf("%s has no jitdump file or perf map to name its JIT code: %s",
+				  vm->target->label, writer->advice);
+	if (writer && !keeps_frame_pointers(vm, writer))
+		instance_warn(
+			instance,
+			"callers of compiled code are missing or wrong unless %s starts with %s",
+			vm->name, writer->frame_pointer_flag);
 	return 0;
 }
 

@@ -1,12 +1,14 @@
 #include "vm/v8/names.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <uchar.h>
 
 #include "bpf/vm/v8/abi.h"
 
 #define MAX_BUILTIN_SOURCE (16 << 20)
+#define MAX_LEAD 40 /* the indentation and keywords before a function that is first on its line */
 
 static char16_t unit_at(const char *chars, size_t index, bool wide)
 {
@@ -52,50 +54,80 @@ static const char *part_text(struct symbols *symbols, const struct raw_code *cod
 		       : NULL;
 }
 
-const struct frame *v8_describe(struct plan *plan, const struct raw_code *code,
-				const struct process *proc, struct symbols *symbols)
-{
-	struct frame frame = { .name = part_text(symbols, code, V8_PART_NAME) ?: "(anonymous)",
-			       .file = part_text(symbols, code, V8_PART_FILE),
-			       .builtin = !code->parts[V8_PART_SCRIPT].bytes };
-
-	(void)plan, (void)proc;
-	return symbols_frame(symbols, frame);
-}
+struct place {
+	uint32_t line, column; /* from 1; 0 if unknown */
+};
 
 /* Node runs its own modules from a snapshot, so their text may never have been paged in. It is in
- * the binary. Returns -1 if this source is not. */
-static long lines_before(const struct binary *bin, const struct v8_script *script, size_t position)
+ * the binary. */
+static struct place place_in_binary(const struct binary *bin, const struct v8_script *script,
+				    size_t position)
 {
+	struct place place = { 1 + script->line_offset, 1 };
 	bool wide = script->wide;
-	long lines = 0;
 	char *chars;
 
-	if (position >= MAX_BUILTIN_SOURCE)
-		return -1;
+	if (!bin || position >= MAX_BUILTIN_SOURCE)
+		return (struct place){ 0 };
 	chars = xcalloc(position + 1, 2);
 	if (binary_read(bin, script->source, chars, position << wide))
-		lines = -1;
-	for (size_t i = 0; lines >= 0 && i < position; i++)
-		lines += unit_at(chars, i, wide) == '\n';
+		place = (struct place){ 0 };
+	for (size_t i = 0; place.column && i < position; i++)
+		if (unit_at(chars, i, wide) == '\n')
+			place = (struct place){ place.line + 1, 1 };
+		else
+			place.column++;
 	free(chars);
-	return lines;
+	return place;
 }
 
-uint32_t v8_line(struct plan *plan, const struct raw_code *code, uint32_t offset)
+static struct v8_script script_of(const struct raw_code *code)
 {
-	struct v8_script script;
-	long lines = -1;
+	struct v8_script script = { 0 };
+
+	if (code->parts[V8_PART_SCRIPT].bytes && code->parts[V8_PART_SCRIPT].size == sizeof(script))
+		memcpy(&script, code->parts[V8_PART_SCRIPT].bytes, sizeof(script));
+	return script;
+}
+
+/* Functions with no name, and namesakes in a minified script, differ only in their column. */
+static bool needs_column(const char *name, uint32_t column)
+{
+	return column > (name ? strlen(name) + MAX_LEAD : 0);
+}
+
+const struct frame *v8_describe(struct instance *instance, const struct raw_code *code,
+				struct symbols *symbols)
+{
+	struct v8_script script = script_of(code);
+	struct place start = { script.start, script.column };
+	const char *name = part_text(symbols, code, V8_PART_NAME);
+	char column[32];
+
+	if (script.start & V8_POSITION)
+		start = place_in_binary(instance->vm.module->binary, &script,
+					script.start & ~V8_POSITION);
+	snprintf(column, sizeof(column), "column %u", start.column);
+	return symbols_frame(symbols,
+			     (struct frame){
+				     .name = name ?: "(anonymous)",
+				     .file = part_text(symbols, code, V8_PART_FILE),
+				     .line = start.line,
+				     .builtin = !code->parts[V8_PART_SCRIPT].bytes,
+				     .variant = needs_column(name, start.column) ? column : NULL,
+			     });
+}
+
+uint32_t v8_line(struct instance *instance, const struct raw_code *code, uint32_t offset)
+{
+	struct v8_script script = script_of(code);
+	uint32_t line;
 
 	if (!(offset & V8_POSITION))
 		return offset;
-	if (code->parts[V8_PART_SCRIPT].bytes &&
-	    code->parts[V8_PART_SCRIPT].size == sizeof(script)) {
-		memcpy(&script, code->parts[V8_PART_SCRIPT].bytes, sizeof(script));
-		lines = lines_before(plan->vm.module->binary, &script, offset & ~V8_POSITION);
-	}
-	if (lines >= 0)
-		return lines + 1 + script.line_offset;
-	plan_warn(plan, "Some lines are unknown, because their script's source could not be read.");
-	return 0;
+	line = place_in_binary(instance->vm.module->binary, &script, offset & ~V8_POSITION).line;
+	if (!line)
+		instance_warn(instance, "Some lines are unknown, because their script's source "
+					"could not be read.");
+	return line;
 }
