@@ -148,8 +148,6 @@ static bool has_lost_its_anchor(const struct tracee *tracee)
 
 bool tracee_is_outdated(const struct tracee *tracee)
 {
-	if (tracee->choice.plan.outdated) /* LEGACY */
-		return true;
 	return tracee->choice.instance.status.outdated || has_lost_its_anchor(tracee);
 }
 

@@ -16,8 +16,6 @@ enum fit {
 struct offer {
 	enum command command;
 	enum source source;
-	/* LEGACY */
-	int (*plan)(struct plan *plan, const struct request *request, struct error *err);
 	/* Fills in the plan, or says why not and the cure. It reads vm->build and the target's
 	 * files, which need not be running; what differs between processes is left to attach(). */
 	int (*make)(struct plan *plan, const struct vm *vm, const struct request *request,

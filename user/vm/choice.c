@@ -93,11 +93,8 @@ static enum fit try_offer(const struct search *search, const struct match *match
 	*instance =
 		(struct instance){ match->vm, plan, request, .proc = match->vm.target->process };
 	if (builds_find(search->builds, adapter, &instance->vm, err) ||
-	    (plan->vm = instance->vm,
-	     offer->plan ? offer->plan(plan, request, err)
-			 : offer->make(plan, &instance->vm, request, err)) || /* LEGACY */
-	    check_plan(plan, &instance->vm, request, err) ||
-	    instance_attach(instance, err)) {
+	    offer->make(plan, &instance->vm, request, err) ||
+	    check_plan(plan, &instance->vm, request, err) || instance_attach(instance, err)) {
 		choice_free(search->choice);
 		return FIT_REFUSED;
 	}
@@ -108,8 +105,8 @@ static bool try_offers(struct search *search, const match_list *matches)
 {
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		vec_each(match, matches)
-			for (const struct offer *offer = match->adapter->offers;
-			     offer->plan || offer->make; offer++) {
+			for (const struct offer *offer = match->adapter->offers; offer->make;
+			     offer++) {
 				struct error later;
 				enum fit fit;
 

@@ -19,8 +19,6 @@ void instance_silence(struct instance *instance, const char *why)
 
 bool instance_is_exact(const struct instance *instance)
 {
-	if (instance->plan->incomplete) /* LEGACY */
-		return false;
 	return !instance->plan->sampler && !instance->status.silence &&
 	       !instance->status.incomplete;
 }
@@ -33,15 +31,6 @@ bool instance_read(const struct instance *instance, uint64_t address, void *buff
 	       !process_read(instance->proc, module->bias + address, buffer, size);
 }
 
-/* LEGACY */
-static void take_status(struct instance *instance)
-{
-	vec_each(warning, &instance->plan->warnings)
-		instance_warn(instance, "%s", *warning);
-	if (instance->plan->silence || instance->plan->watch)
-		instance_silence(instance, instance->plan->silence);
-}
-
 int instance_attach(struct instance *instance, struct error *err)
 {
 	const struct plan *plan = instance->plan;
@@ -50,15 +39,11 @@ int instance_attach(struct instance *instance, struct error *err)
 	vec_each(warning, &plan->warnings)
 		instance_warn(instance, "%s", *warning);
 	instance->status.notice = plan->notice ? xstrdup(plan->notice) : NULL;
-	take_status(instance); /* LEGACY */
 	return adapter_of(instance)->attach ? adapter_of(instance)->attach(instance, err) : 0;
 }
 
 void instance_poll(struct instance *instance)
 {
-	if (instance->plan->watch) /* LEGACY */
-		instance->plan->watch((struct plan *)instance->plan, instance->proc);
-	take_status(instance); /* LEGACY */
 	if (adapter_of(instance)->poll)
 		adapter_of(instance)->poll(instance);
 }
@@ -82,31 +67,17 @@ const struct frame *instance_describe(struct instance *instance, const struct ra
 {
 	const struct adapter *adapter = adapter_of(instance);
 
-	if (instance->plan->describe) { /* LEGACY */
-		const struct frame *frame = instance->plan->describe((struct plan *)instance->plan,
-								     code, instance->proc, symbols);
-
-		take_status(instance);
-		return frame;
-	}
 	return adapter->describe ? adapter->describe(instance, code, symbols)
 				 : describe_plainly(code, symbols);
 }
 
 bool instance_decodes_lines(const struct instance *instance)
 {
-	if (instance->plan->line) /* LEGACY */
-		return true;
 	return adapter_of(instance)->line;
 }
 
 uint32_t instance_line(struct instance *instance, const struct raw_code *code, uint32_t offset)
 {
-	if (instance->plan->line) { /* LEGACY */
-		offset = instance->plan->line((struct plan *)instance->plan, code, offset);
-		take_status(instance);
-		return offset;
-	}
 	return adapter_of(instance)->line ? adapter_of(instance)->line(instance, code, offset)
 					  : offset;
 }

@@ -45,10 +45,6 @@ enum unit plan_unit(const struct plan *plan, enum command command)
 
 void plan_free(struct plan *plan)
 {
-	if (plan->release) /* LEGACY */
-		plan->release(plan);
-	free(plan->state);   /* LEGACY */
-	free(plan->silence); /* LEGACY */
 	vec_each(op, &plan->ops)
 		free(op->name);
 	vec_each(reason, &plan->reasons)
@@ -61,11 +57,4 @@ void plan_free(struct plan *plan)
 	free(plan->config);
 	free(plan->notice);
 	*plan = (struct plan){ 0 };
-}
-
-/* LEGACY */
-void plan_silence(struct plan *plan, const char *why)
-{
-	free(plan->silence);
-	plan->silence = why ? xstrdup(why) : NULL;
 }

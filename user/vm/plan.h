@@ -27,8 +27,6 @@ struct op_name {
 	const char *tier; /* "specialized", "generic" or NULL */
 };
 
-struct raw_code;
-
 /* Sentences for the user, from malloc. */
 typedef VEC(char *) sentence_list;
 
@@ -53,21 +51,9 @@ struct plan {
 	sentence_list warnings;	 /* for the report of every process of this build */
 	char *notice;		 /* said on stderr before tracing starts, or NULL */
 
-	bool native;  /* its tallies hold native addresses */
-	bool batched; /* the VM writes its own events: timed by the CPU's counter, opcodes by number
-		       */
+	bool native;	   /* its tallies hold native addresses */
+	bool batched;	   /* the VM writes its own events, timed by the CPU's counter */
 	bool traces_exits; /* `trace` sees side exits too */
-
-	/* LEGACY: for adapters whose offers still have `plan` in place of `make`. */
-	struct vm vm;
-	char *silence;
-	bool outdated, incomplete;
-	void *state;
-	const struct frame *(*describe)(struct plan *plan, const struct raw_code *code,
-					const struct process *proc, struct symbols *symbols);
-	uint32_t (*line)(struct plan *plan, const struct raw_code *code, uint32_t offset);
-	void (*watch)(struct plan *plan, const struct process *proc);
-	void (*release)(struct plan *plan);
 };
 
 /* Sets the BPF object and allocates its zeroed config. */
@@ -79,6 +65,3 @@ void *plan_use(struct plan *plan, const char *object, size_t config_size);
 enum unit plan_unit(const struct plan *plan, enum command command);
 
 void plan_free(struct plan *plan);
-
-/* LEGACY */
-void plan_silence(struct plan *plan, const char *why);
