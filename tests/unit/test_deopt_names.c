@@ -35,6 +35,8 @@ START_TEST(each_index_gets_the_line_of_the_entry_before_it)
 	uint64_t seed = 1;
 	uint8_t table[2048] = { 0 }, *at = table;
 	int32_t starts[101] = { 0 }, lines[101] = { 0 };
+	struct plan plan = { .config = &(struct hotspot_config){ .number_bias = 0 } };
+	struct instance instance = { .plan = &plan };
 	struct raw_code code = { 0 };
 
 	for (int i = 1; i <= 100; i++) {
@@ -49,15 +51,16 @@ START_TEST(each_index_gets_the_line_of_the_entry_before_it)
 	code.parts[HOTSPOT_PART_LINES].bytes = (char *)table;
 	code.parts[HOTSPOT_PART_LINES].size = sizeof(table);
 	for (int i = 1; i <= 100; i++) {
-		ck_assert_int_eq(hotspot_line(NULL, &code, starts[i]), lines[i]);
-		ck_assert_int_eq(hotspot_line(NULL, &code, starts[i] - 1), lines[i - 1]);
+		ck_assert_int_eq(hotspot_line(&instance, &code, starts[i]), lines[i]);
+		ck_assert_int_eq(hotspot_line(&instance, &code, starts[i] - 1), lines[i - 1]);
 	}
 }
 
 START_TEST(noise_is_read_within_its_bounds)
 {
 	struct symbols symbols = { 0 };
-	struct plan plan = { 0 };
+	struct plan plan = { .config = &(struct hotspot_config){ .layout.symbol_body = 2 } };
+	struct instance instance = { .plan = &plan, .vm.module = &(struct module){ 0 } };
 	uint64_t seed = 2;
 
 	for (int round = 0; round < 5000; round++) {
@@ -72,12 +75,12 @@ START_TEST(noise_is_read_within_its_bounds)
 			code.parts[part].bytes = bytes;
 			code.parts[part].size = size;
 		}
-		hotspot_line(&plan, &code, round);
-		ck_assert_ptr_nonnull(hotspot_describe(&plan, &code, NULL, &symbols)->name);
-		ck_assert_str_eq(v8_describe(&plan, &code, NULL, &symbols)->name, "(anonymous)");
+		hotspot_line(&instance, &code, round);
+		ck_assert_ptr_nonnull(hotspot_describe(&instance, &code, &symbols)->name);
+		ck_assert_str_eq(v8_describe(&instance, &code, &symbols)->name, "(anonymous)");
 		free(bytes);
 	}
-	plan_free(&plan);
+	sentences_free(&instance.status.warnings);
 	symbols_free(&symbols);
 }
 
