@@ -34,11 +34,16 @@ class Build:
         return re.sub(r"[^\w.]+", "-", f"{self.version} {self.kind}".strip())
 
 
+def cases(builds, *arguments, **sources):
+    """The parameters of a test for each build that is to run, with `arguments` after the build."""
+    return [pytest.param(build, *arguments, id="-".join([str(build), *arguments]),
+                         marks=pytest.mark.matrix(build=build, sources=sources))
+            for build in builds if build.quick or RESULTS]
+
+
 def each(builds, **sources):
     """Runs a test on each build. `sources` has the source of each command that it proves."""
-    return pytest.mark.parametrize("build", [
-        pytest.param(build, id=str(build), marks=pytest.mark.matrix(build=build, sources=sources))
-        for build in builds if build.quick or RESULTS])
+    return pytest.mark.parametrize("build", cases(builds, **sources))
 
 
 class Results:

@@ -10,6 +10,7 @@ from harness import vm
 from sources import SCRIPTS, count_row
 
 RUBY = ["/usr/bin/ruby3.1", "--disable-gems", SCRIPTS / "server.rb"]
+ROUND_SECONDS = 100e-6  # of CPU time, when it is sampled
 
 
 @dataclass
@@ -29,7 +30,11 @@ class Server:
 
     def assert_counted(self, report, rounds, pid=None):
         if self.source == "sample":
-            assert (self.count(report, pid) > 0) == (rounds > 0)
+            # Ticks that came to nothing may have been this function's.
+            ticks = rounds * ROUND_SECONDS * report["rate"]
+            slack = 0.15 * ticks + 3 * ticks ** 0.5
+            assert ticks - slack - report["lost"] <= self.count(report, pid) <= ticks + slack
+            assert self.count(report, pid) >= ticks / 2
         else:
             assert self.count(report, pid) == rounds, report["warnings"]
             assert report["lost"] == 0

@@ -11,6 +11,7 @@ import pytest
 from harness import WORKLOADS, vm
 
 STEP = 3000
+SAMPLED_SECONDS = 0.2  # of CPU time, in a step of step.py
 SCRIPTS = WORKLOADS / "sources"
 
 
@@ -27,7 +28,7 @@ class Source:
     script: str
     command: str
     flags: tuple
-    row: str  # what each step adds STEP to; for samples, a function that must show
+    row: str  # what each step adds STEP to; for samples, the function that takes its time
 
     def argv(self, program=None, *arguments):
         return [program or self.program(), str(SCRIPTS / self.script), *arguments]
@@ -38,7 +39,8 @@ class Source:
     def assert_counted(self, report, steps=1):
         assert report["source"] == self.name
         if self.name == "sample":
-            assert self.count(report) > 0
+            ticks = steps * SAMPLED_SECONDS * report["rate"] * report["coverage"]
+            assert self.count(report) == pytest.approx(ticks, rel=0.25)
         else:
             assert self.count(report) == steps * STEP, report["warnings"]
 

@@ -18,6 +18,16 @@ def middle(n):
 input("ready\\n")
 for n in range(200): list(middle(n))
 input("done\\n")"""
+SHARES = """
+from time import thread_time
+big, spent = 3 ** 20000, [0, 0]
+def power(): return big ** 2
+def search(zeros=[0] * 20000): return 1 in zeros
+input("ready\\n")
+while sum(spent) < 0.8:
+    for index, work in enumerate((power, search)):
+        start = thread_time(); work(); spent[index] += thread_time() - start
+input(f"{spent[0] / sum(spent)}\\n")"""
 
 
 def assert_backtraces(procs, python, env=None):
@@ -65,6 +75,19 @@ def test_calls_and_opcodes_match_arithmetic(procs, build):
     steps, _ = parse(counted(procs, python, "trace").text())
     assert [(step["event"], step["depth"]) for step in steps if step.get("name") == "leaf"] == [
         ("enter", 2), ("exit", 2)] * 200
+
+
+@each(BUILDS, ops="sample")
+def test_sampled_opcodes_have_their_true_shares(procs, build):
+    python = make_python(build.make, procs.folder)
+    target = procs.target([*python.argv, "-c", SHARES], env=python.env)
+    tracer = procs.attach("ops", target, "--by", "function", "--rate", 4000, "--max-overhead", 100)
+    share = float(target.go())
+    samples = totals(tracer.report()["ops"], lambda row: (row["function"], row["name"][:8]))
+    sampled = [samples[key] / sum(samples.values()) for key in (
+        ("power", "BINARY_P" if build.version in ("3.9", "3.10") else "BINARY_O"),
+        ("search", "CONTAINS"))]
+    assert sampled == pytest.approx([share, 1 - share], abs=0.03)
 
 
 def verdict(procs, python, command, layout):

@@ -11,7 +11,7 @@ import pytest
 
 from deopt_vms import (DIVING, JAVAS, LAZY, PROGRAM, compile_java, frames, java_command,
                        java_frames, marked_line, places, steady)
-from harness import totals, vmscope
+from harness import WORKLOADS, totals, vmscope
 from matrix import each
 
 LOGGED = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=hotspot.log"]
@@ -208,3 +208,19 @@ def test_a_hotspot_that_lacks_a_field_is_refused_by_name(procs):
     done = altered(procs, b"_orig_pc_offset\0", b"_some_pc_offset\0")
     assert done.returncode == 1
     assert re.search(r"java 17\.[\d.]+\) cannot be read: .*nmethod._orig_pc_offset", done.stderr)
+
+
+@each(JAVAS, stacks="sample")
+def test_samples_need_no_flag_and_have_the_methods_lines(procs, build):
+    source = WORKLOADS / "JitHot.java"
+    subprocess.run(["javac", "--release", "11", "-d", procs.folder, source], check=True)
+    target = procs.target([*build.make(), "-Xbatch", "-cp", procs.folder, "JitHot"])
+    tracer = procs.attach("stacks", target, "--rate", 997)
+    assert target.go() == "done"
+    report = tracer.report()
+    callers = [("JitHot.outer", marked_line(source, "outer")),
+               ("JitHot.main", marked_line(source, "main"))]
+    loop = marked_line(source, "loop")
+    right = totals(report["stacks"], lambda row: places(row) in (
+        [("JitHot.hot", line), *callers] for line in (loop, loop + 1)))
+    assert right[True] >= 0.9 * 0.6 * report["rate"] and right.get(False, 0) <= 0.03 * right[True]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from deopt_vms import node
-from harness import PHP_JIT, WORKLOADS, conda, eventually, vm
+from harness import PHP_JIT, WORKLOADS, conda, eventually, totals, vm
 
 MOST_BYTES = 256 << 20
 LIES = 300  # ROUNDS in liar.c
@@ -126,5 +126,8 @@ def test_a_forged_block_in_an_sdk_vm(procs, command, flags, lie):
     toy.go(f"lie {lie}")
     report = tracer.report()
     assert report["tracer_peak_bytes"] < MOST_BYTES
+    seen = totals(report[command])
+    print(seen, report["exact"], report["warnings"], report["losses"])
     if lie < 2:
         assert not report["exact"]
+    assert 0

@@ -1,42 +1,58 @@
-"""Runs every cell of the README's table of VMs and commands, with the source that it names."""
+"""A launched run of every command, from every source, on each kind of VM."""
 import json
 import re
 import subprocess
 
 import pytest
 
-from harness import PHP_JIT, ROOT, WORKLOADS, conda, vm, vmscope
+from harness import PHP_JIT, WORKLOADS, conda, totals, vm, vmscope
+from matrix import Build, cases
 
-# Each calls `work` N times; for a JIT, the last arguments break an assumption.
+# Each calls `work` N times, which adds; for a JIT, the last arguments break an assumption.
 LUA = "local function work(x) return x + x end for i = 1, N do work(i < N and i or 0.5) end"
-PYTHON = "def work(x): return x + x\nfor i in range(N): work(i)"
-RUBY = "def work(x) = x + x; N.times { |i| work(i < N - 9 ? i : 2**62 - 1) }"
-PHP = ("<?php function work($x) { return $x + $x; }"
-       "for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);")
-TCL = "proc work {x} { expr {$x + $x} }; for {set i 0} {$i < N} {incr i} { work $i }"
-NODE = "function work(x) { return x + x } for (let i = 1; i <= N; i++) work(i < N ? i : 'a')"
-VMS = {
-    "the SDK": lambda command: ([vm("luajit" if command == "exits" else "lua")], LUA),
-    "CPython 3.11 to 3.15": lambda _: (["/usr/bin/python3.11", "-S"], PYTHON),
-    "Ruby 3.4, 4.0": lambda command: ([conda("ruby-4.0", "ruby"), "--disable-gems",
-                                       *["--yjit"] * (command == "exits")], RUBY),
-    "Ruby 3.1 (Debian)": lambda _: (["/usr/bin/ruby3.1", "--disable-gems"], RUBY),
-    "PHP 8.5": lambda command: ([conda("php-8.5", "php"), *PHP_JIT * (command == "exits")], PHP),
-    "PHP 8.2 (Debian)": lambda _: (["/usr/bin/php8.2"], PHP),
-    "Lua 5.4": lambda _: (["lua5.4"], LUA),
-    "Tcl 8.6 with DTrace": lambda _: ([vm("tclsh")], TCL),
-    "Node 20, 26": lambda _: ([conda("nodejs-26", "node"), "--perf-basic-prof",
-                               "--no-concurrent-recompilation", "--no-concurrent-osr"], NODE),
+CODE = {
+    "Lua": LUA,
+    "Any with the SDK": LUA,
+    "CPython": "def work(x): return x + x\nfor i in range(N): work(i)",
+    "Ruby": "def work(x) = x + x; N.times { |i| work(i < N - 9 ? i : 2**62 - 1) }",
+    "PHP": "<?php function work($x) { return $x + $x; }"
+           "for ($i = 1; $i <= N; $i++) work($i < N ? $i : 0.5);",
+    "Tcl": "proc work {x} { expr {$x + $x} }; for {set i 0} {$i < N} {incr i} { work $i }",
+    "Node": "function work(x) { return x + x } for (let i = 1; i <= N; i++) work(i < N ? i : 'a')",
 }
+ADDS = re.compile(r"(ZEND_)?ADD|add|opt_plus|BINARY_OP_ADD_INT")
+NODE_FLAGS = ["--perf-basic-prof", "--no-concurrent-recompilation", "--no-concurrent-osr"]
 
 
-def cells():
-    lines = (ROOT / "README.md").read_text().split("## What it can trace\n\n")[1].split("\n\n")[0]
-    head, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]]
-                      for line in lines.splitlines())
-    return [(re.sub(r"Any VM with |\[|\]\(.*?\)", "", row[0]), command, source)
-            for row in rows for command, cell in zip(head[1:], row[1:])
-            for source in cell.split(", ") if source]
+def cells(name, version, kind, make, **sources):
+    """`make` gives the argv for a command."""
+    return [case for command, listed in sources.items() for source in listed.split()
+            for case in cases([Build(name, version, kind, True, make)], command, source,
+                              **{command: source})]
+
+
+CELLS = [
+    *cells("Any with the SDK", "any", "", lambda job: [vm("luajit" if job == "exits" else "lua")],
+           ops="sdk", calls="sdk", exits="sdk", stacks="sdk", trace="sdk"),
+    *cells("CPython", "3.11", "Debian 12", lambda _: ["/usr/bin/python3.11", "-S"],
+           ops="sample uprobe", calls="uprobe", stacks="sample", trace="uprobe"),
+    *cells("Ruby", "4.0", "conda-forge",
+           lambda job: [conda("ruby-4.0", "ruby"), "--disable-gems", *["--yjit"] * (job == "exits")],
+           ops="sample uprobe", calls="uprobe", exits="uprobe", stacks="sample", trace="uprobe"),
+    *cells("Ruby", "3.1", "Debian 12", lambda _: ["/usr/bin/ruby3.1", "--disable-gems"],
+           ops="sample uprobe", calls="uprobe", stacks="sample", trace="uprobe"),
+    *cells("PHP", "8.5", "", lambda job: [conda("php-8.5", "php"), *PHP_JIT * (job == "exits")],
+           ops="sample", exits="uprobe", stacks="sample"),
+    *cells("PHP", "8.2", "Debian 12", lambda _: ["/usr/bin/php8.2"],
+           ops="sample", calls="usdt", stacks="sample", trace="usdt"),
+    *cells("Lua", "5.4", "Debian 12", lambda _: ["lua5.4"], ops="sample uprobe", stacks="sample"),
+    *cells("Tcl", "8.6", "with DTrace", lambda _: [vm("tclsh")],
+           ops="usdt", calls="usdt", trace="usdt"),
+    *cells("Node", "26", "", lambda _: [conda("nodejs-26", "node"), *NODE_FLAGS],
+           exits="uprobe", stacks="sample"),
+    *cells("Java", "17", "Debian 12", None,
+           calls="usdt", exits="uprobe", stacks="sample", trace="usdt"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -46,20 +62,25 @@ def classes(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name,command,source", cells())
-def test_cell(request, tmp_path, name, command, source):
+def is_in_the_workload(frame):
+    """A perf map has a function's file in its name."""
+    return re.search(r"/work\b|^Work.java$", frame["file"] or frame["name"])
+
+
+@pytest.mark.parametrize("build,command,source", CELLS)
+def test_cell(request, tmp_path, build, command, source):
     sampled = source == "sample" or command == "stacks"
     rounds = 3000000 if sampled else 300000 if command == "exits" else 1000
-    if name == "Java 17":
+    rounds *= 30 if sampled and build.vm in ("Java", "Node") else 1
+    if build.vm == "Java":
         flags = ["-XX:+DTraceMethodProbes"] if source == "usdt" else ["-Xbatch"]
         argv = ["java", *flags, "-cp", request.getfixturevalue("classes"), "Work", rounds]
     else:
-        argv, code = VMS[name](command)
-        (tmp_path / "work").write_text(re.sub(r"\bN\b", str(rounds), code))
-        argv.append(tmp_path / "work")
+        (tmp_path / "work").write_text(re.sub(r"\bN\b", str(rounds), CODE[build.vm]))
+        argv = [*build.make(command), tmp_path / "work"]
     output = tmp_path / "out"
     done = vmscope(command, "--source", source, *["--rate", 5000] * sampled, "-o", output,
-                   *["--function", "Work.work"] * ((name, command) == ("Java 17", "trace")),
+                   *["--function", "Work.work"] * ((build.vm, command) == ("Java", "trace")),
                    "--format", "text" if command == "trace" else "json", "--", *argv, cwd=tmp_path,
                    env={"PATH": "/usr/bin:/bin", "USE_ZEND_DTRACE": str(int(source == "usdt"))})
     assert done.returncode == 0 and f"source {source}" in done.stderr, done.stderr
@@ -69,6 +90,9 @@ def test_cell(request, tmp_path, name, command, source):
     rows = json.loads(output.read_text())[command]
     if command == "calls":
         assert [row["count"] for row in rows if row["name"].endswith("work")] == [rounds]
+    elif command == "ops":
+        adds = totals(rows, lambda row: bool(ADDS.fullmatch(row["name"])))
+        assert adds[True] >= (0.005 * adds[False] if sampled else 0.95 * rounds)
     else:
-        least = rounds if command == "ops" and not sampled else 1
-        assert sum(row["count"] for row in rows) >= least
+        own = totals(rows, lambda row: any(map(is_in_the_workload, row["stack"])))
+        assert own[True] >= (max(30, own.get(False, 0) / 2) if sampled else 1)

@@ -6,7 +6,7 @@ public class JitHot {
 
     static int hot(int n) {
         int x = 1;
-        for (int i = 0; i < n; i++)
+        for (int i = 0; i < n; i++) // @loop
             x = (x * 1103515245 + i) ^ (x >>> 7);
         return x;
     }
@@ -15,7 +15,7 @@ public class JitHot {
         var threads = ManagementFactory.getThreadMXBean();
         long end = threads.getCurrentThreadCpuTime() + (long) (seconds * 1e9);
         while (threads.getCurrentThreadCpuTime() < end)
-            sum += hot(n);
+            sum += hot(n); // @outer
     }
 
     public static void main(String[] args) throws Exception {
@@ -23,7 +23,7 @@ public class JitHot {
         System.out.println("ready");
         for (int c; (c = System.in.read()) >= 0;)
             if (c == '\n') {
-                outer(0.6, 1000000);
+                outer(0.6, 1000000); // @main
                 System.out.println("done");
             }
     }

@@ -6,10 +6,10 @@
 #include <unistd.h>
 #include <sys/utsname.h>
 
+#include "arch/uprobe.h"
 #include "base/text.h"
 #include "capture/options.h"
 #include "elf/usdt.h"
-#include "elf/emulated.h"
 #include "probe/calibrate.h"
 #include "vm/choice.h"
 
@@ -77,7 +77,7 @@ static uint64_t event_cost_ns(const struct survey *survey, const struct instance
 		return hits * survey->cost.trap_ns;
 	vec_each(site, &plan->sites)
 		sum += survey->cost.trap_ns +
-		       (x86_is_emulated(instance->vm.module->binary, site->address)
+		       (uprobe_effect(instance->vm.module->binary, site->address) == UPROBE_EMULATED
 				? 0
 				: survey->cost.step_ns);
 	return hits * sum / plan->sites.count;

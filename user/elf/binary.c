@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "elf/arch/x86.h"
 #include "elf/file.h"
 
 #define MAX_SEGMENTS 256
@@ -26,7 +27,7 @@ static bool header_is_sound(int fd, Elf64_Ehdr *header)
 	return pread(fd, header, sizeof(*header), 0) == sizeof(*header) &&
 	       !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
 	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
-	       header->e_machine == EM_X86_64 && header->e_phnum <= MAX_SEGMENTS &&
+	       header->e_machine == MACHINE && header->e_phnum <= MAX_SEGMENTS &&
 	       header->e_shnum <= MAX_SECTIONS && (header->e_shnum || !header->e_shoff);
 }
 
@@ -38,7 +39,7 @@ struct binary *binary_open(int fd, const char *name, struct error *err)
 	bin->fd = fd;
 	elf_version(EV_CURRENT);
 	if (!header_is_sound(fd, &header) || !elf_of(bin)) {
-		error_set(err, "%s is not an x86-64 ELF program or library", name);
+		error_set(err, "%s is not an " MACHINE_NAME " ELF program or library", name);
 		binary_close(bin);
 		return NULL;
 	}

@@ -1,4 +1,5 @@
 /* What the dynamic linker will fill in, as far as it leads into the same file. */
+#include "elf/arch/x86.h"
 #include "elf/file.h"
 
 #define MAX_TLS_SLOTS 4096
@@ -26,19 +27,19 @@ static void add_relocation(struct binary *bin, const GElf_Rela *entry, Elf_Data 
 		return;
 	found.value += symbol.st_value;
 	switch (GELF_R_TYPE(entry->r_info)) {
-	case R_X86_64_RELATIVE:
-	case R_X86_64_64:
-	case R_X86_64_GLOB_DAT:
-	case R_X86_64_JUMP_SLOT:
+	case RELOCATION_RELATIVE:
+	case RELOCATION_ABSOLUTE:
+	case RELOCATION_DATA:
+	case RELOCATION_CALL:
 		vec_push(&bin->relocations, found);
 		break;
-	case R_X86_64_TPOFF64:
+	case RELOCATION_TLS_DISTANCE:
 		add_tls_slot(bin, TLS_SLOT_DISTANCE, found);
 		break;
-	case R_X86_64_TLSDESC:
+	case RELOCATION_TLS_DESCRIPTOR:
 		add_tls_slot(bin, TLS_SLOT_DESCRIPTOR, found);
 		break;
-	case R_X86_64_DTPMOD64:
+	case RELOCATION_TLS_MODULE:
 		/* With no symbol, the linker has written the offset itself. */
 		if (index || !binary_read(bin, found.address + sizeof(uint64_t), &found.value,
 					  sizeof(found.value)))

@@ -6,7 +6,7 @@
 
 struct usdt_site {
 	char *provider, *name;
-	char *arguments;    /* as the assembler wrote them, such as "8@%rdi -4@16(%rsp)" */
+	char *arguments;    /* as the assembler wrote them: see arch/usdt_args.h */
 	uint64_t address;   /* link-time */
 	uint64_t semaphore; /* link-time; 0 if there is none */
 };

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "elf/arch/x86.h"
 #include "elf/debug.h"
 #include "proc/libraries.h"
 
@@ -126,7 +127,8 @@ int target_from_process(struct target *target, const struct process *proc, struc
 			code = add_mapped(target, map, err);
 	mappings_free(&maps);
 	if (!code && !target->modules.count)
-		code = fail(err, -ESRCH, "PID %d runs no x86-64 program, or has just ended",
+		code = fail(err, -ESRCH,
+			    "PID %d runs no " MACHINE_NAME " program, or has just ended",
 			    proc->pid);
 	if (code)
 		target_free(target);

@@ -1,12 +1,16 @@
 # A threaded, pre-fork server. It obeys the toy VM's commands, "COMMAND A B", and answers "done".
 # Each round calls `inner` once, which runs `%` once. With "calls", Ruby fires its method probes;
-# with "stacks", a round takes long enough to be sampled.
+# with "stacks", a round takes 100 microseconds of CPU time.
 TracePoint.new(:call, :return) {}.enable if ARGV[0] == "calls"
-TURNS = ARGV[0] == "stacks" ? 2000 : 0
+SAMPLED = ARGV[0] == "stacks"
+
+def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :microsecond)
 
 def inner(round)
-  turn = 0
-  turn += 1 while turn < TURNS
+  if SAMPLED
+    start = cpu_time
+    nil while cpu_time - start < 100
+  end
   round % 2
 end
 

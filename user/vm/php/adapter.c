@@ -162,18 +162,40 @@ static const struct offer offers[] = {
 ADAPTER(php, .detect = detect, .inspect = inspect, .offers = offers, .attach = attach,
 	.poll = poll_process, .describe = php_describe);
 
-/* PHP's own probes are used where it has them, unless --source asks for these. */
-static bool detect_for_calls(struct vm *vm, const struct request *request)
+static bool has_own_probes(const struct vm *vm)
 {
 	struct symbol unused;
 
+	return binary_export(vm->module->binary, "dtrace_execute_ex", &unused);
+}
+
+static bool fires_own_probes(const struct vm *vm)
+{
+	char *setting = target_getenv(vm->target, "USE_ZEND_DTRACE");
+	bool is_on = setting && strtol(setting, NULL, 10);
+
+	free(setting);
+	return is_on && has_own_probes(vm);
+}
+
+/* PHP's own probes are fewer, so they are used where they fire, unless --source asks for these. */
+static bool detect_for_calls(struct vm *vm, const struct request *request)
+{
 	return follows_frames(request->command) && detect(vm, request) &&
-	       (request->source == SOURCE_UPROBE ||
-		!binary_export(vm->module->binary, "dtrace_execute_ex", &unused));
+	       (request->source == SOURCE_UPROBE || !fires_own_probes(vm));
+}
+
+static int plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,
+		      struct error *err)
+{
+	if (request->source != SOURCE_UPROBE && has_own_probes(vm))
+		plan->notice = xstrdup("PHP's own call probes stay silent unless it starts with "
+				       "USE_ZEND_DTRACE=1, so uprobes are used instead");
+	return php_plan_calls(plan, vm, request, err);
 }
 
 static const struct offer call_offers[] = {
-	{ COMMAND_CALLS, SOURCE_UPROBE, .make = php_plan_calls },
+	{ COMMAND_CALLS, SOURCE_UPROBE, .make = plan_calls },
 	{ 0 },
 };
 

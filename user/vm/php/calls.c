@@ -10,9 +10,8 @@
 #define MAX_STEPS 256
 #define MAX_SETUP_STEPS 4096
 #define MAX_HANDLERS 32 /* of one opcode */
-#define SPEC_START_MASK                                                          \
-	0xffff /* an opcode's entry in `specs`: its first label, and rules above \
-		*/
+/* An opcode's entry in `specs` has its first label, and rules above that. */
+#define SPEC_START_MASK 0xffff
 
 static const struct {
 	const char *name, *program;

@@ -17,8 +17,7 @@
 
 #define MAX_TEXT_BYTES (256 << 20)
 #define MAX_FUNCTION_BYTES (256 << 10)
-#define MAX_HELPER_BYTES 512 /* vm_push_frame() and rb_vm_pop_frame(), where they are not inlined \
-			      */
+#define MAX_HELPER_BYTES 512 /* vm_push_frame() or rb_vm_pop_frame(), if not inlined */
 #define MAX_STEPS 128	     /* from the addition to the store */
 #define MAX_SITES 256
 #define FRAME_FLAGS 0xfff /* the bits that come with a kind */
