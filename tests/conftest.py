@@ -19,6 +19,12 @@ def pytest_configure(config):
     config.pluginmanager.register(Results())
 
 
+def pytest_collection_modifyitems(items):
+    """A test that only the full matrix has a build for is left out, not skipped."""
+    items[:] = [item for item in items if not any(
+        "empty parameter set" in mark.kwargs.get("reason", "") for mark in item.own_markers)]
+
+
 def tally(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (

@@ -14,7 +14,7 @@ PROGRAM = WORKLOADS / "Deopts.java"
 # For the scenarios "warm" and "deep": only their methods are compiled, and no frame is hidden.
 DIVING = ["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=compileonly,Deopts::descend",
           "-XX:CompileCommand=compileonly,Deopts::probe", "-XX:+UnlockDiagnosticVMOptions",
-          "-XX:+ShowHiddenFrames"]
+          "-XX:+ShowHiddenFrames", "-XX:InterpreterProfilePercentage=0"]
 LAZY = "code invalidated (lazy)"
 
 

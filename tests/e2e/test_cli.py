@@ -135,7 +135,7 @@ def test_a_reason_on_a_vm_that_gives_none_points_to_the_opcodes():
 @pytest.mark.parametrize("flags", [["--function", "nowhere"], ["--tid", 1], ["--on-exit"]])
 def test_a_filter_that_hides_a_whole_trace_is_named(flags):
     done = vmscope("trace", *flags, "--", vm("toy"), "run 3")
-    assert done.stdout == "" and re.search(f"note: .*, (so|and) {flags[0]} ", done.stderr)
+    assert done.stdout == "done\n" and re.search(f"note: .*, (so|and) {flags[0]} ", done.stderr)
 
 
 @pytest.mark.parametrize("command", ["stacks", "top", "serve", "info", "trace"])

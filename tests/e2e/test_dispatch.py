@@ -108,7 +108,7 @@ def test_pairs_follow_the_loop(procs):
 
 def test_attaching_is_governed_by_default(procs):
     target = procs.target(["lua5.4", LOOP])
-    tracer = procs.attach("ops", target)
+    tracer = procs.attach("ops", target, "--source", "uprobe")
     target.go("150000000")
     report = tracer.report()
     counts = totals(report["ops"])
@@ -118,12 +118,12 @@ def test_attaching_is_governed_by_default(procs):
 
 
 def test_by_function_is_refused(procs):
-    done = vmscope("ops", "-p", procs.target(["lua5.4", LOOP]).pid, "--by", "function")
+    done = vmscope("ops", "-p", procs.target(["lua5.4", LOOP]).pid, "--exact", "--by", "function")
     assert done.returncode == 1
     assert "cannot count by function" in done.stderr
 
 
 def test_another_version_is_refused_by_name(procs):
-    done = vmscope("ops", "-p", procs.target(["lua5.3", LOOP]).pid)
+    done = vmscope("ops", "-p", procs.target(["lua5.3", LOOP]).pid, "--exact")
     assert done.returncode == 1
     assert re.search(r"lua 5\.3\.\d", done.stderr)

@@ -122,7 +122,7 @@ def test_a_deep_stack_is_the_vms_own_backtrace(procs, classes, build):
 def test_a_stack_that_is_too_deep_is_cut_and_has_not_failed(procs, classes):
     report, row, said = dive(procs, classes, "--depth", 20)
     assert frames(row) == said[:20] and row["truncated"]
-    assert list(report["truncations"]) == ["depth"]
+    assert list(report["cuts"]) == ["depth"]
 
 
 @each([build for build in JAVAS if not build.kind], exits="uprobe")

@@ -8,6 +8,7 @@ import pytest
 
 from deopt_vms import node
 from harness import PHP_JIT, WORKLOADS, conda, eventually, totals, vm
+from toy import expected
 
 MOST_BYTES = 256 << 20
 LIES = 300  # ROUNDS in liar.c
@@ -126,8 +127,13 @@ def test_a_forged_block_in_an_sdk_vm(procs, command, flags, lie):
     toy.go(f"lie {lie}")
     report = tracer.report()
     assert report["tracer_peak_bytes"] < MOST_BYTES
-    seen = totals(report[command])
-    print(seen, report["exact"], report["warnings"], report["losses"])
-    if lie < 2:
-        assert not report["exact"]
-    assert 0
+    seen, truth = totals(report[command]), expected(command, 100)
+    if flags:  # the last opcode has no next
+        truth["ADD"] -= 1
+    if lie == 0 or command == "ops" and lie > 1:  # it spoils no count
+        assert seen == truth
+    elif lie == 4:  # it spoils only the names
+        assert sum(seen.values()) == sum(truth.values()) and not seen.keys() & truth.keys()
+    else:  # the calls are gone, and none is made up
+        assert seen == {}
+    assert report["exact"] == (lie > 2 or lie == 2 and command == "ops")

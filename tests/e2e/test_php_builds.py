@@ -6,12 +6,13 @@ import subprocess
 import pytest
 
 from e2e.test_php import EXITS, LINES, SCENES, exits_by_line, logged_exits, names, sample, share
-from harness import PATIENCE, PHP_JIT, conda, totals
+from harness import PATIENCE, PHP_JIT, conda, totals, vmscope
 from matrix import Build, each
 from phps import BUILDS, LOG_EXITS, SCRIPTS, SERVERS, embedded
 from traces import fib_depths, parse
 
 BUSY = SCRIPTS / "busy.php"
+WITH_REGISTERS = [build for build in BUILDS if build.version != "8.1"]
 DENSE = ["--rate", 2000, "--max-overhead", 100]
 
 
@@ -105,9 +106,20 @@ def check_calls(procs, argv, env=None):
     assert rows["in_fiber"]["total_ns"] >= 5 * 4e6
 
 
-@each(BUILDS, calls="uprobe")
+@each(WITH_REGISTERS, calls="uprobe")
 def test_calls_equal_the_scripts_own_counts(procs, build):
     check_calls(procs, build.make(procs.folder))
+
+
+def test_info_says_why_a_build_has_no_calls():
+    assert "global registers" in vmscope("info", conda("php-8.1", "php")).stdout
+
+
+def test_calls_need_no_variable_where_phps_own_probes_would_be_silent(procs):
+    target = procs.target([*BUILDS[2].make(procs.folder), SCRIPTS / "calls.php"])
+    tracer = procs.attach("calls", target, "--exact")
+    own = json.loads(target.go())
+    assert totals(tracer.report()["calls"])["fib"] == own["counts"]["fib"]
 
 
 def test_calls_count_once_where_the_executor_is_hooked(procs):
@@ -122,12 +134,12 @@ def test_calls_of_compiled_code_are_said_to_be_missing(procs):
     assert not report["exact"] and "opcache.jit=disable" in str(report["warnings"])
 
 
-@each(BUILDS, trace="uprobe")
+@each(WITH_REGISTERS, trace="uprobe")
 def test_a_trace_nests_as_the_calls_do(procs, build):
     target = procs.target([*build.make(procs.folder), SCRIPTS / "calls.php"])
     tracer = procs.attach("trace", target, "--exact", "--source", "uprobe")
     target.go()
-    steps = [event for event in parse(tracer.text())[0] if event.get("function") == "fib"]
+    steps = [event for event in parse(tracer.text())[0] if event.get("name") == "fib"]
     assert [(step["event"], step["depth"]) for step in steps] == fib_depths(10, steps[0]["depth"])
 
 

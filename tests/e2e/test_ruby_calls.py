@@ -78,6 +78,14 @@ def test_calls_are_the_same_whatever_trace_points_the_program_has(procs, events,
     assert report["exact"] and report["source"] == "uprobe"
 
 
+def test_calls_need_no_flag_where_links_close_slowly(procs):
+    target = procs.target(ruby("3.1", "cart.rb"))
+    tracer = procs.attach("calls", target, "--max-overhead", 50, env={"VMSCOPE_LINKS": "perf"})
+    assert target.go() == "55"
+    assert totals(tracer.report()["calls"])["Object#fib"] == FIB_10
+    assert "holds only over a longer time" in tracer.log
+
+
 def test_mapping_rubys_own_probes_is_warned_of(procs):
     target = procs.target(ruby("3.1", "cart.rb"))
     done = vmscope("calls", "-p", target.pid, "-d", 0.05, "--probe",

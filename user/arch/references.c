@@ -55,6 +55,21 @@ void references_to(struct binary *bin, uint64_t address, address_list *insns)
 	search(bin, address, false, insns);
 }
 
+void references_to_export(struct binary *bin, uint64_t address, address_list *insns)
+{
+	size_t count, slots = 0;
+	const struct relocation *all = binary_relocations(bin, &count);
+
+	for (size_t i = 0; i < count && slots < MAX_COPIES; i++) {
+		if (all[i].value != address || !binary_got_holds(bin, all[i].address))
+			continue;
+		search(bin, all[i].address, false, insns);
+		slots++;
+	}
+	if (!slots)
+		search(bin, address, false, insns);
+}
+
 /* The stub that jumps through a slot of the GOT, or 0. Stubs are aligned, and only a landing
  * pad can come before the jump. */
 static uint64_t stub_of(struct binary *bin, uint64_t slot)

@@ -8,6 +8,9 @@
  * or leads there. A short jump is not found. */
 void references_to(struct binary *bin, uint64_t address, address_list *insns);
 
+/* The same for an exported variable, which a library may reach through its GOT. */
+void references_to_export(struct binary *bin, uint64_t address, address_list *insns);
+
 /* Appends each call of a function, and each tail call: direct, through the PLT or through the GOT.
  */
 void references_calls(struct binary *bin, uint64_t function, address_list *insns);

@@ -7,6 +7,7 @@
 
 /* Each perf link takes tens of milliseconds to close, one after another, with its trap live. */
 #define MANY_PERF_LINKS 16
+#define MOST_GOVERNED_PERF_LINKS 64 /* enough for the calls of each VM, and not for its opcodes */
 
 /* A VM stamps its batches with the CPU's counter; BPF stamps the others. */
 static uint64_t (*event_clock(const struct window *window))(void)
@@ -40,16 +41,18 @@ static int check_links(const struct window *window, double budget, struct error 
 
 	if (!closes_slowly(window))
 		return 0;
-	if (budget > 0)
+	if (budget > 0 && plan->sites.count > MOST_GOVERNED_PERF_LINKS)
 		return fail_hint(
 			err, -ENOTSUP,
 			"--exact accepts the cost; Linux 6.10 and later can hold the budget",
 			"this needs %zu probes, and this kernel closes them too slowly to stay "
 			"under an overhead budget",
 			plan->sites.count);
-	log_line("this kernel takes about %zu s to remove the %zu probes; the report comes first, "
-		 "and the target stays slow until they are gone",
-		 plan->sites.count / 16 + 1, plan->sites.count);
+	log_line("this kernel takes about %zu s to remove the %zu probes%s, and the target stays "
+		 "slow until they are gone",
+		 plan->sites.count / 16 + 1, plan->sites.count,
+		 budget > 0 ? "; the budget holds only over a longer time"
+			    : "; the report comes first");
 	return 0;
 }
 

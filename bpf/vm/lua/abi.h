@@ -38,7 +38,8 @@ struct lua_layout {
 	__u16 mainthread;
 	struct {
 		__u16 size, func, previous, savedpc, callstatus;
-		__u16 tail, hooked, finalizing; /* bits of callstatus; in 5.1 that counts tail calls */
+		__u16 tail, hooked,
+			finalizing; /* bits of callstatus; in 5.1 that counts tail calls */
 	} call;
 	struct {
 		__u16 size, tt;

@@ -1,10 +1,14 @@
-/* What BPF sends of a function, in Lua and in LuaJIT. Functions have no names of their own there: as
- * in the VM's backtraces, one is called what its caller called it. */
+/* What BPF sends of a function, in Lua and in LuaJIT. Functions have no names of their own there:
+ * as in the VM's backtraces, one is called what its caller called it. */
 #pragma once
 
 #include <linux/types.h>
 
-enum lua_part { LUA_PART_NAME, LUA_PART_SOURCE, LUA_PART_FACTS };
+enum lua_part {
+	LUA_PART_NAME,
+	LUA_PART_SOURCE,
+	LUA_PART_FACTS
+};
 
 /* Names that are in no string of the program. */
 enum lua_word {

@@ -108,8 +108,8 @@ static __always_inline bool name_from_setter(struct naming *naming, const struct
 	struct name *name = &naming->name;
 
 	if (gives == LUA_GIVES_EITHER_KEY)
-		gives = instruction & vm.layout.constant_key ? LUA_GIVES_CONSTANT_KEY :
-							       LUA_GIVES_REGISTER_KEY;
+		gives = instruction & vm.layout.constant_key ? LUA_GIVES_CONSTANT_KEY
+							     : LUA_GIVES_REGISTER_KEY;
 	naming->pc = naming->setter;
 	naming->reg = gives == LUA_GIVES_REGISTER ? OPERAND_B(instruction) : OPERAND_C(instruction);
 	if (gives == LUA_GIVES_REGISTER)
@@ -117,7 +117,8 @@ static __always_inline bool name_from_setter(struct naming *naming, const struct
 	if (naming->is_key && gives != LUA_GIVES_CONSTANT)
 		return false;
 	if (gives != LUA_GIVES_NONE && gives != LUA_GIVES_CONSTANT)
-		name->word = gives == LUA_GIVES_INTEGER_KEY ? LUA_WORD_INTEGER_KEY : LUA_WORD_UNKNOWN;
+		name->word =
+			gives == LUA_GIVES_INTEGER_KEY ? LUA_WORD_INTEGER_KEY : LUA_WORD_UNKNOWN;
 	if (gives == LUA_GIVES_CONSTANT || gives == LUA_GIVES_GLOBAL)
 		name->text = constant_text(caller, OPERAND(instruction, bx));
 	else if (gives == LUA_GIVES_CONSTANT_KEY)
@@ -165,8 +166,9 @@ static __always_inline void name_callee(struct work *w)
 	__u8 calls = vm.ops[OPCODE(instruction)].calls;
 
 	if (calls != LUA_CALLS_REGISTER) {
-		naming->name.word =
-			calls == LUA_CALLS_OWN_EVENT ? LUA_WORD_EVENTS + OPERAND_C(instruction) : calls;
+		naming->name.word = calls == LUA_CALLS_OWN_EVENT
+					    ? LUA_WORD_EVENTS + OPERAND_C(instruction)
+					    : calls;
 		return;
 	}
 	naming->reg = OPERAND_A(instruction);

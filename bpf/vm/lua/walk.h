@@ -70,9 +70,9 @@ static __always_inline bool read_callee(__u64 call, __u64 *proto, __u64 *native)
 	if (!kind && vm.layout.closure.isC && peek_u8(object + vm.layout.closure.isC))
 		kind = C_CLOSURE;
 	*proto = kind ? 0 : peek_word(object + vm.layout.closure.p);
-	*native = kind == C_CLOSURE	 ? peek_word(object + vm.layout.closure.f) :
-		  kind == LIGHT_FUNCTION ? object :
-					   0;
+	*native = kind == C_CLOSURE	   ? peek_word(object + vm.layout.closure.f)
+		  : kind == LIGHT_FUNCTION ? object
+					   : 0;
 	return *proto || *native;
 }
 
@@ -131,7 +131,8 @@ __noinline int read_caller(struct work *w)
 	return 0;
 }
 
-/* The interpreter's register lies below the address that returns to it, if a helper has saved it. */
+/* The interpreter's register lies below the address that returns to it, if a helper has saved it.
+ */
 static long find_saved_register(__u32 index, struct work **context)
 {
 	struct work *w = *context;
@@ -267,9 +268,9 @@ __noinline __u64 identify_function(struct work *w)
 	if (!w)
 		return 0;
 	walk = walk_of(w);
-	word = walk->caller_status & vm.layout.call.hooked     ? LUA_WORD_UNKNOWN :
-	       walk->caller_status & vm.layout.call.finalizing ? LUA_WORD_FINALIZER :
-								 LUA_WORD_NONE;
+	word = walk->caller_status & vm.layout.call.hooked	 ? LUA_WORD_UNKNOWN
+	       : walk->caller_status & vm.layout.call.finalizing ? LUA_WORD_FINALIZER
+								 : LUA_WORD_NONE;
 	if (walk->status & vm.layout.call.tail)
 		word = LUA_WORD_NONE;
 	is_named = !word && !(walk->status & vm.layout.call.tail) && walk->caller.pc != NO_PC;

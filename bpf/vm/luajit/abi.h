@@ -23,13 +23,18 @@ struct luajit_layout {
 	} snapshot;
 	__u16 string_size, cframe_pc, ref_bias, fixed_names;
 	__u8 thread_type, function_type;
-	/* Opcodes. Those from `funcf` on are the first of a function, and from `funcc` on of a builtin.
+	/* Opcodes. Those from `funcf` on are the first of a function, and from `funcc` on of a
+	 * builtin.
 	 */
 	__u8 funcf, funcc, mov, gget, tgets, uget, knil, iterc;
 };
 
 /* What an opcode does with its operand A. */
-enum luajit_mode { LUAJIT_READS, LUAJIT_SETS_A, LUAJIT_SETS_FROM_A };
+enum luajit_mode {
+	LUAJIT_READS,
+	LUAJIT_SETS_A,
+	LUAJIT_SETS_FROM_A
+};
 
 struct luajit_config {
 	struct lua_words words;
@@ -45,6 +50,7 @@ struct luajit_config {
 	} global;
 	__u64 interpreter;
 	__u32 interpreter_size;
-	/* Where helpers return to for which the interpreter keeps its base in RB, and saves nothing. */
+	/* Where helpers return to for which the interpreter keeps its base in RB, and saves
+	 * nothing. */
 	__u32 light_calls[LUAJIT_HELPER_CALLS];
 };

@@ -22,7 +22,7 @@ VM_CONFIG(struct luajit_config);
 #define LINK_CONTINUATION 2
 #define LINK_VARARG 3
 
-#define OPCODE(instruction) (((instruction) & 0xff) % LUA_OPCODES)
+#define OPCODE(instruction) (((instruction)&0xff) % LUA_OPCODES)
 #define OPERAND_A(instruction) ((instruction) >> 8 & 0xff)
 #define OPERAND_C(instruction) ((instruction) >> 16 & 0xff)
 #define OPERAND_D(instruction) ((instruction) >> 16)
@@ -69,9 +69,9 @@ static long find_entry(__u32 index, struct work **context)
 	if (ENTRY_SLOT(entry) != walk->slot)
 		return ENTRY_SLOT(entry) > walk->slot;
 	/* A constant's value follows its instruction. */
-	walk->found = ENTRY_REF(entry) < vm.layout.ref_bias ?
-			      peek_word(walk->ir + (ENTRY_REF(entry) + 1) * SLOT) :
-			      0;
+	walk->found = ENTRY_REF(entry) < vm.layout.ref_bias
+			      ? peek_word(walk->ir + (ENTRY_REF(entry) + 1) * SLOT)
+			      : 0;
 	return 1;
 }
 
@@ -202,9 +202,9 @@ static __always_inline enum step read_outer_frame(struct work *w)
 		return STEP_FRAME;
 	/* A frame that holds the state itself is the VM's own. */
 	walk->caller = (struct function){ .pc = NO_PC };
-	return (peek_word(FUNCTION_OF(outer)) & ((1ULL << POINTER_BITS) - 1)) == walk->state ?
-		       STEP_HIDDEN :
-		       STEP_FAILED;
+	return (peek_word(FUNCTION_OF(outer)) & ((1ULL << POINTER_BITS) - 1)) == walk->state
+		       ? STEP_HIDDEN
+		       : STEP_FAILED;
 }
 
 /* Moves walk->caller one frame outwards. */

@@ -1,10 +1,11 @@
-/* Finds what a call instruction calls its callee, as LuaJIT's debug library does: a local variable's
- * name, or else that of the field, upvalue or global that was last loaded into its slot. */
+/* Finds what a call instruction calls its callee, as LuaJIT's debug library does: a local
+ * variable's name, or else that of the field, upvalue or global that was last loaded into its slot.
+ */
 #pragma once
 
 #include "bpf/vm/luajit/frame.h"
 
-#define MAX_HOPS 4	 /* from one slot to another */
+#define MAX_HOPS 4 /* from one slot to another */
 #define MAX_NAME_BYTES 256
 #define ITERATOR_SLOTS 3 /* ITERC copies the iterator from so far below */
 
@@ -25,7 +26,8 @@ static __always_inline __u32 take_number(__u64 *at)
 	return (bytes & 0x7f) | more * (bytes >> 1 & 0x7f << 7) | most * (bytes >> 2 & 0x7f << 14);
 }
 
-/* A variable is its name or the number of a fixed one, its start after the last one's, and its span.
+/* A variable is its name or the number of a fixed one, its start after the last one's, and its
+ * span.
  */
 static long find_variable(__u32 index, struct work **context)
 {
@@ -41,8 +43,8 @@ static long find_variable(__u32 index, struct work **context)
 		return 1;
 	if (walk->start + take_number(&walk->at) <= walk->pc || walk->found--)
 		return 0;
-	walk->name = first < vm.layout.fixed_names ? (struct name){ .word = LUA_WORD_ITERATOR } :
-						     (struct name){ .text = name };
+	walk->name = first < vm.layout.fixed_names ? (struct name){ .word = LUA_WORD_ITERATOR }
+						   : (struct name){ .text = name };
 	return 1;
 }
 
@@ -59,8 +61,8 @@ static long find_setter(__u32 index, struct work **context)
 	a = OPERAND_A(instruction);
 	mode = vm.ops[OPCODE(instruction)].mode;
 	if (mode == LUAJIT_SETS_FROM_A)
-		return walk->slot >= a &&
-		       (OPCODE(instruction) != vm.layout.knil || walk->slot <= OPERAND_D(instruction));
+		return walk->slot >= a && (OPCODE(instruction) != vm.layout.knil ||
+					   walk->slot <= OPERAND_D(instruction));
 	if (mode != LUAJIT_SETS_A || a != walk->slot)
 		return 0;
 	walk->found = instruction;
@@ -107,8 +109,8 @@ __noinline int name_slot(struct work *w)
 	op = instruction & 0xff;
 	walk->slot = OPERAND_D(instruction);
 	if (op == vm.layout.gget || op == vm.layout.tgets)
-		walk->name.text =
-			constant_text(proto, op == vm.layout.gget ? walk->slot : OPERAND_C(instruction));
+		walk->name.text = constant_text(
+			proto, op == vm.layout.gget ? walk->slot : OPERAND_C(instruction));
 	if (op == vm.layout.uget) {
 		walk->name.text = peek_word(proto + vm.layout.proto.uvinfo);
 		bpf_loop(walk->slot & 0xff, skip_text, &context, 0);

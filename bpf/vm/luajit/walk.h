@@ -77,7 +77,8 @@ static long find_trace_offset(__u32 index, struct work **context)
 {
 	const struct pt_regs *regs = &(*context)->thread.regs;
 	struct walk *walk = walk_of(*context);
-	__u64 address = index ? peek_word(REGS_STACK(regs) + (index - 1) * SLOT) - 1 : REGS_PC(regs);
+	__u64 address =
+		index ? peek_word(REGS_STACK(regs) + (index - 1) * SLOT) - 1 : REGS_PC(regs);
 
 	if (address - walk->at >= walk->pc)
 		return 0;
@@ -130,7 +131,8 @@ static __always_inline bool begin_at_registers(struct work *w, __u64 base, __u64
 
 	return read_frame(w, base, next) ||
 	       (read_frame(w, base, 0) && !walk->caller.proto &&
-		(next == peek_word(LINK_OF(base)) || next == walk->caller.identity + INSTRUCTION_BYTES)) ||
+		(next == peek_word(LINK_OF(base)) ||
+		 next == walk->caller.identity + INSTRUCTION_BYTES)) ||
 	       read_frame(w, base_of_caller(base, next), next);
 }
 
@@ -209,14 +211,15 @@ static __always_inline __u32 current_line(const struct function *function)
 	__u64 lines, at = function->pc - 1;
 	__u32 span;
 
-	if (function->pc == NO_PC || !(lines = peek_word(function->proto + vm.layout.proto.lineinfo)))
+	if (function->pc == NO_PC ||
+	    !(lines = peek_word(function->proto + vm.layout.proto.lineinfo)))
 		return 0;
 	if (!function->pc)
 		return function->first_line;
 	span = peek_u32(function->proto + vm.layout.proto.numline);
-	return function->first_line + (span <= 0xff   ? peek_u8(lines + at) :
-				       span <= 0xffff ? peek_u16(lines + 2 * at) :
-							peek_u32(lines + 4 * at));
+	return function->first_line + (span <= 0xff	? peek_u8(lines + at)
+				       : span <= 0xffff ? peek_u16(lines + 2 * at)
+							: peek_u32(lines + 4 * at));
 }
 
 /* The id of walk->function, under the name that walk->caller gives it. */

@@ -138,15 +138,18 @@ struct search {
 	unsigned minor;
 	const char *suffix, *file;
 	struct cpython_opcodes *opcodes;
+	int shortage;
 };
 
-static bool read_table(const struct search *s, const char *path)
+static bool read_table(struct search *s, const char *path)
 {
 	struct error ignored;
 	int fd = target_open_file(s->target, path, &ignored);
 	char *text;
 	bool good;
 
+	if (fd < 0 && error_is_shortage(fd))
+		s->shortage = fd;
 	if (fd < 0)
 		return false;
 	text = xcalloc(MAX_FILE_BYTES + 1, 1);
@@ -157,7 +160,7 @@ static bool read_table(const struct search *s, const char *path)
 	return good;
 }
 
-static bool read_under(const struct search *s, const char *prefix)
+static bool read_under(struct search *s, const char *prefix)
 {
 	static const char *const folders[] = { "lib", "lib64" };
 	bool found = false;
@@ -173,7 +176,7 @@ static bool read_under(const struct search *s, const char *prefix)
 }
 
 /* Tries each folder above a file as the prefix, as CPython does. */
-static bool read_above(const struct search *s, const char *file)
+static bool read_above(struct search *s, const char *file)
 {
 	char path[PATH_MAX], *slash;
 
@@ -191,7 +194,7 @@ int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, s
 	unsigned minor = cpython_of(vm)->minor;
 	struct search s = { vm->target, minor, cpython_of(vm)->free_threaded ? "t" : "",
 			    minor < FIRST_MINOR_WITH_METADATA ? "opcode.py" : "_opcode_metadata.py",
-			    opcodes };
+			    .opcodes = opcodes };
 	char *home = target_getenv(vm->target, "PYTHONHOME"), *rest;
 	const char *prefix = home ? strtok_r(home, ":", &rest) : NULL;
 	bool found = (prefix && read_under(&s, prefix)) || read_above(&s, vm->module->path);
@@ -203,6 +206,9 @@ int cpython_read_opcodes(const struct vm *vm, struct cpython_opcodes *opcodes, s
 			found = read_above(&s, module->path);
 	if (found || read_under(&s, "/usr/local") || read_under(&s, "/usr"))
 		return 0;
+	if (s.shortage)
+		return fail_system(err, s.shortage, "%s: cannot read %s", vm_title(vm).text,
+				   s.file);
 	return fail_hint(err, -ENOENT,
 			 "install the standard library's sources; `vmscope stacks` needs none",
 			 "%s: its opcode names are in lib/python3.%u%s/%s, which is in "

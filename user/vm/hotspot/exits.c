@@ -5,11 +5,13 @@
 
 #include "arch/eval.h"
 #include "arch/references.h"
+#include "elf/constants.h"
 #include "elf/functions.h"
 #include "vm/deopt.h"
 #include "vm/hotspot/layout.h"
 
 #define MAX_CALLER_STEPS 128
+#define MAX_REASON_STRINGS 16
 
 /* By number: those of the JVM's specification, and then those that HotSpot's interpreter rewrites
  * them to in place, under the name that javap prints. */
@@ -95,6 +97,26 @@ static int add_sites(struct plan *plan, const struct vm *vm, struct error *err)
 	return 0;
 }
 
+/* Only a build with JVMCI publishes the reasons' names. Theirs is the array that starts so. */
+static uint64_t find_reason_names(struct binary *bin)
+{
+	size_t count;
+	const struct relocation *all = binary_relocations(bin, &count);
+	char first[sizeof("none")];
+
+	for (uint64_t second = 0, tries = 0;
+	     tries < MAX_REASON_STRINGS &&
+	     (second = constants_next_string(bin, "null_check", second));
+	     tries++)
+		for (size_t i = 1; i < count; i++)
+			if (all[i].value == second &&
+			    all[i - 1].address + sizeof(uint64_t) == all[i].address &&
+			    !binary_read(bin, all[i - 1].value, first, sizeof(first)) &&
+			    !memcmp(first, "none", sizeof(first)))
+				return all[i - 1].address;
+	return 0;
+}
+
 int hotspot_add_exits(struct plan *plan, const struct vm *vm, struct error *err)
 {
 	const struct hotspot_facts *facts = vm->build->facts;
@@ -104,7 +126,9 @@ int hotspot_add_exits(struct plan *plan, const struct vm *vm, struct error *err)
 		vec_push(&plan->ops,
 			 (struct op_name){
 				 .name = xasprintf("%.*s", (int)strcspn(name, " "), name) });
-	deopt_read_reasons(plan, vm->module->binary, facts->reason_names, facts->reason_count);
+	deopt_read_reasons(plan, vm->module->binary,
+			   facts->reason_names ?: find_reason_names(vm->module->binary),
+			   facts->reason_count);
 	if (plan->reasons.count != facts->reason_count)
 		return fail(err, -ENOEXEC, "the table of deoptimisation reasons in %s is damaged",
 			    vm->module->path);

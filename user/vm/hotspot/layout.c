@@ -64,7 +64,7 @@ static const struct layout_field every_release[] = {
 	FIELD(heaps, "CodeCache._heaps"),
 	FIELD(interpreter, "AbstractInterpreter._code"),
 	FIELD(call_stub_return, "StubRoutines._call_stub_return_address"),
-	OWN(reason_names, "Deoptimization._trap_reason_name"),
+	LAYOUT_OPTIONAL(struct hotspot_facts, reason_names, "Deoptimization._trap_reason_name"),
 	OWN(reason_count, "Deoptimization::Reason_LIMIT"),
 	OWN(flags, "JVMFlag.flags"),
 	OWN(flag_count, "JVMFlag.numFlags"),

@@ -17,8 +17,8 @@ struct store {
 struct reader {
 	struct module *jvm;
 	const struct process *proc;
-	VEC(struct store)
-	stores; /* with no process: what loading the file would write, by address */
+	/* With no process: what loading the file would write, by address. */
+	VEC(struct store) stores;
 	VEC(struct layout_row) rows;
 };
 
@@ -40,7 +40,7 @@ static void run_initialiser(struct reader *reader)
 	struct store store;
 
 	if (binary_export(bin, "gHotSpotVMStructEntryArrayStride", &stride))
-		references_to(bin, stride.address, &writers);
+		references_to_export(bin, stride.address, &writers);
 	vec_each(writer, &writers) {
 		struct eval *eval = eval_open(bin, function_around(bin, *writer).address,
 					      EVAL_STRAIGHT, MAX_INITIALISER_STEPS);

@@ -33,8 +33,8 @@ static bool read_version(struct vm *vm, struct module *module, uint64_t ident)
 /* A program that embeds Lua need not export it, but keeps the string. */
 static bool search_constants(struct vm *vm, struct module *module)
 {
-	uint64_t ident = constants_find(module->binary, "$LuaVersion: Lua ", MAX_SEARCH_BYTES) ?:
-				 constants_find(module->binary, "$Lua: Lua ", MAX_SEARCH_BYTES);
+	uint64_t ident = constants_find(module->binary, "$LuaVersion: Lua ", MAX_SEARCH_BYTES)
+				 ?: constants_find(module->binary, "$Lua: Lua ", MAX_SEARCH_BYTES);
 
 	return ident && read_version(vm, module, ident);
 }
@@ -65,7 +65,8 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 
 	lua->table = layout_pick(layout_tables, "lua", vm->version, "", &build->verified);
 	if (!lua->table)
-		return fail_hint(err, -ENOTSUP, CURE, "%s is older than Lua 5.1", vm_title(vm).text);
+		return fail_hint(err, -ENOTSUP, CURE, "%s is older than Lua 5.1",
+				 vm_title(vm).text);
 	own = layout_with_dwarf(lua->table, bin);
 	filled = lua_layout_fill(own, &lua->config);
 	free(own);
@@ -75,7 +76,7 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 				 vm_title(vm).text, lua->table->release,
 				 dissenter ? "does not fit the code of " : "cannot be checked",
 				 dissenter ?: "");
-	lua->knows_pc = lua_find_pc(bin, &lua->config);
+	lua->knows_pc = lua_find_pc(vm, &lua->config);
 	return 0;
 }
 
@@ -100,7 +101,8 @@ static int plan_counts(struct plan *plan, const struct vm *vm, const struct requ
 	struct dispatch_table table = { .count = lua->config.opcodes };
 
 	if (!has_dispatch_table(lua))
-		return fail_hint(err, -ENOTSUP, "leave out --exact and --pairs to sample them, or " CURE,
+		return fail_hint(err, -ENOTSUP,
+				 "leave out --exact and --pairs to sample them, or " CURE,
 				 "%s is lua %s; only 5.4 has a dispatch table to count opcodes by",
 				 vm->target->label, vm->version);
 	name_ops(plan, lua, table.count - 1);

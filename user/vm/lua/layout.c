@@ -77,7 +77,8 @@ static const struct meaning {
 	{ "LOADK", 502, 599, .gives = LUA_GIVES_CONSTANT },
 	{ "@(GETTABUP|GETFIELD)", 504, 599, .gives = LUA_GIVES_CONSTANT_KEY, .event = "INDEX" },
 	{ "GETTABLE", 504, 599, .gives = LUA_GIVES_REGISTER_KEY, .event = "INDEX" },
-	{ "@(GETTABUP|GETTABLE|SELF)", ANY_RELEASE, .gives = LUA_GIVES_EITHER_KEY, .event = "INDEX" },
+	{ "@(GETTABUP|GETTABLE|SELF)", ANY_RELEASE, .gives = LUA_GIVES_EITHER_KEY,
+	  .event = "INDEX" },
 	{ "GETI", ANY_RELEASE, .gives = LUA_GIVES_INTEGER_KEY, .event = "INDEX" },
 	{ "SET@(TABUP|TABLE|I|FIELD)", ANY_RELEASE, .event = "NEWINDEX" },
 	{ "[LG]TI", ANY_RELEASE, .event = "LT" },
@@ -130,7 +131,8 @@ bool lua_layout_fill(const struct layout_table *table, struct lua_config *config
 }
 
 /* Whether a function reads L->first, or with `second` L->first->second. */
-static bool reads_state(struct binary *bin, uint64_t function, uint64_t first, const uint16_t *second)
+static bool reads_state(struct binary *bin, uint64_t function, uint64_t first,
+			const uint16_t *second)
 {
 	struct eval *eval = eval_open(bin, function, EVAL_EACH_ONCE, MAX_CHECK_STEPS);
 	const struct insn *insn;

@@ -13,4 +13,4 @@ const char *lua_layout_check(struct binary *bin, const struct lua_layout *layout
 
 /* Finds the register in which luaV_execute keeps the pc. False if it should have one, but none is
  * found. */
-bool lua_find_pc(struct binary *bin, struct lua_config *config);
+bool lua_find_pc(const struct vm *vm, struct lua_config *config);

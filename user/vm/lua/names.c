@@ -73,8 +73,8 @@ const struct frame *lua_describe(struct instance *instance, const struct raw_cod
 		return symbols_frame(symbols, (struct frame){ .name = name && *name ? name : "?",
 							      .builtin = true });
 	file = file_of(code->parts[LUA_PART_SOURCE].bytes);
-	unnamed = facts.first_line ? xasprintf("function <%s:%u>", file, facts.first_line) :
-				     xstrdup("main chunk");
+	unnamed = facts.first_line ? xasprintf("function <%s:%u>", file, facts.first_line)
+				   : xstrdup("main chunk");
 	frame = symbols_frame(symbols, (struct frame){ .name = name && *name ? name : unnamed,
 						       .file = file,
 						       .line = facts.first_line });

@@ -2,6 +2,7 @@
 #include "arch/eval.h"
 #include "arch/references.h"
 #include "elf/functions.h"
+#include "vm/dispatch/dispatch.h"
 #include "vm/lua/lua.h"
 
 #define MAX_INTERPRETER_BYTES (256 << 10)
@@ -9,15 +10,21 @@
 #define MAX_FETCH_STEPS 24
 #define INSTRUCTION_BYTES 4
 
-static struct extent find_interpreter(struct binary *bin, const struct lua_layout *layout)
+/* Lua 5.1 has no dispatch table, but only the interpreter has this message. */
+static struct extent find_interpreter(const struct vm *vm, const struct lua_config *config)
 {
+	struct dispatch_table table = { .count = config->opcodes };
+	struct binary *bin = vm->module->binary;
+	uint64_t handlers[DISPATCH_MAX_HANDLERS];
+	struct error ignored;
 	struct symbol symbol;
 
 	if (binary_symbol(bin, "luaV_execute", &symbol))
 		return function_around(bin, symbol.address);
-	return function_with_string(bin, layout->state.savedpc ?
-						 "'for' initial value must be a number" :
-						 "'for' step is zero");
+	if (config->layout.state.savedpc)
+		return function_with_string(bin, "'for' initial value must be a number");
+	return function_around(bin,
+			       dispatch_read(vm, &table, handlers, &ignored) ? 0 : handlers[0]);
 }
 
 static int most_saved(struct decoder *decoder, struct extent interpreter, unsigned offset)
@@ -73,8 +80,9 @@ static void note_fetch(struct binary *bin, uint64_t after, struct lua_config *co
 	eval_close(eval);
 }
 
-bool lua_find_pc(struct binary *bin, struct lua_config *config)
+bool lua_find_pc(const struct vm *vm, struct lua_config *config)
 {
+	struct binary *bin = vm->module->binary;
 	const struct lua_layout *layout = &config->layout;
 	struct extent interpreter;
 	struct decoder *decoder;
@@ -83,16 +91,18 @@ bool lua_find_pc(struct binary *bin, struct lua_config *config)
 
 	if (!layout->state.savedpc && !layout->proto.abslineinfo) /* 5.2 and 5.3 keep it saved */
 		return true;
-	interpreter = find_interpreter(bin, layout);
+	interpreter = find_interpreter(vm, config);
 	decoder = decoder_open(bin);
 	if (interpreter.size <= MAX_INTERPRETER_BYTES)
-		reg = most_saved(decoder, interpreter, layout->state.savedpc ?: layout->call.savedpc);
+		reg = most_saved(decoder, interpreter,
+				 layout->state.savedpc ?: layout->call.savedpc);
 	if (reg != NO_REGISTER) {
 		config->pc_register = reg;
 		config->interpreter = interpreter.address;
 		config->interpreter_size = interpreter.size;
 		for (uint64_t at = interpreter.address;
-		     extent_holds(interpreter, at) && (insn = decode(decoder, at)); at = insn_end(insn))
+		     extent_holds(interpreter, at) && (insn = decode(decoder, at));
+		     at = insn_end(insn))
 			if (insn->written & REGISTER_BIT(reg))
 				note_fetch(bin, insn_end(insn), config);
 	}

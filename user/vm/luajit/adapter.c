@@ -1,5 +1,5 @@
-/* Unmodified LuaJIT 2.1, in an executable or in libluajit: its traces' exits, and sampled stacks and
- * opcodes. */
+/* Unmodified LuaJIT 2.1, in an executable or in libluajit: its traces' exits, and sampled stacks
+ * and opcodes. */
 #include <errno.h>
 #include <string.h>
 
@@ -75,8 +75,9 @@ static bool explain_op(const struct layout_table *table, unsigned op, struct lua
 		config->ops[op].mode = LUAJIT_SETS_A;
 	if (mode == layout_value(table, "BCMbase", 0))
 		config->ops[op].mode = LUAJIT_SETS_FROM_A;
-	config->ops[op].calls = event == layout_value(table, "MM_call", 0) ? LUA_CALLS_REGISTER :
-									     LUA_WORD_EVENTS + event;
+	config->ops[op].calls = event == layout_value(table, "MM_call", 0)
+					? LUA_CALLS_REGISTER
+					: LUA_WORD_EVENTS + event;
 	return true;
 }
 
@@ -147,9 +148,10 @@ static int make_plan(struct plan *plan, const struct vm *vm, const struct reques
 		return 0;
 	}
 	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = jit->exit_call });
-	plan_warn(plan, "Hot exits get compiled and stop being counted: after `hotexit` hits (10 by "
-			"default) LuaJIT gives an exit its own trace. Counts show where traces are "
-			"left, not how often.");
+	plan_warn(plan,
+		  "Hot exits get compiled and stop being counted: after `hotexit` hits (10 by "
+		  "default) LuaJIT gives an exit its own trace. Counts show where traces are "
+		  "left, not how often.");
 	return 0;
 }
 

@@ -89,7 +89,7 @@ bool php_layout_fill(const struct layout_table *table, struct php_layout *layout
 /* What the engine's code shows. The globals' offsets are from `globals`. */
 struct evidence {
 	uint64_t globals; /* 0 in a thread-safe build */
-	uint64_t current_execute_data, opline_before_exception, opcodes, filename;
+	uint64_t current_execute_data, opline_before_exception, opcodes, last, filename;
 	uint64_t resources; /* the thread-local variable that leads to the globals */
 	bool has_resources;
 };
@@ -178,6 +178,23 @@ static void read_filename_getter(struct binary *bin, const struct php_layout *la
 	eval_close(eval);
 }
 
+/* `last` is the nearest field before `opcodes`, with or without padding between. pass_two(op_array)
+ * soon reads it. */
+static void read_last_pass(struct binary *bin, struct evidence *seen)
+{
+	struct eval *eval = eval_export(bin, "pass_two", EVAL_EACH_ONCE, MAX_STEPS);
+	const struct value *from;
+	const struct insn *insn;
+
+	while ((insn = eval_next(eval)))
+		if (insn->from.size == sizeof(uint32_t) &&
+		    (from = eval_address(eval, &insn->from)) &&
+		    is_argument_field(from, 0, from->offset) && from->offset < seen->opcodes &&
+		    from->offset > seen->last)
+			seen->last = from->offset;
+	eval_close(eval);
+}
+
 /* Moves a field to where the code has it, and with it the neighbour that upstream keeps beside it.
  * False if that cannot be right, or if `may_move` is false and it is not there already. */
 static bool settle(uint32_t *field, uint32_t *neighbour, uint64_t seen, bool may_move)
@@ -193,11 +210,17 @@ static bool settle(uint32_t *field, uint32_t *neighbour, uint64_t seen, bool may
 
 static bool agree(struct php_layout *layout, const struct evidence *seen, bool may_move)
 {
+	uint32_t unused = 0;
+
+	if (may_move && seen->opcodes - seen->last > sizeof(uint64_t))
+		return false;
+	if (may_move)
+		layout->function.last = seen->last;
 	return settle(&layout->globals.current_execute_data, &layout->globals.vm_stack,
 		      seen->current_execute_data, may_move) &&
 	       settle(&layout->globals.opline_before_exception, &layout->globals.exception_op,
 		      seen->opline_before_exception, may_move) &&
-	       settle(&layout->function.opcodes, &layout->function.last, seen->opcodes, may_move) &&
+	       settle(&layout->function.opcodes, &unused, seen->opcodes, may_move) &&
 	       settle(&layout->function.filename, &layout->function.line_start, seen->filename,
 		      may_move) &&
 	       fits_buffers(layout);
@@ -235,6 +258,7 @@ int php_find_layout(const struct vm *vm, struct php_config *config, bool *verifi
 	read_frame_setup(bin, layout, &seen);
 	read_exception_end(bin, layout, &seen);
 	read_filename_getter(bin, layout, &seen);
+	read_last_pass(bin, &seen);
 	if (!agree(layout, &seen, !*verified) ||
 	    (thread_safe &&
 	     !(seen.has_resources && binary_export(bin, "executor_globals_offset", &globals))))

@@ -10,6 +10,7 @@ static const struct usdt_vm probes = {
 	.provider = "ruby",
 	.version_symbol = "ruby_version",
 	.separator = "#",
+	.risky = "*method__*",
 	.danger = "Ruby's own probes on methods read freed memory, and can crash it; `calls` and "
 		  "`trace` do not use them unless --probe says so",
 };

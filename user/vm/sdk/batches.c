@@ -210,10 +210,16 @@ static bool flush(struct instance *instance, struct recording *rec, bool last)
 static void settle(struct instance *instance, struct recording *rec)
 {
 	struct sdk *sdk = instance->state;
+	struct sdk_process process;
 
 	read_names(sdk);
 	if (instance->request->command != COMMAND_CALLS)
 		return;
+	if (read_process(sdk, &process) && process.names_size > SDK_NAME_BYTES) {
+		rec->exact = false;
+		recording_warn(rec,
+			       "the VM's table of names is damaged, so functions may be missing");
+	}
 	for (uint32_t slot = 0; sdk->loaded->element(sdk->loaded, "works", slot); slot++)
 		run_program(sdk, "empty_cache", slot, rec);
 }

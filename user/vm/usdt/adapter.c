@@ -1,6 +1,7 @@
 /* The adapter for VMs' own USDT probes: those in the table of known VMs, or any that --probe maps.
  */
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -232,11 +233,13 @@ static int check_ops(const usdt_map *map, const struct vm *vm, const struct requ
 	return 0;
 }
 
-static int check_safety(const usdt_map *map, struct error *err)
+static int check_safety(struct plan *plan, const usdt_map *map, struct error *err)
 {
 	vec_each(mapping, map) {
 		const struct usdt_vm *known = usdt_vm_find(mapping->provider) ?: &unknown_vm;
 
+		if (known->risky && !plan->notice && !fnmatch(known->risky, mapping->name, 0))
+			plan->notice = xstrdup(known->danger);
 		for (const char *const *unsafe = known->unsafe; *unsafe; unsafe++)
 			if (!strcmp(*unsafe, mapping->name))
 				return fail_hint(err, -EPERM,
@@ -264,7 +267,7 @@ static int plan_selection(struct plan *plan, const struct selection *selection, 
 			  const struct request *request, struct error *err)
 {
 	const struct usdt_vm *known = selection->known;
-	int code = check_safety(&selection->map, err) ?: check_ops(&selection->map, vm, request, err)
+	int code = check_safety(plan, &selection->map, err) ?: check_ops(&selection->map, vm, request, err)
 			   ?: check_known(known, vm, request, err);
 
 	if (code)

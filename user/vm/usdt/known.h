@@ -27,8 +27,9 @@ struct usdt_vm {
 	const char *separator; /* between a class and a name */
 	bool slashed_classes;  /* "java/lang/Math" */
 	const char *unsafe[6]; /* probes that are never switched on; ends with NULL */
-	const char *danger;    /* why not */
-	const char *caveat;    /* for each report of calls */
+	const char *risky;  /* a pattern for those that are, with a warning, if --probe says so */
+	const char *danger; /* why */
+	const char *caveat; /* for each report of calls */
 	struct usdt_gate gate;
 	/* For a VM whose probe for builtins fires for guest functions too; see usdt_layout. */
 	struct {

@@ -16,7 +16,14 @@
 static const char handler_start[] = "\x41\x55\x41\x54\x41\x53\x41\x52\x41\x51\x41\x50\x57\x56\x55";
 
 /* The handler first touches these members in this order. */
-enum member { VMSTATE, EXITNO, PARENT, CUR_L, JIT_BASE, MEMBERS };
+enum member {
+	VMSTATE,
+	EXITNO,
+	PARENT,
+	CUR_L,
+	JIT_BASE,
+	MEMBERS
+};
 
 struct handler {
 	int64_t members[MEMBERS]; /* from DISPATCH */
@@ -30,7 +37,8 @@ static void note_member(struct handler *handler, const struct operand *operand)
 	size_t size = handler->count < CUR_L ? sizeof(uint32_t) : sizeof(uint64_t);
 
 	if (operand->kind == OPERAND_MEMORY && operand->reg == X86_R14 && operand->size == size &&
-	    handler->count < MEMBERS && (!handler->count || operand->value != handler->members[VMSTATE]))
+	    handler->count < MEMBERS &&
+	    (!handler->count || operand->value != handler->members[VMSTATE]))
 		handler->members[handler->count++] = operand->value;
 }
 
