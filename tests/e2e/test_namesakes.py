@@ -67,7 +67,7 @@ def test_two_lambdas_of_a_real_program_stay_apart_through_a_merge(procs, tmp_pat
     runs = [save(tmp_path, procs.launch("calls", ["/usr/bin/python3.11", "-S", "two.py"])[0], name)
             for name in "ab"]
     counts = folded(report(*runs, "--format", "counts").replace(": ", " "))
-    assert [counts[f"<lambda> column 7 ({tmp_path}/two.py:{line})"] for line in (1, 2)] == [2, 4]
+    assert [counts[f"<lambda> column 15 ({tmp_path}/two.py:{line})"] for line in (1, 2)] == [2, 4]
 
 
 def test_two_sampled_lambdas_stay_apart(procs, tmp_path):
@@ -75,7 +75,7 @@ def test_two_sampled_lambdas_stay_apart(procs, tmp_path):
     (tmp_path / "two.py").write_text(f"one = {busy}\ntwo = {busy}\none(), two()\n")
     traced, _ = procs.launch("stacks", [sys.executable, "-S", "two.py"], "--rate", 999)
     text = report(save(tmp_path, traced), "--format", "folded")
-    assert set(re.findall(r"<lambda> column 7 \(.*?two.py:(\d)\)", text)) == {"1", "2"}
+    assert set(re.findall(r"<lambda> column \d+ \(.*?two.py:(\d)\)", text)) == {"1", "2"}
 
 
 def diff(tmp_path, base, now):

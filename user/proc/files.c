@@ -97,9 +97,13 @@ int process_open_file(const struct process *proc, const char *path, bool own, st
 	if (opening.root >= 0) {
 		/* The thread's rights end with it, so there are none to restore. */
 		if (read_ids(proc, &opening) &&
-		    !pthread_create(&thread, NULL, open_as_target, &opening))
+		    !(errno = pthread_create(&thread, NULL, open_as_target, &opening)))
 			pthread_join(thread, NULL);
+		else if (error_is_shortage(errno))
+			opening.fd = -errno;
 		close(opening.root);
+	} else if (error_is_shortage(errno)) {
+		opening.fd = -errno;
 	}
 	if (opening.fd < 0)
 		error_set(err, "cannot read %s of PID %d: %s", path, proc->pid,

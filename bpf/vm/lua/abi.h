@@ -66,6 +66,7 @@ struct lua_config {
 	struct lua_layout layout;
 	struct {
 		__u8 sets, gives, calls;
+		__u8 is_fallback; /* of the arithmetic before it, which mostly skips it */
 	} ops[LUA_OPCODES];
 	__u32 opcodes;
 

@@ -7,6 +7,9 @@ static __always_inline __u64 current_op(struct work *w)
 	const struct function *function = &walk_of(w)->function;
 	__u32 op = OPCODE(instruction_at(function, function->pc));
 
+	/* Arithmetic moves the pc past its fallback before it stores its result. */
+	if (op < LUA_OPCODES && vm.ops[op].is_fallback)
+		op = OPCODE(instruction_at(function, function->pc - 1));
 	return op < vm.opcodes ? LABEL(op) : 0;
 }
 

@@ -3,7 +3,7 @@ from rubies import SCRIPTS, ruby
 
 BUILDS = ["3.1", "3.1-yjit", "3.1-musl", "3.1-linked", "3.2", "3.3-debian", "3.3-stripped-yjit",
           "3.4", "3.4-yjit", "4.0", "4.0-stripped-yjit", "4.0-zjit"]
-SEARCH = '$stdout.syswrite "ready\\n"; def search = "x" * 99 =~ /(x+x+)+\\1y/; search'
+SEARCH = '$stdout.syswrite "ready\\n"; def search = "x" * 99 + "zy" =~ /(x+x+)+\\1y/; search'
 EXIT = """def add(n) = n + 1
 def buy(n) = add(n)
 100.times { buy(1) }

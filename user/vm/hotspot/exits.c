@@ -48,7 +48,7 @@ static const struct {
 	{ "_ZN14Deoptimization17fetch_unroll_infoEP10JavaThreadi", 1 },
 };
 
-/* Both call fetch_unroll_info_helper(thread, mode), which logs this. */
+/* Both call fetch_unroll_info_helper(thread, mode), which logs this, or calls what does. */
 #define HELPER_STRING "DEOPT PACKING pc=0x%016lx sp=0x%016lx"
 
 /* Whether the function around a call hands it one of its own arguments as the second. */
@@ -67,15 +67,30 @@ static bool passes_on(struct binary *bin, uint64_t call, int argument)
 	return passes;
 }
 
-static void find_stripped(struct binary *bin, uint64_t *sites)
+static void find_callers(struct binary *bin, uint64_t helper, uint64_t *sites)
 {
 	address_list calls = { 0 };
 
-	deopt_nearby_calls(bin, function_with_string(bin, HELPER_STRING).address, &calls);
+	deopt_nearby_calls(bin, helper, &calls);
 	vec_each(call, &calls)
 		for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 			if (passes_on(bin, *call, entries[i].mode_argument))
 				sites[i] = function_around(bin, *call).address;
+	vec_free(&calls);
+}
+
+static void find_stripped(struct binary *bin, uint64_t *sites)
+{
+	uint64_t logger = function_with_string(bin, HELPER_STRING).address;
+	address_list calls = { 0 };
+
+	find_callers(bin, logger, sites);
+	if (!sites[HOTSPOT_TRAP] || !sites[HOTSPOT_LAZY])
+		deopt_nearby_calls(bin, logger, &calls);
+	if (calls.count == 1) {
+		sites[HOTSPOT_TRAP] = sites[HOTSPOT_LAZY] = 0;
+		find_callers(bin, function_around(bin, calls.items[0]).address, sites);
+	}
 	vec_free(&calls);
 }
 

@@ -126,6 +126,7 @@ bool lua_layout_fill(const struct layout_table *table, struct lua_config *config
 		if (!name)
 			return false;
 		explain_op(table, release, name, &config->ops[op]);
+		config->ops[op].is_fallback = !fnmatch("MMBIN*", name, 0);
 	}
 	return true;
 }
