@@ -20,8 +20,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
 LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -pthread
 
 SOURCES := $(sort $(shell find user -name '*.c'))
-BPF_SOURCES := $(sort $(wildcard bpf/vm/*/*.bpf.c))
-BPF_IMAGES := $(BPF_SOURCES:bpf/vm/%.bpf.c=%)
+BPF_SOURCES := $(sort $(wildcard bpf/*/*.bpf.c bpf/vm/*/*.bpf.c))
+BPF_IMAGES := $(BPF_SOURCES:bpf/%.bpf.c=%)
 OBJECTS = $(SOURCES:%.c=$(B)/%.o) $(B)/gen/images.o $(EXTRA_OBJECTS)
 
 .PHONY: all setup demo test check vms conda bench clean
@@ -43,9 +43,9 @@ $(B)/bpf/%.bpf.o: bpf/%.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(B)/gen/images.c: scripts/list-images $(BPF_IMAGES:%=$(B)/bpf/vm/%.bpf.o)
+$(B)/gen/images.c: scripts/list-images $(BPF_IMAGES:%=$(B)/bpf/%.bpf.o)
 	@mkdir -p $(@D)
-	scripts/list-images $(B)/bpf/vm $(BPF_IMAGES) > $@
+	scripts/list-images $(B)/bpf $(BPF_IMAGES) > $@
 
 $(B)/gen/images.o: $(B)/gen/images.c
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -79,4 +79,4 @@ bench:
 clean:
 	rm -rf $(B)
 
--include $(wildcard $(OBJECTS:.o=.d) $(B)/bpf/vm/*/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(BPF_IMAGES:%=$(B)/bpf/%.bpf.d))

@@ -19,7 +19,7 @@ struct settings {
 	__u32 map_entries, ring_bytes;
 	__u8 governed;	     /* BPF times its own runs */
 	__u8 live_tail_call; /* see keep_the_task_stack() */
-	__u8 by_function, pairs, paths, native, trace, recent;
+	__u8 by_function, pairs, paths, native, trace, recent, threads, empty_stacks;
 };
 
 /* Events that are in no row. */
@@ -95,7 +95,8 @@ struct count_key {
 	__u64 detail; /* exits: the reason; ops --pairs: the next opcode */
 	__u64 where;  /* ops: a code id, or 0; exits and stacks: set by tally_stack() */
 	__u64 native; /* exits: an address in the compiled code, or 0 */
-	__u32 generation, unused;
+	__u32 generation;
+	__u32 tid; /* with settings.threads */
 };
 
 #define FRAME_NATIVE 0xffffffffU /* as an offset: `code` is a native address */
@@ -182,6 +183,7 @@ enum event_kind {
 #define EVENT_ARGC(what) ((what) >> 4 & 0xff)
 #define EVENT_FUNCTION(what) ((what) >> 12)
 #define ARGC_UNKNOWN 0xff
+#define ARGC_RESUMED 0x100    /* with the count, for frame_enter(): a generator goes on */
 #define NO_OFFSET 0xffffffffU /* as the level of an EVENT_OP */
 #define BATCH_EVENTS 1024
 

@@ -1,10 +1,8 @@
 # Replay tests (docs/replay.md): each VM that has a tests/replay/VM/save.py gets its BPF programs
 # compiled for the host, as a library. The fuzzer has a second set, with its instrumentation.
 REPLAY_VMS := $(patsubst tests/replay/%/save.py,%,$(wildcard tests/replay/*/save.py))
-REPLAY_PARTS := $(addprefix tests/replay/,damage kernel memory object run scene)
-# BPF allows the unaligned accesses and the type punning that walkers are made of.
-HOST_BPF_FLAGS = -std=gnu11 -fPIC -w -fno-strict-aliasing $(SANITIZE) -fno-sanitize=alignment \
-	-Dpreserve_access_index=unused -iquote tests/replay/host -I tests/replay/host -iquote . \
+REPLAY_PARTS := $(addprefix tests/replay/,damage memory object run scene)
+HOST_BPF_FLAGS = -iquote tests/replay/host $(HOST_FLAGS) -fPIC $(SANITIZE) -fno-sanitize=alignment \
 	-MMD -MP
 REPLAY_LDFLAGS := -rdynamic -Wl,--wrap=process_read
 

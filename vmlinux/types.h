@@ -16,7 +16,42 @@ struct bpf_perf_event_data {
 
 struct mm_struct;
 
+struct seq_file;
+
+struct upid {
+	int nr;
+} RELOCATED;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} RELOCATED;
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} RELOCATED;
+
+struct sched_info {
+	unsigned long long run_delay;
+} RELOCATED;
+
 struct task_struct {
 	struct thread_struct thread;
 	struct mm_struct *mm;
-} __attribute__((preserve_access_index));
+	unsigned int __state, flags;
+	int on_cpu, pid, tgid;
+	unsigned long nvcsw, nivcsw;
+	struct sched_entity se;
+	struct sched_info sched_info;
+	struct pid *thread_pid;
+	char comm[16];
+} RELOCATED;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} RELOCATED;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} RELOCATED;

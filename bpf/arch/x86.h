@@ -11,7 +11,7 @@ struct pt_regs {
 
 struct thread_struct {
 	unsigned long fsbase;
-} __attribute__((preserve_access_index));
+} RELOCATED;
 
 #define REGS_PC(regs) ((regs)->ip)
 #define REGS_STACK(regs) ((regs)->sp)
@@ -27,6 +27,11 @@ struct thread_struct {
 /* By the number that user/arch/insn.h gives it. The stack pointer is not among these. */
 #define NUMBERED_REGISTERS 15
 #define REGS_NUMBERED(regs, number) (((const __u64 *)(regs))[(number)&15])
+
+/* Of a thread in the kernel. The number is negative unless it came by a system call. */
+#define REGS_SYSCALL(regs) ((__s64)(regs)->orig_ax)
+#define REGS_SYSCALL_ARG1(regs) ((regs)->di)
+#define REGS_SYSCALL_ARG2(regs) ((regs)->si)
 
 #define TASK_TLS(task) ((task)->thread.fsbase)
 

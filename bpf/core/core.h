@@ -7,24 +7,24 @@
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/abi.h"
+#include "bpf/thread_abi.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile struct settings settings SEC(".rodata.core") = { 0 };
+/* The loader sets such a variable before it loads the object, or on the host before each run. */
+#ifdef __bpf__
+#define PRESET const volatile
+#else
+#define PRESET
+#endif
+
+PRESET struct settings settings SEC(".rodata.core") = { 0 };
 struct shared shared SEC(".data.shared") = { 0 };
 
 /* Declares `vm`, the adapter's read-only config: VM_CONFIG(struct lua_config); */
-#define VM_CONFIG(type) const volatile type vm SEC(".rodata.vm") = { 0 }
+#define VM_CONFIG(type) PRESET type vm SEC(".rodata.vm") = { 0 }
 
 #define ONCE(field) (*(volatile typeof(field) *)&(field))
-
-/* What a walk starts from. */
-struct thread_ref {
-	struct pt_regs regs; /* in user mode */
-	__u64 tls;	     /* the thread pointer */
-	__u64 id;	     /* the process's id in the upper half, the thread's in the lower */
-	__u64 bias;	     /* run-time minus link-time address in the plan's module */
-};
 
 /* Scratch memory for one hit. A uprobe's program can be preempted, so per-CPU memory would be
  * unsafe; a hit claims a slot instead. */

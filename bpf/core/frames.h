@@ -21,6 +21,29 @@ struct {
 	__type(value, __u32);
 } numbers SEC(".maps");
 
+/* By dense id: how often a generator or a coroutine has gone on. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 16384);
+	__type(key, __u32);
+	__type(value, __u64);
+} resumptions SEC(".maps");
+
+static __always_inline void count_resumption(__u32 function)
+{
+	__u64 *count = bpf_map_lookup_elem(&resumptions, &function);
+
+	if (!count) {
+		bpf_map_update_elem(&resumptions, &function, &(__u64){ 0 }, BPF_NOEXIST);
+		count = bpf_map_lookup_elem(&resumptions, &function);
+	}
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	else
+		lose(LOSS_MAP_FULL, 1);
+}
+
 /* 0 past the limit. */
 static __always_inline __u32 function_number(__u64 code)
 {
@@ -149,9 +172,13 @@ __noinline int frame_enter(struct work *w, __u64 code, __u32 argc, __u32 level)
 	if (settings.trace) {
 		send_step(s.slot, level, enter_event(code, argc));
 	} else {
+		__u32 function = function_number(code);
+
 		if (frame_from_level(&s, level))
 			shadow_leave(s.slot, level);
-		shadow_push(&s, function_number(code), level, 1);
+		if (argc & ARGC_RESUMED)
+			count_resumption(function);
+		shadow_push(&s, function, level, !(argc & ARGC_RESUMED));
 	}
 	frames_end(&s);
 	return 0;

@@ -87,6 +87,7 @@ static __always_inline void tally_stack(struct work *w, struct count_key *key, _
 	__u64 depth = ONCE(w->stack.depth);
 
 	key->generation = ONCE(shared.generation);
+	key->tid = settings.threads ? own_tid() : 0;
 	key->where = mix(w->stack_hash, w->stack.end);
 	if (w->stack.end != STACK_WHOLE)
 		cut(w->stack.end == STACK_CUT ? CUT_DEPTH : CUT_WALK_FAILED, weight);

@@ -17,6 +17,15 @@ enum step {
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread);
 static __always_inline enum step walk_step(struct work *w);
 
+/* It may also define THREAD_STATE(w): the address of the VM's own record of w->thread, or 0. */
+
+/* Only the loader asks for one: see struct thread_ref. */
+#ifdef __bpf__
+#define SUSPENDED_CONTEXT(thread) 0
+#else
+#define SUSPENDED_CONTEXT(thread) ((thread)->context)
+#endif
+
 /* Steps that give no frame. A stack that needs more is taken to run in a circle. */
 #define MAX_HIDDEN_STEPS (4 * MAX_DEPTH)
 
@@ -66,7 +75,7 @@ static __always_inline void sample_thread(struct work *w, const struct thread_re
 	end = walk_stack(w, thread);
 	if (end == STACK_FAILED)
 		lose(LOSS_READ_FAILED, w->weight);
-	else if (end == STACK_WHOLE && w->stack.depth == settings.native)
+	else if (end == STACK_WHOLE && w->stack.depth == settings.native && !settings.empty_stacks)
 		cut(CUT_NO_GUEST_FRAME, w->weight);
 	else
 		tally_stack(w, &key, w->weight);

@@ -54,8 +54,9 @@ def counted(procs, python, command, *flags, env=None):
 def assert_calls(procs, python, env=None):
     report = counted(procs, python, "calls", env=env).report()
     counts = totals(report["calls"])
-    assert report["exact"] and (counts["leaf"], counts["middle"]) == (200, 300)
+    assert report["exact"] and (counts["leaf"], counts["middle"]) == (200, 200)
     rows = {row["name"]: row for row in report["calls"]}
+    assert rows["middle"]["resumptions"] == 100 and "resumptions" not in rows["leaf"]
     assert rows["middle"]["total_ns"] == rows["middle"]["self_ns"] + rows["leaf"]["total_ns"]
 
 

@@ -95,10 +95,11 @@ def check_calls(procs, argv, env=None):
     own = json.loads(target.go())
     report = tracer.report()
     # A generator is called once, and resumed for each of its 4 values and for its end.
-    assert totals(report["calls"]) == {**own["counts"], "numbers": 7 * 6,
+    assert totals(report["calls"]) == {**own["counts"], "numbers": 7,
                                        "count_call": sum(own["counts"].values())}
     assert (report["exact"], report["lost"]) == (True, 0)
     rows = {row["name"]: row for row in report["calls"]}
+    assert rows["numbers"]["resumptions"] == 7 * 5
     # Neither a suspended fiber nor a frame that an exception has left is open during the pauses.
     assert rows["driver"]["total_ns"] >= rows["pause"]["total_ns"] >= own["paused_ns"]
     assert sum(rows[name]["total_ns"] for name in ("in_fiber", "catcher", "pause")) \

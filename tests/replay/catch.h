@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proc/process.h"
-#include "tests/replay/kernel.h"
+#include "host/helpers.h"
 
 struct breakpoint {
 	uint64_t address;

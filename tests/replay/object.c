@@ -5,8 +5,6 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "probe/images.h"
 #include "tests/replay/memory.h"
@@ -82,16 +80,6 @@ void *object_symbol(const struct object *object, const char *name)
 	if (!found)
 		errx(2, "the BPF object %s has no %s", object->name, name);
 	return found;
-}
-
-void object_set(const struct object *object, const char *name, const void *value, size_t size)
-{
-	char *variable = object_symbol(object, name);
-	size_t skipped = (uintptr_t)variable % getpagesize();
-
-	if (mprotect(variable - skipped, skipped + size, PROT_READ | PROT_WRITE))
-		err(2, "cannot set %s", name);
-	memcpy(variable, value, size);
 }
 
 static char *config_of_table(const struct object *object, const struct layout_table *table)

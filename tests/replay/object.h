@@ -29,9 +29,6 @@ const struct object *object_find(const char *name);
 /* A program, a map or a variable. */
 void *object_symbol(const struct object *object, const char *name);
 
-/* Sets a variable, also a read-only one. */
-void object_set(const struct object *object, const char *name, const void *value, size_t size);
-
 /* The members that do not follow from the table, by name: so a snapshot outlives changes to the
  * struct. `table` may be NULL. */
 json_object *config_to_json(const struct object *object, const struct layout_table *table,

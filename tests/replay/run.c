@@ -1,4 +1,5 @@
 /* Runs a scene's program, and names what it counted as the tracer would. */
+#include <errno.h>
 #include <string.h>
 
 #include "capture/names.h"
@@ -6,8 +7,25 @@
 
 struct run {
 	struct names names;
+	struct memory *memory;
 	struct stack_record *stack; /* the last that was sent */
 };
+
+static bool read_memory(void *run, __u64 address, void *into, __u32 size)
+{
+	return memory_read(((struct run *)run)->memory, address, into, size);
+}
+
+/* The linker leads process_read() here, so that adapters read the snapshot too. */
+__typeof__(process_read) __real_process_read, __wrap_process_read;
+
+int __wrap_process_read(const struct process *proc, uint64_t address, void *buffer, size_t size)
+{
+	if (!host)
+		return __real_process_read(proc, address, buffer, size);
+	return memory_read(((struct run *)host->context)->memory, address, buffer, size) ? 0
+											 : -EFAULT;
+}
 
 static void take_record(void *context, const void *record, __u64 size)
 {
@@ -80,9 +98,10 @@ static void configure(const struct scene *scene)
 		.by_function = scene->command == COMMAND_OPS,
 	};
 
-	object_set(scene->object, "vm", scene->instance->config, scene->object->config_size);
-	object_set(scene->object, "settings", &settings, sizeof(settings));
-	object_set(scene->object, "shared", &shared, sizeof(shared));
+	memcpy(object_symbol(scene->object, "vm"), scene->instance->config,
+	       scene->object->config_size);
+	memcpy(object_symbol(scene->object, "settings"), &settings, sizeof(settings));
+	memcpy(object_symbol(scene->object, "shared"), &shared, sizeof(shared));
 }
 
 json_object *scene_run(struct scene *scene)
@@ -91,20 +110,23 @@ json_object *scene_run(struct scene *scene)
 	const struct shared *shared = object_symbol(scene->object, "shared");
 	json_object *result = json_object_new_object();
 	struct symbols symbols = { 0 };
-	struct run run = { .names = { .instance = scene->instance, .symbols = &symbols } };
+	struct run run = { .names = { .instance = scene->instance, .symbols = &symbols },
+			   .memory = &scene->memory };
+	struct host world = { scene->hit, read_memory, take_record, &run, NULL };
 	const struct count_key *key;
 
 	configure(scene);
-	kernel_begin(&scene->hit, &scene->memory, take_record, &run);
-	program(&kernel_hit.regs);
-	key = kernel_any_key(object_symbol(scene->object, "counts"));
+	host = &world;
+	program(&host->hit.regs);
+	key = host_any_key(object_symbol(scene->object, "counts"));
 	if (key) {
 		add_count(result, &run, key);
 	} else {
 		add_cause(result, "lost", shared->losses, LOSS_KINDS);
 		add_cause(result, "cut", shared->cuts, CUT_KINDS);
 	}
-	kernel_end();
+	host_empty_maps(&world);
+	host = NULL;
 	free(run.stack);
 	names_free(&run.names);
 	symbols_free(&symbols);

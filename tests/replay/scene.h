@@ -2,7 +2,7 @@
  * scenes of one build. */
 #pragma once
 
-#include "tests/replay/kernel.h"
+#include "host/helpers.h"
 #include "tests/replay/memory.h"
 #include "tests/replay/object.h"
 

@@ -34,3 +34,11 @@ uint64_t clock_unix_ns(uint64_t ns)
 	clock_gettime(CLOCK_REALTIME, &now);
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec - (clock_ns() - ns);
 }
+
+uint64_t clock_thread_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}

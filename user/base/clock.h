@@ -15,6 +15,9 @@ static inline uint64_t clock_ns(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+/* The CPU time of the calling thread. */
+uint64_t clock_thread_ns(void);
+
 /* The wall clock's reading at a time that clock_ns() gave. */
 uint64_t clock_unix_ns(uint64_t ns);
 

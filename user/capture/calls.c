@@ -111,6 +111,31 @@ static void report_function(struct calls *calls, uint32_t number, struct functio
 		recording_cut(rec, "unresolved_name", value.count);
 }
 
+struct resumed {
+	struct calls *calls;
+	struct recording *rec;
+};
+
+static bool report_resumptions(void *context, const void *key, const void *value)
+{
+	const struct resumed *resumed = context;
+	struct calls *calls = resumed->calls;
+	uint32_t number = *(const uint32_t *)key;
+	uint64_t fresh = number < calls->resumed.count
+				 ? advance(&calls->resumed.items[number], *(const uint64_t *)value)
+				 : 0;
+
+	if (!fresh)
+		return false;
+	rows_add(&resumed->rec->rows,
+		 &(struct row_key){ .function = names_function(calls->names, number) },
+		 (struct row_value){ .resumptions = fresh });
+	recording_warn(resumed->rec,
+		       "The time for which a generator or a coroutine is suspended is in no row, "
+		       "and going on is counted as a resumption, not as a call.");
+	return false;
+}
+
 static void report_paths(struct calls *calls, struct recording *rec, double ns_per_unit)
 {
 	for (struct path_entry *entry = calls->paths; entry; entry = entry->hh.next) {
@@ -166,8 +191,12 @@ void calls_drain(struct calls *calls, struct probes *probes, struct recording *r
 	if (until)
 		report_outside(probes, rec, ns_per_unit);
 	probes_consume(probes);
-	while (calls->reported.count < count)
+	while (calls->reported.count < count) {
 		vec_push(&calls->reported, (struct function_stats){ 0 });
+		vec_push(&calls->resumed, 0);
+	}
+	probes_each_entry(probes, "resumptions", report_resumptions,
+			  &(struct resumed){ calls, rec });
 	for (uint32_t number = 0; number < count; number++)
 		report_function(calls, number, stats[number], rec, ns_per_unit);
 	report_paths(calls, rec, ns_per_unit);
@@ -177,5 +206,6 @@ void calls_drain(struct calls *calls, struct probes *probes, struct recording *r
 void calls_free(struct calls *calls)
 {
 	vec_free(&calls->reported);
+	vec_free(&calls->resumed);
 	hash_free(calls->paths, free);
 }

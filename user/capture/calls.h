@@ -10,6 +10,7 @@ struct calls {
 	struct names *names;
 	const struct settings *settings;
 	VEC(struct function_stats) reported; /* by function number */
+	VEC(__u64) resumed;		     /* the same */
 	struct path_entry *paths;
 };
 

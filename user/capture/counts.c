@@ -83,6 +83,8 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 		row->function = key->where ? names_code(names, key->where) : NULL;
 		return true;
 	}
+	row->tid = (int32_t)key->tid;
+	row->activity = names->instance->request->wall ? ACTIVITY_RUNNING : ACTIVITY_UNKNOWN;
 	row->reason = names_reason(names, key->detail);
 	if (!key->where)
 		return true;

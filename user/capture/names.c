@@ -1,5 +1,6 @@
 #include "capture/names.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define PIECE_HEAD offsetof(struct piece_record, bytes)
@@ -11,6 +12,16 @@ struct code {
 	uint32_t broken; /* a bit for each part that could not be read */
 	UT_hash_handle hh;
 };
+
+int names_open_symbolizer(struct names *names, struct error *err)
+{
+	const struct instance *instance = names->instance;
+
+	if (!instance->plan->native && !instance->request->native)
+		return 0;
+	names->symbolizer = symbolizer_open(instance->proc, instance->request->jit_file, err);
+	return names->symbolizer ? 0 : -EINVAL;
+}
 
 static struct code *find_code(struct names *names, uint64_t id)
 {

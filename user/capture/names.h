@@ -18,6 +18,9 @@ struct names {
 	uint64_t unresolved;		     /* look-ups that found nothing */
 };
 
+/* Opens the symbolizer, if the instance's stacks will hold native addresses. */
+int names_open_symbolizer(struct names *names, struct error *err);
+
 /* Takes a RECORD_PIECE, RECORD_CODE or RECORD_FUNCTION. */
 void names_record(struct names *names, const void *record, size_t size);
 

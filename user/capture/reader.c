@@ -1,7 +1,5 @@
 #include "capture/reader.h"
 
-#include <errno.h>
-
 #include "capture/losses.h"
 
 #define MAX_CODE_BYTES (4 << 20)
@@ -23,10 +21,8 @@ int reader_init(struct reader *reader, struct instance *instance, const struct s
 		.recent.log = options->log,
 	};
 	recording_init(&reader->pending, symbols, request->command);
-	if (!instance->plan->native && !request->native)
-		return 0;
-	reader->names.symbolizer = symbolizer_open(instance->proc, request->jit_file, err);
-	return reader->names.symbolizer ? 0 : -EINVAL;
+	return names_open_symbolizer(&reader->names, err)
+		       ?: waits_init(&reader->waits, &reader->names, err);
 }
 
 void reader_take_record(void *context, const void *record, size_t size)
@@ -134,9 +130,11 @@ void reader_collect(struct reader *reader, struct recording *rec, pid_t pid)
 		struct row_key key = row->key;
 
 		key.pid = pid;
+		key.thread = key.tid ? waits_thread_name(&reader->waits, key.tid) : NULL;
 		rows_add(&rec->rows, &key, row->value);
 	}
 	rows_free(&pending->rows);
+	roster_forget_ended(&reader->waits.roster);
 	vec_each(capture, &pending->recent)
 		capture->key.pid = pid;
 	if (reader->recent.log)
@@ -150,6 +148,7 @@ void reader_collect(struct reader *reader, struct recording *rec, pid_t pid)
 void reader_free(struct reader *reader)
 {
 	lent_free(&reader->lent);
+	waits_free(&reader->waits);
 	calls_free(&reader->calls);
 	steps_free(&reader->steps);
 	recent_free(&reader->recent);

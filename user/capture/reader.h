@@ -7,6 +7,7 @@
 #include "capture/loaded.h"
 #include "capture/recent.h"
 #include "capture/steps.h"
+#include "capture/waits.h"
 
 struct reader {
 	struct instance *instance;
@@ -19,6 +20,7 @@ struct reader {
 	struct calls calls;
 	struct steps steps;
 	struct recent recent;
+	struct waits waits;
 	struct recording pending; /* read, and not collected yet */
 	struct shared reported;
 	uint64_t rotated_at, entries_at_rotation;

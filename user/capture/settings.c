@@ -54,6 +54,8 @@ struct settings settings_choose(const struct capture_options *options,
 		.pairs = request->pairs,
 		.paths = request->paths,
 		.native = request->native,
+		.threads = request->threads,
+		.empty_stacks = request->keeps_empty_stacks,
 		.trace = request->command == COMMAND_TRACE,
 		.recent = options->log != NULL,
 	};

@@ -1,6 +1,7 @@
 #include "capture/tracee.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "capture/absence.h"
 #include "capture/reader.h"
@@ -181,16 +182,26 @@ static bool tick(struct tracee *tracee, uint64_t now, bool last)
 	return instance->status.waiting;
 }
 
+static uint64_t look_at_threads(struct tracee *tracee, uint64_t now)
+{
+	struct reader *reader = &tracee->reader;
+
+	if (!tracee->choice.instance.vm.module->mapped)
+		return UINT64_MAX;
+	return waits_step(&reader->waits, tracee->window.sampling.rate, now, &reader->pending);
+}
+
 uint64_t tracee_step(struct tracee *tracee, uint64_t now)
 {
 	uint64_t next = window_step(&tracee->window, now);
+	uint64_t next_look = look_at_threads(tracee, now);
 
 	probes_consume(tracee->probes);
 	if (now >= tracee->next_tick)
 		tracee->next_tick = now + (tick(tracee, now, false) ? QUICK_TICK_NS : TICK_NS);
 	if (reader_should_rotate(&tracee->reader, now))
 		reader_rotate(&tracee->reader, now);
-	return next < tracee->next_tick ? next : tracee->next_tick;
+	return MIN(MIN(next, next_look), tracee->next_tick);
 }
 
 void tracee_stop(struct tracee *tracee)
@@ -203,6 +214,7 @@ void tracee_stop(struct tracee *tracee)
 		return;
 	if (alive)
 		tick(tracee, clock_ns(), true);
+	waits_finish(&reader->waits, &reader->pending);
 	end = window_mark_end(&tracee->window);
 	probes_consume(tracee->probes); /* the partial batches need room */
 	whole = reader_flush(reader, true);

@@ -21,6 +21,8 @@ enum {
 	KEY_RATE,
 	KEY_NATIVE,
 	KEY_LAST,
+	KEY_WALL,
+	KEY_BY_THREAD,
 };
 
 struct job {
@@ -54,7 +56,7 @@ static const struct argp_option report_options[] = {
 	}
 
 static const struct {
-	struct argp_option options[4];
+	struct argp_option options[6];
 	const char *doc;
 } commands[COMMAND_COUNT] = {
 	[COMMAND_OPS] = { { { "by", KEY_BY, "function", 0,
@@ -84,12 +86,17 @@ static const struct {
 			    "  vmscope exits --format stackprof -o exits.dump -- ruby --yjit "
 			    "app.rb" },
 	[COMMAND_STACKS] = { { RATE_OPTION,
+			       { "wall", KEY_WALL, NULL, 0,
+				 "Sample the threads that wait too, and say what for", 3 },
+			       { "threads", KEY_BY_THREAD, NULL, 0, "Keep each thread's rows apart",
+				 3 },
 			       { "native", KEY_NATIVE, NULL, 0,
 				 "Add the native or JIT function that was running", 3 },
 			       LAST_OPTION },
 			     "Samples the guest's stacks.\vExamples:\n"
 			     "  vmscope stacks -p 4242 -d 10\n"
 			     "  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
+			     "  vmscope stacks -p 4242 -d 10 --wall --threads\n"
 			     "  vmscope stacks --native -- python3 job.py" },
 };
 
@@ -122,6 +129,12 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case KEY_LAST:
 		job->log = (struct recent_log){ parse_last(state, text), .started_ns = clock_ns() };
 		job->capture.log = &job->log;
+		break;
+	case KEY_WALL:
+		request->wall = true;
+		break;
+	case KEY_BY_THREAD:
+		request->threads = true;
 		break;
 	case KEY_NATIVE:
 		request->native = true;

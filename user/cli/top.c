@@ -9,7 +9,8 @@
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Screen:", 2 },
-	{ "view", OPTION_VIEW, "VIEW", 0, "Start with opcodes, functions, exits or samples", 0 },
+	{ "view", OPTION_VIEW, "VIEW", 0,
+	  "Start with opcodes, functions, exits, samples or threads", 0 },
 	{ "interval", 'i', "SECONDS", 0, "Refresh this often (default 1)", 0 },
 	{ "rate", OPTION_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 0 },
 	{ "output", 'o', "FILE", 0,
@@ -31,7 +32,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		top->first_view = name_index(view_names, VIEW_COUNT, text);
 		if (top->first_view < 0)
 			argp_error(state,
-				   "--view takes opcodes, functions, exits or samples, not '%s'",
+				   "--view takes opcodes, functions, exits, samples or threads, "
+				   "not '%s'",
 				   text);
 		break;
 	case OPTION_RATE:
@@ -66,7 +68,7 @@ static int run(int argc, char **argv)
 		.parser = parse,
 		.args_doc = "-p PID",
 		.doc = "Shows opcodes, functions and exits live, on the whole screen.\v"
-		       "Keys: 1 to 4 or Tab switch the view, s sorts, / filters, p pauses, Enter "
+		       "Keys: 1 to 5 or Tab switch the view, s sorts, / filters, p pauses, Enter "
 		       "opens a row's stacks, Esc goes back, w saves a recording, q quits.\n\n"
 		       "Examples:\n"
 		       "  vmscope top -p 4242\n"

@@ -11,6 +11,7 @@ static void add_value(struct row_value *sum, struct row_value value)
 	sum->count = add_saturating(sum->count, value.count);
 	sum->total_ns = add_saturating(sum->total_ns, value.total_ns);
 	sum->self_ns = add_saturating(sum->self_ns, value.self_ns);
+	sum->resumptions = add_saturating(sum->resumptions, value.resumptions);
 }
 
 const struct row *rows_find(const struct rows *rows, const struct row_key *key)

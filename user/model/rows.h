@@ -25,6 +25,7 @@ struct row_key {
 struct row_value {
 	uint64_t count;
 	uint64_t total_ns, self_ns; /* calls; call paths have self_ns alone */
+	uint64_t resumptions;	    /* calls: how often a generator or a coroutine went on */
 };
 
 struct row {

@@ -22,14 +22,16 @@ static const struct breakdown {
 	  "By source line: what to fix first" },
 	{ COMMAND_EXITS, PART_NATIVE, PART_NATIVE, "By the compiled code that was left" },
 	{ COMMAND_STACKS, 0, PART_LEAF, "By function" },
-	{ COMMAND_STACKS, 0, PART_LINE, "By source line" },
+	{ COMMAND_STACKS, 0, PART_STATE | PART_LINE, "By source line" },
+	{ COMMAND_STACKS, PART_STATE, PART_STATE, "By state" },
+	{ COMMAND_STACKS, PART_THREAD, PART_THREAD | PART_STATE, "By thread" },
 };
 
 /* What the tables of one report share. */
 struct layout {
 	const struct recording *rec;
 	size_t limit;
-	bool rates;
+	bool rates, resumptions;
 };
 
 unsigned parts_in_use(const struct recording *rec)
@@ -42,7 +44,8 @@ unsigned parts_in_use(const struct recording *rec)
 		parts |= (key->reason ? PART_REASON : 0) | (key->op ? PART_OP : 0) |
 			 (key->next ? PART_NEXT : 0) | (key->function ? PART_FUNCTION : 0) |
 			 (key->native ? PART_NATIVE : 0) | (key->pid ? PART_PID : 0) |
-			 (key->tier ? PART_TIER : 0) | (key->stack ? PART_STACK : 0);
+			 (key->tier ? PART_TIER : 0) | (key->stack ? PART_STACK : 0) |
+			 (key->activity ? PART_STATE : 0) | (key->tid ? PART_THREAD : 0);
 	}
 	return parts;
 }
@@ -69,6 +72,9 @@ static struct row_key keep_parts(const struct recording *rec, const struct row_k
 		.pid = parts & PART_PID ? key->pid : 0,
 		.tier = parts & PART_TIER ? key->tier : NULL,
 		.stack = parts & PART_STACK ? key->stack : NULL,
+		.activity = parts & PART_STATE ? key->activity : ACTIVITY_UNKNOWN,
+		.tid = parts & PART_THREAD ? key->tid : 0,
+		.thread = parts & PART_THREAD ? key->thread : NULL,
 		.truncated = parts & PART_STACK ? key->truncated : 0,
 	};
 
@@ -88,6 +94,13 @@ void breakdown_sum(struct rows *sums, const struct recording *rec, unsigned part
 	}
 }
 
+/* Takes `text`. */
+static void add_words(struct table *table, const char *heading, char *text)
+{
+	table_add(table, CELL_NAME, heading, text, 0);
+	free(text);
+}
+
 void breakdown_add_names(struct table *table, const struct row_key *key, unsigned parts)
 {
 	if (parts & PART_PID) {
@@ -96,6 +109,10 @@ void breakdown_add_names(struct table *table, const struct row_key *key, unsigne
 		snprintf(pid, sizeof(pid), "%d", key->pid);
 		table_add(table, CELL_NUMBER, "PID", key->pid ? pid : "-", key->pid);
 	}
+	if (parts & PART_THREAD)
+		add_words(table, "thread", say_thread(key));
+	if (parts & PART_STATE)
+		add_words(table, "state", say_activity(key->activity));
 	if (parts & PART_REASON)
 		table_add(table, CELL_NAME, "reason", key->reason ?: "[unknown]", 0);
 	if (parts & PART_OP)
@@ -126,6 +143,9 @@ static void add_count(struct table *table, const struct layout *layout, struct r
 		table_add(table, CELL_NUMBER, "per second",
 			  say_count(rate < 1e19 ? (uint64_t)(rate + 0.5) : UINT64_MAX).text, rate);
 	}
+	if (layout->resumptions)
+		table_add(table, CELL_NUMBER, "resumed", say_count(value.resumptions).text,
+			  value.resumptions);
 	if (rec->command == COMMAND_CALLS) {
 		table_add(table, CELL_NUMBER, "total", say_duration(value.total_ns).text,
 			  value.total_ns);
@@ -226,7 +246,7 @@ static struct table make_table(const struct layout *layout, const char *title, u
 table_list breakdown_tables(const struct recording *rec, size_t limit, size_t minor_limit,
 			    bool rates)
 {
-	struct layout layout = { rec, limit, rates };
+	struct layout layout = { rec, limit, rates, rows_total(&rec->rows).resumptions };
 	unsigned used = parts_in_use(rec);
 	table_list tables = { 0 };
 

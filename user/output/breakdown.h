@@ -15,9 +15,11 @@ enum part {
 	PART_PID = 1 << 7,
 	PART_TIER = 1 << 8,
 	PART_STACK = 1 << 9,
+	PART_STATE = 1 << 10,
+	PART_THREAD = 1 << 11,
 };
 
-/* Those of PART_REASON to PART_STACK that some row has. */
+/* Those that some row has. */
 unsigned parts_in_use(const struct recording *rec);
 
 /* Adds the recording's rows to `sums`, with only `parts` of their keys. */

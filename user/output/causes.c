@@ -15,6 +15,7 @@ static const struct {
 	{ "cell_limit", "the VM has more opcodes, pairs or functions than the SDK has room for" },
 	{ "batch_missed", "a thread's batch of events was not seen" },
 	{ "memory_limit", "names and stacks have taken all the memory that they may" },
+	{ "thread_moved", "a thread waited only in moments too short to read its stack" },
 	{ "slow_reader", "the output was too slow" },
 	{ "depth", "the stack was too deep to keep all of it" },
 	{ "function_limit", "there were more functions than there is room for" },

@@ -30,6 +30,16 @@ static void push_label(struct profile *profile, const struct recording *rec, con
 		   symbols_frame(rec->symbols, (struct frame){ .name = name, .file = file }));
 }
 
+/* Takes `text`. */
+static void push_bracketed(struct profile *profile, const struct recording *rec, char *text)
+{
+	char *label = xasprintf("[%s]", text);
+
+	push_label(profile, rec, label, NULL);
+	free(label);
+	free(text);
+}
+
 void profile_walk(struct profile *profile, const struct recording *rec, const struct row_key *key)
 {
 	profile->path.count = 0;
@@ -45,6 +55,8 @@ void profile_walk(struct profile *profile, const struct recording *rec, const st
 			push_label(profile, rec, key->next, NULL);
 		push_label(profile, rec, key->op, NULL);
 	}
+	if (is_waiting(key->activity))
+		push_bracketed(profile, rec, say_activity(key->activity));
 	if (key->function)
 		push_frame(profile, rec, key->function);
 	for (const struct stack *stack = key->stack; stack; stack = stack->caller)
@@ -53,12 +65,10 @@ void profile_walk(struct profile *profile, const struct recording *rec, const st
 		push_label(profile, rec, "[unknown]", NULL);
 	if (key->truncated)
 		push_label(profile, rec, "[truncated]", NULL);
-	if (key->pid) {
-		char label[32];
-
-		snprintf(label, sizeof(label), "[pid %d]", key->pid);
-		push_label(profile, rec, label, NULL);
-	}
+	if (key->tid)
+		push_bracketed(profile, rec, say_thread(key));
+	if (key->pid)
+		push_bracketed(profile, rec, xasprintf("pid %d", key->pid));
 }
 
 static int compare_numbers(const void *left, const void *right)

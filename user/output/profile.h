@@ -1,5 +1,6 @@
 /* Any recording as weighted stacks, which is how flame graphs and other profilers' formats see it.
- * An opcode or an exit becomes the innermost frame; a PID or a cut becomes the outermost. */
+ * An opcode, an exit or a wait becomes the innermost frame; a PID, a thread or a cut the outermost.
+ */
 #pragma once
 
 #include "output/functions.h"

@@ -37,6 +37,8 @@ static void add_recording(struct tree *tree, const struct recording *rec, enum s
 			node = child_of(tree, node,
 					profile->function_of.items[profile->path.items[i]]);
 			node->total[side] = add_saturating(node->total[side], weight);
+			if (side == SIDE_NOW && is_waiting(row->key.activity))
+				node->waiting = add_saturating(node->waiting, weight);
 		}
 		node->self[side] = add_saturating(node->self[side], weight);
 	}

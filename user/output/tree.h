@@ -16,6 +16,7 @@ struct node {
 	} key;
 	struct node *child, *sibling; /* in order of name */
 	uint64_t self[SIDES], total[SIDES];
+	uint64_t waiting; /* the part of the total of SIDE_NOW */
 	UT_hash_handle hh;
 };
 

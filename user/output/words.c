@@ -93,11 +93,25 @@ char *say_exit(const struct row_key *key)
 	return xstrdup(key->reason ?: key->op ?: "[unknown]");
 }
 
+char *say_activity(enum activity activity)
+{
+	return is_waiting(activity) ? xasprintf("waiting for %s", wait_phrases[activity])
+				    : xstrdup("running");
+}
+
+char *say_thread(const struct row_key *key)
+{
+	return key->thread ? xasprintf("%s (thread %d)", key->thread, key->tid)
+			   : xasprintf("thread %d", key->tid);
+}
+
 const char *say_subject(const struct recording *rec)
 {
 	if (rec->command == COMMAND_OPS)
 		return rec->unit == UNIT_SAMPLES ? "opcode samples (time, not executions)"
 						 : "opcode executions";
+	if (rec->wall)
+		return "samples of wall time";
 	return rec->unit == UNIT_EXITS ? "side exits" : unit_names[rec->unit];
 }
 

@@ -70,6 +70,12 @@ static struct bpf_object *open_image(const char *name)
 	return NULL;
 }
 
+struct bpf_object *probes_open_image(const char *name)
+{
+	libbpf_set_print(print_libbpf);
+	return open_image(name);
+}
+
 static bool is_wanted(const struct plan *plan, const char *program)
 {
 	vec_each(site, &plan->sites)

@@ -17,6 +17,9 @@ struct probes *probes_load(const struct plan *plan, const struct settings *setti
 			   struct error *err);
 void probes_free(struct probes *probes);
 
+/* For an object that has none of the shared maps. NULL, with errno, on failure. */
+struct bpf_object *probes_open_image(const char *name);
+
 const struct kernel *probes_kernel(const struct probes *probes);
 volatile struct shared *probes_shared(const struct probes *probes);
 

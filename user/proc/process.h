@@ -44,6 +44,19 @@ bool process_shares_program(const struct process *proc, pid_t other);
 /* Reads all of `size` bytes, or returns a negative errno. */
 int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size);
 
+/* An unsigned number of `size` bytes; 0 if it cannot be read. */
+static inline uint64_t process_number(const struct process *proc, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return process_read(proc, address, &number, size) ? 0 : number;
+}
+
+static inline uint64_t process_word(const struct process *proc, uint64_t address)
+{
+	return process_number(proc, address, sizeof(uint64_t));
+}
+
 /* A file of /proc/PID, such as "cmdline", with a NUL added; to be freed. On failure NULL, and
  * errno says why. */
 char *process_proc_file(const struct process *proc, const char *name, size_t *size);

@@ -7,12 +7,14 @@
 #include "output/breakdown.h"
 #include "output/functions.h"
 #include "output/words.h"
+#include "top/top.h"
 
-static const unsigned line_parts[COMMAND_COUNT] = {
+static const unsigned line_parts[VIEW_COUNT] = {
 	[COMMAND_OPS] = PART_OP,
 	[COMMAND_CALLS] = PART_FUNCTION,
 	[COMMAND_EXITS] = PART_REASON | PART_OP,
 	[COMMAND_STACKS] = PART_LEAF,
+	[VIEW_THREADS] = PART_THREAD | PART_STATE,
 };
 
 void board_init(struct board *board, struct symbols *symbols, enum command command)
@@ -34,7 +36,7 @@ void board_add(struct board *board, const struct recording *rec)
 	struct board_interval interval = { .seconds = rec->covered_seconds };
 
 	session_accumulate(&board->total, rec);
-	breakdown_sum(&interval.sums, rec, line_parts[rec->command]);
+	breakdown_sum(&interval.sums, rec, line_parts[view_of(rec)]);
 	rows_merge(&board->sums, &interval.sums);
 	/* While the governor keeps the probes closed, nothing is learnt about rates. */
 	if (interval.seconds <= 0) {
@@ -63,9 +65,20 @@ char *board_frame(const struct frame *frame)
 	return say_frame(&brief);
 }
 
+static char *say_thread_state(const struct row_key *key)
+{
+	char *thread = say_thread(key), *state = say_activity(key->activity);
+	char *text = xasprintf("%s: %s", thread, state);
+
+	free(thread);
+	free(state);
+	return text;
+}
+
 char *board_name(const struct board *board, const struct row_key *key)
 {
-	char *raw = key->function			    ? board_frame(key->function)
+	char *raw = key->tid				    ? say_thread_state(key)
+		    : key->function			    ? board_frame(key->function)
 		    : board->total.command == COMMAND_EXITS ? say_exit(key)
 							    : xstrdup(key->op ?: "[unknown]");
 	char *name = text_printable(raw);
@@ -132,6 +145,8 @@ void board_lines_free(board_line_list *lines)
 static bool is_behind(const struct recording *rec, const struct row_key *key,
 		      const struct row_key *line)
 {
+	if (line->tid)
+		return key->tid == line->tid && key->activity == line->activity;
 	if (!line->function)
 		return key->op == line->op && key->reason == line->reason;
 	if (!key->stack)

@@ -10,7 +10,7 @@
 static void next_view(struct top *top)
 {
 	for (unsigned step = 1; step < VIEW_COUNT; step++) {
-		enum command next = (view_shown(top) + step) % VIEW_COUNT;
+		unsigned next = (view_shown(top) + step) % VIEW_COUNT;
 
 		if (top->screen.offered[next] && view_switch(top, next, false))
 			return;

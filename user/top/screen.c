@@ -199,7 +199,7 @@ static void draw_tabs(const struct screen *screen)
 
 	for (unsigned view = 0; view < VIEW_COUNT; view++) {
 		int width = snprintf(text, sizeof(text), " %u %s ", view + 1, view_names[view]);
-		bool shown = view == screen->board.total.command;
+		bool shown = view == view_of(&screen->board.total);
 
 		if (!screen->offered[view] && !shown)
 			continue;

@@ -4,7 +4,14 @@
 
 #include "capture/options.h"
 
-#define VIEW_COUNT (COMMAND_STACKS + 1) /* a view for each command up to this one */
+/* There is a view for each command up to `stacks`, and then this one. */
+#define VIEW_THREADS (COMMAND_STACKS + 1)
+#define VIEW_COUNT (VIEW_THREADS + 1)
+
+static inline unsigned view_of(const struct recording *rec)
+{
+	return rec->threads ? VIEW_THREADS : rec->command;
+}
 
 extern const char *const view_names[VIEW_COUNT];
 

@@ -43,20 +43,27 @@ void view_close(struct top *top)
 	board_free(&top->screen.board);
 }
 
-static int open_view(struct top *top, enum command command, bool detailed, struct error *err)
+static struct request request_for(const struct top *top, unsigned number, bool detailed)
+{
+	struct request request = top->options->capture.request;
+
+	request.command = number == VIEW_THREADS ? COMMAND_STACKS : number;
+	request.wall = request.threads = number == VIEW_THREADS;
+	request.by_function = detailed && number == COMMAND_OPS;
+	request.paths = detailed && number == COMMAND_CALLS;
+	return request;
+}
+
+static int open_view(struct top *top, unsigned number, bool detailed, struct error *err)
 {
 	struct view *view;
-	struct request *request;
 
 	/* Its PID may belong to another process by now. */
 	if (top->screen.board.total.target.ended)
 		return fail(err, -ESRCH, "the target has ended");
 	view = xcalloc(1, sizeof(*view));
 	view->options = top->options->capture;
-	request = &view->options.request;
-	request->command = command;
-	request->by_function = detailed && command == COMMAND_OPS;
-	request->paths = detailed && command == COMMAND_CALLS;
+	view->options.request = request_for(top, number, detailed);
 	view->session = session_open(&view->options, &top->symbols, top->events.base, err);
 	if (!view->session) {
 		free(view);
@@ -64,9 +71,9 @@ static int open_view(struct top *top, enum command command, bool detailed, struc
 	}
 	view_close(top);
 	top->view = view;
-	board_init(&top->screen.board, &top->symbols, command);
+	board_init(&top->screen.board, &top->symbols, view->options.request.command);
 	top->screen.paused = top->screen.is_open = top->has_moved = false;
-	if (command != COMMAND_CALLS && top->screen.order == ORDER_SELF)
+	if (number != COMMAND_CALLS && top->screen.order == ORDER_SELF)
 		top->screen.order = ORDER_RATE;
 	view_collect(top);
 	return 0;
@@ -83,12 +90,13 @@ static bool can_plan(const struct target *target, const struct request *request)
 static void find_offers(struct top *top)
 {
 	const struct instance *instance = session_instance(top->view->session);
-	struct request request = top->options->capture.request;
 
-	for (request.command = 0; request.command < VIEW_COUNT; request.command++)
-		top->screen.offered[request.command] = !instance ||
-						       request.command == view_shown(top) ||
-						       can_plan(instance->vm.target, &request);
+	for (unsigned number = 0; number < VIEW_COUNT; number++) {
+		struct request request = request_for(top, number, false);
+
+		top->screen.offered[number] = !instance || number == view_shown(top) ||
+					      can_plan(instance->vm.target, &request);
+	}
 }
 
 int view_open_first(struct top *top, struct error *err)
@@ -98,8 +106,8 @@ int view_open_first(struct top *top, struct error *err)
 			     false, err);
 	struct error later;
 
-	for (enum command next = COMMAND_CALLS;
-	     code && top->options->first_view < 0 && next < VIEW_COUNT; next++)
+	for (unsigned next = COMMAND_CALLS;
+	     code && top->options->first_view < 0 && next < VIEW_THREADS; next++)
 		code = open_view(top, next, false, &later);
 	if (!code)
 		find_offers(top);
@@ -112,10 +120,10 @@ static void show_error(struct top *top, const struct error *err)
 		 err->hint[0] ? "; " : "", err->hint);
 }
 
-bool view_switch(struct top *top, enum command command, bool detailed)
+bool view_switch(struct top *top, unsigned number, bool detailed)
 {
 	struct error err;
-	int code = open_view(top, command, detailed, &err);
+	int code = open_view(top, number, detailed, &err);
 
 	if (code)
 		show_error(top, &err);

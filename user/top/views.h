@@ -21,9 +21,9 @@ struct top {
 	bool ended, has_keys, done;
 };
 
-static inline enum command view_shown(const struct top *top)
+static inline unsigned view_shown(const struct top *top)
 {
-	return top->screen.board.total.command;
+	return view_of(&top->screen.board.total);
 }
 
 int view_open_first(struct top *top, struct error *err);
@@ -31,7 +31,7 @@ void view_close(struct top *top);
 
 /* `detailed` asks for what lies behind each line. On failure the view on show stays, and the screen
  * says why. */
-bool view_switch(struct top *top, enum command command, bool detailed);
+bool view_switch(struct top *top, unsigned number, bool detailed);
 
 /* Adds what the session has seen, and lists the lines again. */
 void view_collect(struct top *top);

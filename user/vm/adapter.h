@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vm/batches.h"
+#include "vm/threads.h"
 
 /* How a request fits a target. */
 enum fit {
@@ -51,6 +52,12 @@ struct adapter {
 					struct symbols *symbols);
 	/* The line at a stack frame's offset, or 0. Without this, the offset is the line. */
 	uint32_t (*line)(struct instance *instance, const struct raw_code *code, uint32_t offset);
+	/* Is asked about the threads that have run since it was last asked, up to a hundred times a
+	 * second, and about each one's name at most once a second. */
+	void (*threads)(struct instance *instance, struct guest_thread *threads, size_t count);
+	/* Lists the tasks of a process with these threads. False if some could not be read. */
+	bool (*tasks)(struct instance *instance, const struct guest_thread *threads, size_t count,
+		      task_list *tasks);
 	/* Frees what `state` points to in turn, also after attach() has failed. */
 	void (*detach)(struct instance *instance);
 	const struct batches *batches;

@@ -51,6 +51,8 @@ static bool suits(const struct offer *offer, const struct request *request)
 
 	if (offer->command != command)
 		return false;
+	if (request->wall && offer->source != SOURCE_SAMPLE) /* a VM that waits offers no stack */
+		return false;
 	if (request->source >= 0)
 		return (int)offer->source == request->source;
 	if (request->probes.count)
@@ -133,9 +135,10 @@ static enum fit refuse(const struct target *target, const struct request *reques
 				"with --probe");
 		return FIT_NO_VM;
 	}
-	error_set(err, "%s has no %s%ssource for `%s`", vm_title(vm).text,
+	error_set(err, "%s has no %s%ssource for `%s%s`", vm_title(vm).text,
 		  request->source >= 0 ? source_names[request->source] : "",
-		  request->source >= 0 ? " " : "", command_names[request->command]);
+		  request->source >= 0 ? " " : "", command_names[request->command],
+		  request->wall ? " --wall" : "");
 	error_hint(err, "`vmscope info` lists what this target offers");
 	return FIT_NOT_OFFERED;
 }

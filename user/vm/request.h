@@ -10,6 +10,7 @@ struct request {
 	bool by_function, pairs; /* ops */
 	bool paths;		 /* calls: by call path too */
 	bool wall, threads;	 /* stacks: waiting time too; rows by thread */
+	bool keeps_empty_stacks; /* a sample with no guest frame gets a row too */
 	bool native;		 /* stacks */
 	bool children;
 	bool trace_exits; /* trace --on-exit */

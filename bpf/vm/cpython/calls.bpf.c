@@ -69,6 +69,14 @@ static __always_inline __u32 parameter_count(struct cursor *c)
 	return count;
 }
 
+/* A frame starts at its first RESUME, or before 3.11 with an f_lasti of -1. */
+static __always_inline bool has_started(struct cursor *c)
+{
+	if (vm.at.frame.lasti_bytes)
+		return FIELD(__s32, c->frame, vm.at.frame.instruction) >= 0;
+	return c->offset / 2 > FIELD(__u32, c->code, vm.at.code.firsttraceable);
+}
+
 /* An entry of the exception table is four varints, highest bits first: the start and the length of
  * the range that it covers, in code units, and two more. */
 static long scan_handler_byte(__u32 index, struct work **context)
@@ -145,7 +153,8 @@ static __always_inline void on_code(struct pt_regs *ctx, struct work *w, struct 
 		leave(w, running, level + has_handler(w));
 	} else if (!note_entry(running, frame)) {
 		cursor_identify(w);
-		frame_enter(w, c->id, parameter_count(c), level + (site == CPYTHON_SITE_EVAL));
+		frame_enter(w, c->id, parameter_count(c) | (has_started(c) ? ARGC_RESUMED : 0),
+			    level + (site == CPYTHON_SITE_EVAL));
 	}
 }
 

@@ -29,12 +29,17 @@ static __always_inline bool caller_frame(struct work *w, __u64 holder, __u8 offs
 	}
 }
 
+#define THREAD_STATE(w) thread_state(w)
+
+/* A suspended context is one frame. */
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
 	__u64 offset = REGS_PC(&thread->regs) - thread->bias - vm.prologue.address;
-	__u64 holder = frame_holder(thread_state(w)), frame = innermost_frame(holder);
+	__u64 holder = SUSPENDED_CONTEXT(thread) ? 0 : frame_holder(thread_state(w));
+	__u64 frame = SUSPENDED_CONTEXT(thread) ?: innermost_frame(holder);
 
-	if (offset < vm.prologue.size && !caller_frame(w, holder, offset, &frame))
+	if (!SUSPENDED_CONTEXT(thread) && offset < vm.prologue.size &&
+	    !caller_frame(w, holder, offset, &frame))
 		return false;
 	cursor_start(cursor_of(w), frame);
 	return true;
@@ -44,6 +49,8 @@ static __always_inline enum step walk_step(struct work *w)
 {
 	struct cursor *c = cursor_of(w);
 
+	if (SUSPENDED_CONTEXT(&w->thread) && c->code_address)
+		return STEP_END;
 	if (c->boundary_is_due) {
 		c->boundary_is_due = false;
 		return STEP_NATIVE_BOUNDARY;

@@ -3,6 +3,8 @@
 
 #include "bpf/core/walk.h"
 
+VM_CONFIG(char); /* it needs none */
+
 #define MAX_FRAME_BYTES (8 << 20)
 #define LOWEST_CODE 0x10000
 #define HIGHEST_CODE (1ULL << 47)

@@ -102,8 +102,11 @@ __noinline int enter(struct work *w, __u64 frame, __u64 caller, __u32 hooked)
 	    (is_trampoline(walk) && (hooked || !field(walk, function, __u32, line_start))))
 		return 0;
 	arguments = field(walk, frame, __u32, num_args);
-	return frame_enter(w, function_id(w), arguments < ARGC_UNKNOWN ? arguments : ARGC_UNKNOWN,
-			   level);
+	if (arguments > ARGC_UNKNOWN)
+		arguments = ARGC_UNKNOWN;
+	if (field(walk, frame, __u32, call_info) & vm.layout.call_generator)
+		arguments |= ARGC_RESUMED;
+	return frame_enter(w, function_id(w), arguments, level);
 }
 
 PROBE(on_call)

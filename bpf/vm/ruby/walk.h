@@ -14,11 +14,14 @@ static __always_inline __u64 current_context(struct cursor *cursor, const struct
 	return cursor->context_slot ? peek_word(cursor->context_slot) : 0;
 }
 
+#define THREAD_STATE(w) current_context(cursor_of(w), &(w)->thread)
+
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
 	struct cursor *cursor = cursor_of(w);
+	__u64 running = current_context(cursor, thread);
 
-	if (!cursor_start(cursor, current_context(cursor, thread)))
+	if (!cursor_start(cursor, SUSPENDED_CONTEXT(thread) ?: running))
 		return false;
 	cursor->epoch = heap_epoch(cursor);
 	return true;

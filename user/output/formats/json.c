@@ -43,16 +43,21 @@ static void put_first_lines(struct json *json, const struct stack *innermost)
 	json_close(json, ']');
 }
 
-static void put_stack(struct json *json, const struct row_key *key)
+void json_stack(struct json *json, const struct stack *innermost)
 {
 	json_open(json, "stack", '[');
-	for (const struct stack *stack = key->stack; stack; stack = stack->caller) {
+	for (const struct stack *stack = innermost; stack; stack = stack->caller) {
 		json_open(json, NULL, '{');
 		put_frame(json, "name", stack->frame);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
-	put_first_lines(json, key->stack);
+	put_first_lines(json, innermost);
+}
+
+static void put_stack(struct json *json, const struct row_key *key)
+{
+	json_stack(json, key->stack);
 	json_flag(json, "truncated", key->truncated);
 }
 
@@ -77,6 +82,10 @@ static void close_row(struct json *json, const struct row_key *key)
 		json_text(json, "tier", key->tier);
 	if (key->native)
 		json_text(json, "native", key->native);
+	if (key->activity) {
+		json_text(json, "state", state_name(key->activity));
+		json_text(json, "wait", wait_names[key->activity]);
+	}
 	if (key->pid)
 		json_whole(json, "pid", key->pid);
 	json_close(json, '}');
@@ -97,6 +106,8 @@ static void put_call_row(const struct document *doc, const struct row *row)
 	json_frame(doc->json, "name", row->key.function);
 	json_flag(doc->json, "builtin", row->key.function && row->key.function->builtin);
 	json_whole(doc->json, "count", row->value.count);
+	if (row->value.resumptions)
+		json_whole(doc->json, "resumptions", row->value.resumptions);
 	json_whole(doc->json, "total_ns", row->value.total_ns);
 	json_whole(doc->json, "self_ns", row->value.self_ns);
 }
@@ -108,6 +119,10 @@ static void put_stack_row(const struct document *doc, const struct row *row)
 	json_whole(doc->json, "count", row->value.count);
 	if (doc->rec->command == COMMAND_CALLS)
 		json_whole(doc->json, "self_ns", row->value.self_ns);
+	if (row->key.tid) {
+		json_whole(doc->json, "tid", row->key.tid);
+		json_text(doc->json, "thread", row->key.thread);
+	}
 	put_stack(doc->json, &row->key);
 }
 
@@ -197,6 +212,10 @@ static void put_summary(struct json *json, const struct recording *rec)
 		json_flag(json, "by_function", rec->by_function);
 		json_flag(json, "pairs", rec->pairs);
 	}
+	if (rec->wall)
+		json_flag(json, "wall", true);
+	if (rec->threads)
+		json_flag(json, "threads", true);
 	put_causes(json, "losses", &rec->losses);
 	put_causes(json, "cuts", &rec->cuts);
 	json_open(json, "warnings", '[');

@@ -12,3 +12,6 @@ void json_recording(struct json *json, const struct recording *rec, bool lines);
 
 /* A frame's members: its name under `key`, its file, its line, and any variant. NULL has nulls. */
 void json_frame(struct json *json, const char *key, const struct frame *frame);
+
+/* The members `stack` and `first_lines`. */
+void json_stack(struct json *json, const struct stack *innermost);

@@ -17,7 +17,7 @@ struct pprof {
 	struct profile profile;
 	struct interner texts;
 	struct numbering strings;
-	uint64_t period_ns; /* of CPU time for each sample, or 0 */
+	uint64_t period_ns; /* of time for each sample, or 0 */
 };
 
 static void put_part(struct pprof *pprof, Pprof__Profile part)
@@ -64,7 +64,9 @@ static void put_head(struct pprof *pprof)
 	if (rec->command == COMMAND_CALLS)
 		put_measure(pprof, "time", "nanoseconds", 0);
 	else if (pprof->period_ns)
-		put_measure(pprof, "cpu", "nanoseconds", pprof->period_ns);
+		put_measure(pprof, "cpu", "nanoseconds", rec->wall ? 0 : pprof->period_ns);
+	if (pprof->period_ns && rec->wall)
+		put_measure(pprof, "wall", "nanoseconds", pprof->period_ns);
 	/* Without a mapping that has its functions, pprof looks for a binary to name them from. */
 	mapping.id = MAPPING_ID;
 	mapping.file = string_index(pprof, rec->target.vm);
@@ -87,18 +89,17 @@ static void put_sample(struct pprof *pprof, const struct row *row)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *one = &sample;
 	bool calls = pprof->rec->command == COMMAND_CALLS;
-	int64_t values[] = {
-		clamp(row->value.count),
-		clamp(calls ? row->value.self_ns
-			    : (unsigned __int128)row->value.count * pprof->period_ns),
-	};
+	int64_t time = clamp(calls ? row->value.self_ns
+				   : (unsigned __int128)row->value.count * pprof->period_ns);
+	int64_t values[] = { clamp(row->value.count), is_waiting(row->key.activity) ? 0 : time,
+			     time };
 
 	profile_walk(&pprof->profile, pprof->rec, &row->key);
 	sample.locations = xcalloc(pprof->profile.path.count, sizeof(*sample.locations));
 	vec_each(location, &pprof->profile.path)
 		sample.locations[sample.n_locations++] = *location + 1;
 	sample.values = values;
-	sample.n_values = calls || pprof->period_ns ? 2 : 1;
+	sample.n_values = calls || pprof->period_ns ? 2 + pprof->rec->wall : 1;
 	put_part(pprof, (Pprof__Profile){ .n_samples = 1, .samples = &one });
 	free(sample.locations);
 }

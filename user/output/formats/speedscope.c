@@ -1,8 +1,9 @@
-/* speedscope's own JSON, as one "sampled" profile. */
+/* speedscope's own JSON, as a "sampled" profile, or one for each thread. */
 #include "base/json.h"
 #include "output/profile.h"
 #include "output/summary.h"
 #include "output/format.h"
+#include "output/tracks.h"
 #include "output/words.h"
 
 static void put_samples(struct json *json, const struct recording *rec, struct profile *profile)
@@ -58,6 +59,7 @@ static void write_speedscope(FILE *out, const struct recording *rec,
 	struct profile profile = { 0 };
 	struct json json = { .out = out };
 	char *name = summary_line(rec);
+	track_list tracks = tracks_split(rec);
 
 	(void)options;
 	json_open(&json, NULL, '{');
@@ -65,17 +67,23 @@ static void write_speedscope(FILE *out, const struct recording *rec,
 	json_text(&json, "exporter", "vmscope " VMSCOPE_VERSION);
 	json_text(&json, "name", name);
 	json_open(&json, "profiles", '[');
-	json_open(&json, NULL, '{');
-	json_text(&json, "type", "sampled");
-	json_text(&json, "name", name);
-	put_samples(&json, rec, &profile);
-	json_close(&json, '}');
+	vec_each(track, &tracks) {
+		char *thread = say_thread(&track->owner);
+
+		json_open(&json, NULL, '{');
+		json_text(&json, "type", "sampled");
+		json_text(&json, "name", track->owner.tid ? thread : name);
+		put_samples(&json, &track->rec, &profile);
+		json_close(&json, '}');
+		free(thread);
+	}
 	json_close(&json, ']');
 	json_open(&json, "shared", '{');
 	put_frames(&json, &profile);
 	json_close(&json, '}');
 	json_close(&json, '}');
 	free(name);
+	tracks_free(&tracks);
 	profile_free(&profile);
 }
 

@@ -19,6 +19,7 @@ WEB_FILE(flame_style, "flame.css");
 #define MOST_KEPT 1000000 /* frames that zooming can reach */
 #define WARM_SHADES 8
 #define DIFF_STEPS 5 /* shades of red, and of blue */
+#define WAIT_SHADE 20
 
 struct flame {
 	const struct recording *rec, *base;
@@ -45,7 +46,8 @@ static double change_of(const struct flame *flame, const struct node *node)
 	return share(flame, node, SIDE_NOW) - share(flame, node, SIDE_BASE);
 }
 
-/* The number of a class in flame.css. A function has the same colour wherever it is. */
+/* The number of a class in flame.css. A function has the same colour wherever it is, unless it
+ * mostly waits there. */
 static int shade_of(const struct flame *flame, const struct node *node)
 {
 	const struct frame *function = profile_function(&flame->tree.profile, node->key.function);
@@ -54,6 +56,8 @@ static int shade_of(const struct flame *flame, const struct node *node)
 	if (flame->base)
 		return WARM_SHADES + 1 + DIFF_STEPS +
 		       lround(DIFF_STEPS * change_of(flame, node) / flame->largest_change);
+	if (node->waiting > node->total[SIDE_NOW] / 2)
+		return WAIT_SHADE + !!node->child;
 	if (!node->child && !function->file &&
 	    (flame->rec->command == COMMAND_EXITS || flame->rec->command == COMMAND_OPS))
 		return WARM_SHADES;
@@ -169,6 +173,8 @@ static void put_header(FILE *out, const struct flame *flame, size_t left_out)
 	if (flame->base)
 		fputs("Red grew and blue shrank, by share; a width is the mean of both shares. ",
 		      out);
+	else if (flame->rec->wall)
+		fputs("Blue frames mostly wait. ", out);
 	if (left_out)
 		fprintf(out, "The %s narrowest frames are left out. ", say_count(left_out).text);
 	if (recording_lost(flame->rec))

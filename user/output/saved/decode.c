@@ -183,6 +183,19 @@ static const struct stack *get_stack(struct decoder *decoder, struct json_object
 	return stack;
 }
 
+/* A later release may know more kinds of waiting. */
+static enum activity get_activity(struct decoder *decoder, struct json_object *row)
+{
+	const char *state = get_text(decoder, row, "state"), *wait = get_text(decoder, row, "wait");
+
+	if (!state || !strcasecmp(state, state_name(ACTIVITY_RUNNING)))
+		return state ? ACTIVITY_RUNNING : ACTIVITY_UNKNOWN;
+	for (enum activity activity = WAIT_CPU; wait && activity < WAIT_OTHER; activity++)
+		if (!strcasecmp(wait, wait_names[activity]))
+			return activity;
+	return WAIT_OTHER;
+}
+
 static struct row_key get_key(struct decoder *decoder, const char *list, struct json_object *row)
 {
 	struct row_key key = {
@@ -205,6 +218,11 @@ static struct row_key get_key(struct decoder *decoder, const char *list, struct 
 		key.op = get_text(decoder, row, "op");
 		key.stack = get_stack(decoder, row);
 		key.truncated = get_flag(decoder, row, "truncated");
+		key.activity = get_activity(decoder, row);
+	}
+	if (!strcmp(list, "stacks")) {
+		key.tid = get_whole(decoder, row, "tid", INT_MAX);
+		key.thread = key.tid ? get_text(decoder, row, "thread") : NULL;
 	}
 	return key;
 }
@@ -240,6 +258,7 @@ void decode_item(struct decoder *decoder, const char *list, struct json_object *
 			 .count = get_whole(decoder, row, "count", UINT64_MAX),
 			 .total_ns = get_whole(decoder, row, "total_ns", UINT64_MAX),
 			 .self_ns = get_whole(decoder, row, "self_ns", UINT64_MAX),
+			 .resumptions = get_whole(decoder, row, "resumptions", UINT64_MAX),
 		 });
 }
 
@@ -326,6 +345,8 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->exact = get_flag(decoder, head, "exact");
 	rec->by_function |= get_flag(decoder, head, "by_function");
 	rec->pairs |= get_flag(decoder, head, "pairs");
+	rec->wall = get_flag(decoder, head, "wall");
+	rec->threads = get_flag(decoder, head, "threads");
 	rec->start_unix_ns = get_whole(decoder, head, "start_unix_ns", UINT64_MAX);
 	rec->seconds = get_real(decoder, head, "seconds", MAX_SECONDS, 0);
 	rec->covered_seconds =

@@ -7,6 +7,8 @@
 
 static const char *say_flags(const struct recording *rec)
 {
+	if (rec->wall)
+		return " --wall";
 	if (rec->by_function)
 		return rec->pairs ? " --by function --pairs" : " --by function";
 	return rec->pairs ? " --pairs" : "";
@@ -16,7 +18,7 @@ int recordings_match(const struct recording *rec, const char *path, const struct
 		     const char *other_path, const char *verb, struct error *err)
 {
 	if (rec->command != other->command || rec->by_function != other->by_function ||
-	    rec->pairs != other->pairs)
+	    rec->pairs != other->pairs || rec->wall != other->wall)
 		return fail(err, -EINVAL,
 			    "cannot %s recordings of different commands: %s is of `%s%s`, and %s "
 			    "of `%s%s`",
@@ -90,6 +92,7 @@ static void merge(struct recording *into, struct recording *from)
 			       "merged from different sampling rates, so samples differ in weight");
 		into->rate = 0;
 	}
+	into->threads |= from->threads;
 	merge_targets(&into->target, &from->target);
 	recording_merge(into, from);
 	if (!measured)

@@ -41,6 +41,12 @@ static void put_cause(FILE *out, const struct recording *rec, const struct row_k
 		put_printable(out, label);
 		free(label);
 	}
+	if (key->activity) {
+		char *state = say_activity(key->activity);
+
+		fprintf(out, "  %s", state);
+		free(state);
+	}
 	if (key->native) {
 		fputs("  from ", out);
 		put_printable(out, key->native);
@@ -56,7 +62,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 	const struct row **sorted;
 	size_t count;
 
-	breakdown_sum(&stacks, rec, PART_REASON | PART_OP | PART_STACK);
+	breakdown_sum(&stacks, rec, PART_REASON | PART_OP | PART_STATE | PART_STACK);
 	sorted = rows_sorted(&stacks);
 	count = rows_count(&stacks);
 	fputc('\n', out);

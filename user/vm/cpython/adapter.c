@@ -135,4 +135,5 @@ static const struct offer offers[] = {
 	{ 0 },
 };
 
-ADAPTER(cpython, .detect = cpython_detect, .offers = offers, CPYTHON_HOOKS);
+ADAPTER(cpython, .detect = cpython_detect, .offers = offers, .threads = cpython_threads,
+	.tasks = cpython_tasks, CPYTHON_HOOKS);

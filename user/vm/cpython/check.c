@@ -16,27 +16,15 @@ enum verdict {
 	NONSENSE,
 };
 
-struct progress {
-	bool is_done;
-	unsigned failed_polls;
-};
-
 struct look {
 	const struct process *proc;
 	const struct cpython_layout *at;
 	bool checks_depth;
 };
 
-static uint64_t number_at(const struct look *look, uint64_t address, size_t size)
-{
-	uint64_t number = 0;
-
-	return process_read(look->proc, address, &number, size) ? 0 : number;
-}
-
 static uint64_t word_at(const struct look *look, uint64_t address)
 {
-	return number_at(look, address, sizeof(uint64_t));
+	return process_word(look->proc, address);
 }
 
 static bool is_code(const struct look *look, uint64_t code)
@@ -59,7 +47,8 @@ static enum verdict judge_frames(const struct look *look, uint64_t frame)
 	enum verdict verdict = NOTHING_SEEN;
 
 	for (int i = 0; i < MAX_FRAMES && frame; i++, frame = word_at(look, frame + at->previous)) {
-		if (at->first_c_owner && number_at(look, frame + at->owner, 1) == at->first_c_owner)
+		if (at->first_c_owner &&
+		    process_number(look->proc, frame + at->owner, 1) == at->first_c_owner)
 			continue;
 		if (!is_code(look, CPYTHON_UNTAGGED(word_at(look, frame + at->executable))))
 			return NONSENSE;
@@ -77,8 +66,9 @@ static enum verdict judge_state(const struct look *look, uint64_t interpreter, u
 	if (!holder)
 		return NONSENSE;
 	if (look->checks_depth &&
-	    number_at(look, state + at->state.recursion_limit, sizeof(int32_t)) !=
-		    number_at(look, interpreter + at->interpreter.recursion_limit, sizeof(int32_t)))
+	    process_number(look->proc, state + at->state.recursion_limit, sizeof(int32_t)) !=
+		    process_number(look->proc, interpreter + at->interpreter.recursion_limit,
+				   sizeof(int32_t)))
 		return NONSENSE;
 	return judge_frames(look, word_at(look, holder + at->state.current_frame));
 }
@@ -125,15 +115,15 @@ static enum verdict judge(const struct instance *instance)
 
 void cpython_check(struct instance *instance)
 {
-	struct progress *progress = instance->state ?: xcalloc(1, sizeof(*progress));
+	struct cpython_state *progress = instance->state ?: xcalloc(1, sizeof(*progress));
 	enum verdict verdict = NONSENSE;
 
 	instance->state = progress;
-	if (progress->is_done)
+	if (progress->is_checked)
 		return;
 	for (int i = 0; i < LOOKS_AT_ONCE && verdict == NONSENSE; i++)
 		verdict = judge(instance);
-	progress->is_done = verdict == SENSE;
+	progress->is_checked = verdict == SENSE;
 	if (verdict == NONSENSE && process_has_memory(instance->proc) &&
 	    ++progress->failed_polls >= (instance->vm.build->verified ? PATIENT_POLLS : 1))
 		cpython_refuse(&instance->vm, cpython_of(&instance->vm),

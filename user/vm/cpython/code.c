@@ -33,25 +33,33 @@ static struct contents contents_of(const struct cpython *python, const struct ra
 }
 
 /* A lone surrogate has no UTF-8, so it is written as Python's tracebacks write it. */
-static const char *decode_text(struct contents text, struct symbols *symbols)
+char *cpython_utf8(const uint8_t *chars, size_t length, size_t char_bytes, size_t *size)
 {
-	const char *interned;
-	size_t size = 0;
-	char *utf8;
+	char *utf8 = xcalloc(length + 1, LONGEST_ESCAPE), *end = utf8;
 
-	if (!text.bytes)
-		return NULL;
-	utf8 = xcalloc(text.length + 1, LONGEST_ESCAPE);
-	for (size_t i = 0; i < text.length; i++) {
+	for (size_t i = 0; i < length; i++) {
 		uint32_t point = 0;
 		mbstate_t state = { 0 };
 		size_t written;
 
-		memcpy(&point, text.bytes + i * text.char_bytes, text.char_bytes);
-		written = wcrtomb(utf8 + size, point, &state);
-		size += written != (size_t)-1 ? written
-					      : (size_t)sprintf(utf8 + size, "\\u%04x", point);
+		memcpy(&point, chars + i * char_bytes, char_bytes);
+		written = wcrtomb(end, point, &state);
+		end += written != (size_t)-1 ? written : (size_t)sprintf(end, "\\u%04x", point);
 	}
+	if (size)
+		*size = end - utf8;
+	return utf8;
+}
+
+static const char *decode_text(struct contents text, struct symbols *symbols)
+{
+	const char *interned;
+	size_t size;
+	char *utf8;
+
+	if (!text.bytes)
+		return NULL;
+	utf8 = cpython_utf8(text.bytes, text.length, text.char_bytes, &size);
 	interned = symbols_bytes(symbols, utf8, size);
 	free(utf8);
 	return interned;

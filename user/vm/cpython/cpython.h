@@ -20,6 +20,13 @@ static inline const struct cpython *cpython_of(const struct vm *vm)
 	return vm->build->facts;
 }
 
+/* An instance's state. */
+struct cpython_state {
+	bool is_checked;
+	unsigned failed_polls;
+	uint64_t active_threads, name_key; /* threading._active, and the str "_name" */
+};
+
 /* adapter.c */
 
 int cpython_plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,
@@ -65,10 +72,16 @@ int cpython_refuse(const struct vm *vm, const struct cpython *python, const char
 
 void cpython_check(struct instance *instance);
 
-/* thread.c */
+/* slot.c */
 
 /* Fills in where a thread's state is kept, if the binary tells. */
 int cpython_find_slot(const struct vm *vm, struct cpython_config *config, struct error *err);
+
+/* threads.c: the adapter's `threads` and `tasks` */
+
+void cpython_threads(struct instance *instance, struct guest_thread *threads, size_t count);
+bool cpython_tasks(struct instance *instance, const struct guest_thread *threads, size_t count,
+		   task_list *tasks);
 
 /* prologue.c */
 
@@ -135,6 +148,9 @@ uint32_t cpython_line_at(const struct cpython_lines *lines, uint32_t offset);
 uint32_t cpython_first_column(const struct cpython_lines *lines);
 
 /* code.c: the adapter's `describe` and `line` */
+
+/* A str's characters, to be freed. `size` may be NULL. */
+char *cpython_utf8(const uint8_t *chars, size_t length, size_t char_bytes, size_t *size);
 
 const struct frame *cpython_describe(struct instance *instance, const struct raw_code *code,
 				     struct symbols *symbols);

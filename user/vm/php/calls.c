@@ -173,7 +173,6 @@ int php_plan_calls(struct plan *plan, const struct vm *vm, const struct request 
 				 vm_title(vm).text, module_name(vm->module));
 	config->executor = executor.address;
 	config->executor_hook = hook.address;
-	plan_warn(plan, "PHP's builtins and the `get` hooks that it inlines are not counted, and "
-			"each resumption of a generator counts as a call");
+	plan_warn(plan, "PHP's builtins and the `get` hooks that it inlines are not counted");
 	return 0;
 }

@@ -223,4 +223,5 @@ static const struct offer offers[] = {
 };
 
 ADAPTER(ruby, .detect = detect, .inspect = inspect, .offers = offers, .attach = attach,
-	.poll = poll, .describe = ruby_describe, .line = ruby_line);
+	.poll = poll, .describe = ruby_describe, .line = ruby_line, .threads = ruby_threads,
+	.tasks = ruby_fibers);

@@ -3,7 +3,7 @@
 
 #include "vm/ruby/ruby.h"
 
-#define MAX_TEXT 16
+#define MAX_TEXT 256
 
 struct checker {
 	const struct instance *instance;
@@ -14,9 +14,7 @@ struct checker {
 /* 0 if it cannot be read. */
 static uint64_t word(const struct checker *checker, uint64_t address)
 {
-	uint64_t value;
-
-	return process_read(checker->instance->proc, address, &value, sizeof(value)) ? 0 : value;
+	return process_word(checker->instance->proc, address);
 }
 
 static uint64_t variable(const struct checker *checker, uint64_t address)
@@ -41,20 +39,32 @@ static uint64_t array_item(const struct checker *checker, uint64_t array, uint64
 	return word(checker, items + index * sizeof(uint64_t));
 }
 
-static bool string_is(const struct checker *checker, uint64_t string, const char *wanted)
+char *ruby_read_string(const struct instance *instance, uint64_t string)
 {
-	const struct ruby_layout *layout = checker->layout;
-	uint64_t flags = word(checker, string), size = word(checker, string + layout->string.len);
+	const struct ruby_layout *layout = &ruby_build_of(&instance->vm)->config.layout;
+	const struct process *proc = instance->proc;
+	uint64_t flags = process_word(proc, string),
+		 size = process_word(proc, string + layout->string.len);
 	uint64_t bytes = string + layout->string.ary;
-	char text[MAX_TEXT];
+	char text[MAX_TEXT] = "";
 
 	if (flags & layout->string.noembed)
-		bytes = word(checker, string + layout->string.ptr);
+		bytes = process_word(proc, string + layout->string.ptr);
 	else if (layout->string.embed_len_mask)
 		size = (flags & layout->string.embed_len_mask) >> layout->string.embed_len_shift;
-	return has_type(checker, string, layout->type.string) && size == strlen(wanted) &&
-	       !process_read(checker->instance->proc, bytes, text, size) &&
-	       !memcmp(text, wanted, size);
+	if ((flags & layout->type.mask) != layout->type.string || size >= sizeof(text) ||
+	    process_read(proc, bytes, text, size))
+		return NULL;
+	return xstrdup(text);
+}
+
+static bool string_is(const struct checker *checker, uint64_t string, const char *wanted)
+{
+	char *text = ruby_read_string(checker->instance, string);
+	bool is_equal = text && !strcmp(text, wanted);
+
+	free(text);
+	return is_equal;
 }
 
 /* The ID of a one-character operator is that character. */

@@ -6,6 +6,9 @@
 
 #define FIELD(member, names) LAYOUT_FIELD(struct ruby_layout, member, names)
 #define OPTIONAL(member, names) LAYOUT_OPTIONAL(struct ruby_layout, member, names)
+#define OWN(member, names) LAYOUT_FIELD(struct ruby_build, layout.member, names)
+#define THREAD "rb_thread_struct."
+#define RACTOR "rb_ractor_struct.threads."
 #define EC "rb_execution_context_struct."
 #define FRAME "rb_control_frame_struct."
 #define BODY "rb_iseq_constant_body."
@@ -99,10 +102,23 @@ static const struct layout_field fields[] = {
 };
 
 static const struct layout_field loader_fields[] = {
-	LAYOUT_FIELD(struct ruby_build, layout.main_thread, "rb_vm_struct.ractor.main_thread"),
-	LAYOUT_FIELD(struct ruby_build, layout.ec, "rb_thread_struct.ec"),
-	LAYOUT_FIELD(struct ruby_build, layout.klass, "RBasic.klass"),
-	LAYOUT_FIELD(struct ruby_build, layout.jit_resumes, "jit_resumes_after_throw"),
+	OWN(main_thread, "rb_vm_struct.ractor.main_thread"),
+	OWN(ec, "rb_thread_struct.ec"),
+	OWN(klass, "RBasic.klass"),
+	OWN(jit_resumes, "jit_resumes_after_throw"),
+	OWN(thread.ractor, THREAD "ractor"),
+	OWN(thread.name, THREAD "name"),
+	OWN(thread.locking_mutex, THREAD "locking_mutex"),
+	OWN(thread.blocking_region_buffer, THREAD "blocking_region_buffer"),
+	OWN(thread.in_queue, THREAD "sched.node.readyq|" THREAD "native_thread_data.node.gvl"),
+	OWN(thread.status_bit, THREAD "status:bit"),
+	OWN(thread.status_bits, THREAD "status:bits"),
+	OWN(thread.stopped, "THREAD_STOPPED"),
+	OWN(thread.stopped_forever, "THREAD_STOPPED_FOREVER"),
+	OWN(gvl_owner, RACTOR "sched.running|" RACTOR "gvl.owner"),
+	OWN(gvl_queue, RACTOR "sched.readyq|" RACTOR "gvl.waitq"),
+	OWN(thread_ptr, EC "thread_ptr"),
+	OWN(fiber_ptr, EC "fiber_ptr"),
 };
 
 const char *ruby_layout_fill(const struct layout_table *table, struct ruby_layout *layout)

@@ -16,7 +16,13 @@ struct ruby_build {
 	struct {
 		uint16_t main_thread, ec, klass;
 		bool jit_resumes;
-	} layout; /* what only the loader needs */
+		struct {
+			uint16_t ractor, name, locking_mutex, blocking_region_buffer, in_queue;
+			uint16_t status_bit, status_bits, stopped, stopped_forever;
+		} thread;
+		uint16_t gvl_owner, gvl_queue;	/* in a ractor */
+		uint16_t thread_ptr, fiber_ptr; /* in an execution context */
+	} layout;				/* what only the loader needs */
 
 	size_t op_count;
 	char op_names[RUBY_MAX_OPCODES][RUBY_OP_NAME_BYTES];
@@ -69,6 +75,14 @@ enum ruby_verdict ruby_check(const struct instance *instance, struct error *err)
 const struct frame *ruby_describe(struct instance *instance, const struct raw_code *code,
 				  struct symbols *symbols);
 uint32_t ruby_line(struct instance *instance, const struct raw_code *code, uint32_t offset);
+
+/* A String's bytes, to be freed; NULL if it is none, or long. */
+char *ruby_read_string(const struct instance *instance, uint64_t string);
+
+/* The adapter's `threads` and `tasks`. */
+void ruby_threads(struct instance *instance, struct guest_thread *threads, size_t count);
+bool ruby_fibers(struct instance *instance, const struct guest_thread *threads, size_t count,
+		 task_list *tasks);
 
 /* Whether YJIT or ZJIT is on in a running VM; and whether any JIT is. */
 bool ruby_jit_is_on(const struct instance *instance);

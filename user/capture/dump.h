@@ -1,0 +1,8 @@
+/* Reads the stack of every thread of a process, which goes on running meanwhile. */
+#pragma once
+
+#include "capture/options.h"
+#include "model/dump.h"
+
+/* Adds the rows of options->pid, and with --children of its descendants. */
+int dump_take(struct dump *dump, const struct capture_options *options, struct error *err);

@@ -1,0 +1,26 @@
+/* Walks a stack from outside the target, by reading its memory. The result holds only if the thread
+ * has not run meanwhile. */
+#pragma once
+
+#include "capture/names.h"
+#include "host/walker.h"
+
+struct remote;
+
+struct walked {
+	const struct stack *stack;
+	enum stack_end end;
+	bool has_unknown; /* a frame's name could not be read */
+};
+
+/* NULL if the instance's VM cannot be walked so. `names` must outlive it. */
+struct remote *remote_open(struct names *names, unsigned depth);
+
+/* The address of the VM's own record of the thread, or 0. */
+uint64_t remote_state(struct remote *remote, struct thread_ref thread);
+
+/* `caller` is the stack that goes on outside this one, or NULL. */
+struct walked remote_walk(struct remote *remote, struct thread_ref thread,
+			  const struct stack *caller);
+
+void remote_close(struct remote *remote);
