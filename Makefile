@@ -63,10 +63,16 @@ demo:
 	$(MAKE) $(JOBS) all $(B)/vms/lua $(B)/vms/luajit
 	scripts/as-root scripts/demo
 
+# The tests hold vmscope against Debian 12's own VMs, so any other system gets a Debian 12 to run them.
 test:
+ifeq ($(shell sed -n 's/^VERSION_CODENAME=//p' /etc/os-release),bookworm)
 	scripts/install-packages build demo test
 	$(MAKE) $(JOBS) all vms conda debian-13 units
 	$(MAKE) --no-print-directory check
+else
+	scripts/install-packages elsewhere
+	scripts/as-root scripts/in-debian-12 $(B)/debian-12 make test PYTEST_FLAGS="$(PYTEST_FLAGS)"
+endif
 
 check:
 	@scripts/as-root $(PYTHON) -m pytest tests $(PYTEST_FLAGS)

@@ -1,5 +1,4 @@
 """The builds of node and java, and their command lines, for the tests and the benchmark."""
-import json
 import re
 import shutil
 import subprocess
@@ -112,9 +111,3 @@ def marked_line(source, mark):
 
 def places(row):
     return [(frame["name"], frame["line"]) for frame in row["stack"]]
-
-
-def v8_frames(said, inlined):
-    """A backtrace that a workload has printed as JSON. Only the first frames keep their lines."""
-    return [[name, file, line if depth < inlined else None]
-            for depth, (name, file, line) in enumerate(json.loads(said))]

@@ -47,6 +47,7 @@ class Python:
     version: str
     env: dict = field(default_factory=dict)
     is_hidden: bool = False
+    is_free_threaded: bool = False
 
     def is_at_least(self, minor):
         return int(self.version.split(".")[1]) >= minor
@@ -98,7 +99,7 @@ def make_python(name, folder):
     if "debian" in kinds:
         return Python(debian13(f"python{release}"), version)
     if not (maker := linked(release, kinds, program)):
-        return Python([installed(release)], version)
+        return Python([installed(release)], version, is_free_threaded="t" in release)
     subprocess.run(maker, check=True)
     if "stripped" in kinds:
         subprocess.run(["strip", program], check=True)
@@ -106,4 +107,4 @@ def make_python(name, folder):
         rename_exports(program)
     home = home_of(release)
     return Python([program], version, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": f"{home}/lib"},
-                  "static" in kinds or "hidden" in kinds)
+                  "static" in kinds or "hidden" in kinds, "t" in release)

@@ -17,12 +17,13 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline __u32 inner_tid(struct task_struct *task)
 {
-	struct pid *pid = task->thread_pid;
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	int tid = 0;
 
 	bpf_probe_read_kernel(&tid, sizeof(tid),
 			      (char *)&pid->numbers[0].nr +
-				      (__u64)(pid->level & 0x3f) * bpf_core_type_size(struct upid));
+				      (__u64)(BPF_CORE_READ(pid, level) & 0x3f) *
+					      bpf_core_type_size(struct upid));
 	return tid;
 }
 

@@ -11,7 +11,9 @@ from matrix import each
 from pythons import DEBIAN, HERE, Python, builds, home_of, installed, make_python
 
 SCRIPT = HERE / "workloads.py"
-BUILDS = builds(quick="3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
+# One that exports nothing can load no extension module; test_cpython_builds.py has those.
+BUILDS = [build for build in builds("3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
+          if "hidden" not in build.make and "static" not in build.make]
 
 
 @pytest.fixture(scope="module", params=each(BUILDS).args[1])
@@ -103,7 +105,8 @@ def test_generators_coroutines_and_constructors_keep_their_callers(procs, python
     rows, _ = sample(procs, python, "generators")
     assert names(hottest(under(rows, "inner")))[:4] == ["spin", "inner", "outer", "generators"]
     coroutine = names(hottest(under(rows, "leaf")))
-    assert coroutine[:4] == ["spin", "leaf", "task", python.name("Handle._run")]
+    assert [name for name in coroutine if name != "Task.__step"][:4] == [  # with no _asyncio
+        "spin", "leaf", "task", python.name("Handle._run")]
     assert "generators" in coroutine
     assert names(hottest(under(rows, "build")))[:3] == ["spin", python.name("Built.__init__"),
                                                         "build"]
@@ -134,7 +137,7 @@ def test_names_in_any_script_come_out_right(procs, python, command):
 
 def test_freed_code_keeps_its_own_name(procs, python):
     rows, addresses = sample(procs, python, "churn")
-    assert addresses < 30, "the workload did not reuse addresses"
+    assert addresses < 30 or python.is_free_threaded, "the workload did not reuse addresses"
     made = {(frame["name"], frame["file"], frame["line"]) for row in under(rows, "spin")
             for frame in row["stack"] if frame["name"].startswith("made_")}
     assert made == {(f"made_{n}", f"<made {n}>", n + 2) for n in range(100, 160)}
@@ -160,6 +163,9 @@ def test_sampled_opcodes_are_those_that_dis_shows(procs, python):
     assert_same_shares({name: count(rows[name]) for name in rows}, said["spent"])
     power = hottest(rows["powers"])
     assert power["count"] > 0.9 * count(rows["powers"])
+    if python.is_free_threaded and python.version == "3.13":  # which specialises nothing
+        assert {row.get("tier") for row in report["ops"]} == {"generic", None}
+        return
     if not python.is_at_least(11):
         assert (power["name"], power.get("tier")) == ("BINARY_POWER", None)
         return

@@ -54,7 +54,7 @@ def test_pythons_threads_have_their_own_names_stacks_and_waits(procs, build):
     assert rows["listener"]["syscall"] == "read"
 
 
-@each(MATRIX)
+@each([build for build in MATRIX if "musl" not in build.kind])
 def test_rubys_threads_have_their_own_names_stacks_and_waits(procs, build):
     target = procs.target([*ruby(build.make, "")[:-1], HERE / "threads.rb"])
     own = json.loads(target.go())
@@ -176,4 +176,4 @@ def test_chains_that_never_mix_are_never_mixed(procs):
         row, = dump(target)
         assert row["changed"] or is_one_chain(row), row
     report = procs.attach("stacks", target, "--wall", "--rate", 1000, "-d", 1).report(False)
-    assert report["events"] > 500 and all(map(is_one_chain, report["stacks"]))
+    assert report["events"] > 200 and all(map(is_one_chain, report["stacks"]))

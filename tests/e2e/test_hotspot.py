@@ -3,6 +3,7 @@ import html
 import re
 import shutil
 import subprocess
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -54,15 +55,23 @@ def assert_matches(report, text):
 def trace(procs, classes, scenario, *flags, build=None):
     """The report of one scenario and the VM's end, and what HotSpot logged meanwhile."""
     log = procs.folder / "hotspot.log"
+    start = time.monotonic()
     target = procs.target(java_command(classes, *flags, build=build))
+    ready = time.monotonic() - start
     tracer = procs.attach("exits", target, "--exact", "--depth", 1000)
+    holds_back = build and build.version == "11"  # its log of the start is still in a buffer
+    time.sleep(ready if holds_back else 0)
     before = log.stat().st_size if log.exists() else 0
     assert target.go(scenario) == "done"
     assert target.finish() == 0
     report = tracer.report(interrupt=False)
     assert report["exact"] and report["lost"] == 0
     assert not any(row["truncated"] for row in report["exits"])
-    return report, log.read_bytes()[before:] if log.exists() else b""
+    text = log.read_bytes()[before:] if log.exists() else b""
+    if holds_back:
+        text = re.sub(rb"<uncommon_trap thread[^>]* stamp='([\d.]+)'>",
+                      lambda found: b"" if float(found[1]) < ready else found[0], text)
+    return report, text
 
 
 def at(name):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, Processes, totals, vm, vmscope
+from harness import WORKLOADS, Processes, conda, totals, vm, vmscope
 from readers import decode_pprof, folded
 from recordings import report, save
 
@@ -92,6 +92,24 @@ def test_other_vms_wait_too(procs, argv, waits):
     seen = sum(row["count"] for row in recording["stacks"]
                if row["wait"] == "io" and waits in [frame["name"] for frame in row["stack"]])
     assert seen == pytest.approx(recording["seconds"] * 99, abs=6)
+
+
+@pytest.mark.parametrize("version", ["3.14", "3.15"])
+def test_a_running_task_goes_on_into_those_that_await_it(procs, version):
+    target = procs.target([conda(f"python-{version}", "python3"), "-c", """if True:
+        import asyncio, time
+        async def work():
+            end = time.thread_time() + 0.2
+            while time.thread_time() < end: pass
+        async def fetch(): await asyncio.gather(work(), work())
+        async def view(): await fetch()
+        async def main(): await asyncio.create_task(view())
+        input("ready\\n"); asyncio.run(main()); input("done\\n")"""])
+    tracer = procs.attach("stacks", target)
+    target.go()
+    stacks = {tuple(frame["name"] for frame in row["stack"]) for row in tracer.report()["stacks"]}
+    assert {stack[:5] + stack[-1:] for stack in stacks if stack[0] == "work"} == {
+        ("work", "fetch", "view", "main", "Handle._run", "<module>")}
 
 
 def test_a_coroutine_is_called_once_however_often_it_goes_on(procs):

@@ -1,5 +1,6 @@
 """One short run for each adapter, borrowed from its own tests."""
-from e2e import test_hotspot, test_php, test_ruby, test_ruby_exits, test_trace, test_v8
+from e2e import (test_dump, test_hotspot, test_php, test_ruby, test_ruby_exits, test_trace,
+                 test_v8)
 from harness import BUILD, conda, totals
 
 
@@ -7,6 +8,10 @@ def test_cpython_calls(procs):
     code = "def f(): pass\nfor _ in range(500): f()"
     report, _ = procs.launch("calls", ["/usr/bin/python3.11", "-S", "-c", code])
     assert totals(report["calls"])["f"] == 500 and report["lost"] == 0
+
+
+def test_waiting_threads(procs):
+    test_dump.test_equal_stacks_are_grouped_and_children_are_shown(procs)
 
 
 def test_ruby_stacks(procs):

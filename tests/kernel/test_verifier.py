@@ -26,6 +26,8 @@ TARGETS = {
     "toy": lambda: [vm("toy")],
     "sdk-lua": lambda: [vm("lua"), SCRIPTS / "step.lua"],
     "lua": lambda: ["lua5.4", SCRIPTS / "step.lua"],
+    "lua-5.1": lambda: ["lua5.1", SCRIPTS / "step.lua"],
+    "luajit": lambda: ["luajit", SCRIPTS / "step.lua"],
     "tcl": lambda: [vm("tclsh"), SCRIPTS / "step.tcl"],
     "usdt-toy": lambda: [MADE / "usdt-toy"],
     "python-3.11": lambda: ["/usr/bin/python3.11", "-S", SCRIPTS / "step.py"],
@@ -36,6 +38,7 @@ TARGETS = {
     "php-8.2": lambda: ["php8.2", *PHP_WAIT],
     "php-8.5": lambda: [conda("php-8.5", "php"), *PHP_JIT, *PHP_WAIT],
     "node-20": lambda: node_command("20"),
+    "node-mapped": lambda: node_command("20", "--perf-basic-prof"),
     "node-26": lambda: node_command("26"),
     "java": lambda: java_command(MADE / "classes"),
 }
@@ -88,9 +91,17 @@ PLANS = [
     ("php_calls", "php-8.5", "calls"),
     ("php_calls", "php-8.5", "trace"),
     ("v8", "node-20", "exits"),
-    ("native", "node-20", "stacks"),
+    ("v8", "node-20", "stacks --wall --threads"),
+    ("native", "node-mapped", "stacks"),
     ("v8", "node-26", "exits --exact"),
     ("hotspot", "java", "exits"),
+    ("hotspot", "java", "stacks"),
+    ("lua", "lua", "stacks"),
+    ("lua", "lua", "ops --by function"),
+    ("lua", "lua-5.1", "stacks --native"),
+    ("luajit", "luajit", "stacks"),
+    ("luajit", "luajit", "ops --by function"),
+    ("luajit", "luajit", "exits"),
 ]
 accepted = collections.defaultdict(set)
 
@@ -129,6 +140,7 @@ def test_a_plan_loads_and_attaches(procs, started, name, target, line):
                           env={"VMSCOPE_DEBUG": "1"})
     later = programs_of(name) & {"feed", "empty_cache"}  # these load after the rest
     programs = eventually(lambda: loaded_programs(tracer.pid), later.issubset)
+    programs -= {"look"}  # of an object of its own
     assert {"calibrate"} < programs <= programs_of(name)
     accepted[name] |= programs
 

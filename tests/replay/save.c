@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proc/maps.h"
 #include "tests/replay/catch.h"
 #include "tests/replay/scene.h"
 #include "vm/choice.h"
@@ -33,18 +34,23 @@ const struct layout_table *__wrap_layout_pick(const struct layout_table *tables,
 struct saver {
 	struct process proc;
 	struct target target;
+	mapping_list maps;
 	char **hidden;
 	struct catcher catcher;
 	struct scene scene;
 };
 
-static bool is_code(const struct target *target, uint64_t address)
+static bool is_code(const struct saver *saver, uint64_t address)
 {
 	struct extent text;
 
-	vec_each(module, &target->modules)
+	vec_each(module, &saver->target.modules)
 		if (binary_section(module->binary, ".text", &text) &&
 		    address - module->bias - text.address < text.size)
+			return true;
+	/* V8 maps a part of that a second time. */
+	vec_each(map, &saver->maps)
+		if (map->executable && map->inode && address >= map->start && address < map->end)
 			return true;
 	return false;
 }
@@ -55,7 +61,7 @@ static bool fetch_line(void *context, struct line *line)
 	char around[MARGIN + LINE_BYTES + MARGIN] = { 0 }, *found;
 	const struct saver *saver = context;
 
-	if (is_code(&saver->target, line->address))
+	if (is_code(saver, line->address))
 		return false;
 	for (size_t at = 0; at < sizeof(around); at += LINE_BYTES)
 		if (__real_process_read(&saver->proc, line->address - MARGIN + at, around + at,
@@ -158,7 +164,9 @@ int main(int argc, char **argv)
 	    target_from_process(&saver.target, &saver.proc, &err) ||
 	    choice_make(&choice, &builds, &saver.target, &request, &err) != FIT_SERVED)
 		errx(2, "%s", err.message);
+	mappings_read(&saver.proc, &saver.maps);
 	save(&saver, &choice.instance, strtoul(argv[3], NULL, 10));
+	mappings_free(&saver.maps);
 	choice_free(&choice);
 	builds_free(&builds);
 	target_free(&saver.target);

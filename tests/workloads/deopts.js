@@ -13,7 +13,7 @@ function surprise(f, usual, unusual) {
   for (let i = 0; i < 3; i++) f(usual);
   %OptimizeFunctionOnNextCall(f);
   f(usual);
-  return f(unusual);
+  return f(unusual); // @surprise
 }
 
 function double(n) {
@@ -89,7 +89,7 @@ const scenarios = {
     surprise(double, 1, 'a');
     %PrepareFunctionForOptimization(price);
     %PrepareFunctionForOptimization(taxed);
-    surprise(invoice, { price: 1 }, { other: 0, price: 1 });
+    surprise(invoice, { price: 1 }, { other: 0, price: 1 }); // @known
     surprise(shop.checkout.grandTotal, [1, 2, 3], [1]);
     surprise(größe_大, 1, 2 ** 30);
     %NeverOptimizeFunction(invalidate);

@@ -397,3 +397,16 @@ unsigned eval_calls(const struct eval *eval)
 {
 	return eval->path.calls;
 }
+
+bool eval_first_thread_local(struct binary *bin, const char *name, unsigned steps, uint64_t *offset)
+{
+	struct eval *eval = eval_export(bin, name, EVAL_EACH_ONCE, steps);
+	const struct insn *insn;
+	bool found = false;
+
+	while (!found && (insn = eval_next(eval)))
+		found = insn->kind == INSN_MOVE &&
+			value_is_thread_local(eval_outcome(eval), offset);
+	eval_close(eval);
+	return found;
+}

@@ -31,6 +31,11 @@ struct eval *eval_export(struct binary *bin, const char *name, enum eval_paths p
 			 unsigned steps);
 void eval_close(struct eval *eval);
 
+/* The first thread-local variable that an exported function loads, with the offset that
+ * tls_variable() takes. */
+bool eval_first_thread_local(struct binary *bin, const char *name, unsigned steps,
+			     uint64_t *offset);
+
 /* The next instruction, or NULL after the last path. It has not run yet: the functions below tell
  * the state before it. Their values live until eval_close(). */
 const struct insn *eval_next(struct eval *eval);

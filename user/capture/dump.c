@@ -102,7 +102,10 @@ int dump_take(struct dump *dump, const struct capture_options *options, struct e
 	kernel_inspect(&kernel);
 	if (kernel_check(&kernel, err))
 		return -EPERM;
-	*request = (struct request){ COMMAND_STACKS, .threads = true, .native = request->native,
+	*request = (struct request){ COMMAND_STACKS,
+				     .threads = true,
+				     .own_frames_only = true,
+				     .native = request->native,
 				     .depth = request->depth ?: DEFAULT_STACK_DEPTH,
 				     .jit_file = request->jit_file };
 	dump->about.target.pid = options->pid;

@@ -11,6 +11,7 @@ struct request {
 	bool paths;		 /* calls: by call path too */
 	bool wall, threads;	 /* stacks: waiting time too; rows by thread */
 	bool keeps_empty_stacks; /* a sample with no guest frame gets a row too */
+	bool own_frames_only;	 /* no stack goes on into a task that awaits it */
 	bool native;		 /* stacks */
 	bool children;
 	bool trace_exits; /* trace --on-exit */

@@ -79,6 +79,13 @@ struct cpython_prologue {
 	__u8 caller[CPYTHON_PROLOGUE_BYTES], reg[CPYTHON_PROLOGUE_BYTES];
 };
 
+/* Since 3.14 a task knows which awaits it. All are 0 if that is not to be followed. */
+struct cpython_tasks {
+	__u16 running;				 /* in a thread's state */
+	__u16 coro, awaited_by, is_set, is_task; /* in a task */
+	__u16 iframe, stackpointer;		 /* in a coroutine, and in that frame */
+};
+
 /* Addresses are link-time. */
 struct cpython_config {
 	struct cpython_layout at;
@@ -88,6 +95,7 @@ struct cpython_config {
 	struct tls_place slot;
 	__u64 key_is_created; /* an int, for a TLS_KEY */
 	struct cpython_prologue prologue;
+	struct cpython_tasks tasks;
 	/* In 3.11 and 3.12 a frame may point into an instruction's inline cache. Its length, in
 	 * units. */
 	__u8 points_into_caches;

@@ -29,6 +29,12 @@ struct cursor {
 		struct {
 			__u64 interpreter, state, best, best_cframe;
 		} search;
+		struct {
+			__u64 task,
+				outermost; /* the task being walked, and its coroutine's frame */
+			__u64 loop;	   /* the frame below the running task, once past that */
+			__u32 left;	   /* of the task's frames */
+		} awaits;
 	};
 };
 

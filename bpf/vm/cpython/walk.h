@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/core/walk.h"
+#include "bpf/vm/cpython/awaits.h"
 #include "bpf/vm/cpython/code.h"
 #include "bpf/vm/cpython/state.h"
 
@@ -42,12 +43,17 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 	    !caller_frame(w, holder, offset, &frame))
 		return false;
 	cursor_start(cursor_of(w), frame);
+	if (vm.tasks.coro) {
+		cursor_of(w)->awaits.loop = cursor_of(w)->awaits.left = 0;
+		awaits_enter(cursor_of(w), holder ? peek_word(holder + vm.tasks.running) : 0);
+	}
 	return true;
 }
 
 static __always_inline enum step walk_step(struct work *w)
 {
 	struct cursor *c = cursor_of(w);
+	__u64 frame = c->next;
 
 	if (SUSPENDED_CONTEXT(&w->thread) && c->code_address)
 		return STEP_END;
@@ -63,6 +69,8 @@ static __always_inline enum step walk_step(struct work *w)
 		cursor_identify(w);
 		c->boundary_is_due = c->called_from_c;
 		w->frame = (struct raw_frame){ c->id, c->offset };
+		if (vm.tasks.coro && c->awaits.task)
+			awaits_follow(w, frame);
 		return STEP_FRAME;
 	case CURSOR_ENTRY:
 		return STEP_NATIVE_BOUNDARY;

@@ -109,19 +109,22 @@ static __always_inline bool read_function(struct php_walk *walk, __u64 address)
  * eval()'d code, which is freed and replaced often, and which differs in its end. */
 __noinline __u64 string_identity(struct work *w, __u64 address)
 {
-	__u64 head[3], length, size, hash, *text;
+	__u64 *head, length, size, hash, *text;
 
-	if (!w || !address || !peek(&head, address))
+	if (!w || !address)
 		return 0;
-	hash = head[vm.layout.string.h / 8 % 3];
-	length = head[vm.layout.string.len / 8 % 3];
+	head = (__u64 *)w->piece.bytes; /* idle between code objects */
+	if (bpf_probe_read_user(head, vm.layout.string.val % 32, (void *)address))
+		return 0;
+	hash = head[vm.layout.string.h / 8 % 4];
+	length = head[vm.layout.string.len / 8 % 4];
 	if (hash)
 		return mix(mix(address, hash), length);
 	hash = size = length;
 	barrier_var(size);
 	if (size > HASHED_WORDS * sizeof(*text))
 		size = HASHED_WORDS * sizeof(*text);
-	text = (__u64 *)w->piece.bytes; /* idle between code objects */
+	text = head;
 	__builtin_memset(text, 0, HASHED_WORDS * sizeof(*text));
 	bpf_probe_read_user(text, size, (void *)(address + vm.layout.string.val + length - size));
 	for (int i = 0; i < HASHED_WORDS; i++)

@@ -76,9 +76,10 @@ struct ruby_layout {
 		__u32 last_operator, scope_shift, attached;
 	} id;
 	__u32 undef;
-	__u8 late_pc;	    /* most instructions move the pc when they end, not when they start */
-	__u8 merges_rescue; /* backtraces show a `rescue` or `ensure` clause as the code around it
-			     */
+	__u8 late_pc; /* most instructions move the pc when they end, not when they start */
+	/* Backtraces show a `rescue` or `ensure` clause as the code around it; and the methods that
+	 * the VM has in Ruby as if they were in C. */
+	__u8 merges_rescue, hides_internal;
 };
 
 /* The index of an ID's name. An operator is its own index. No ID lies near the bound, which is thus

@@ -1,7 +1,10 @@
 /* What V8's BPF programs and its adapter share. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/tls_abi.h"
+
+#define V8_SCALES 3
+#define V8_OPCODES 256
 
 /* Offsets are in bytes from an object's untagged address, or from the frame pointer. */
 struct v8_layout {
@@ -13,16 +16,23 @@ struct v8_layout {
 	__u32 script_source, script_name, script_line_offset, script_id;
 	__u32 scope_count_index, scope_locals_index;
 	__u32 stream_header; /* the bytes of an InstructionStream before its code */
-	__u32 code_start, code_data;
+	__u32 code_start, code_data, code_positions;
+	__u32 bytecode_data, bytecode_positions;
+	__u32 flag_bits;	/* below an offset in a table of positions */
 	__u32 code_relocations; /* 0 if the InstructionStream holds them */
 	__u32 literals_index, inlinings_index, shared_index; /* in the deoptimisation data */
 	__u32 shared_type, scope_info_type, script_type, debug_info_type;
-	__s32 frame_marker, frame_function;
+	__u32 bytecode_type, first_context_type, last_context_type;
+	__s32 frame_marker, frame_function, frame_bytecode, frame_offset;
 	__u32 entry_frame, construct_entry_frame;
 };
 
 struct v8_config {
 	struct v8_layout layout;
+	struct tls_place isolate; /* the one that a thread has entered */
+	__u64 text, text_size;	  /* the binary's own code; link-time */
+	/* By prefix (none, Wide, ExtraWide) and opcode. All are 0 if the binary does not tell. */
+	__u8 bytecode_sizes[V8_SCALES][V8_OPCODES];
 	__u32 lazy_reason, wasm_reason; /* numbers in the plan's table */
 };
 

@@ -66,6 +66,28 @@ static __always_inline __u64 function_script(__u64 shared_info)
 	return type_of(script) == vm.layout.script_type ? script : 0;
 }
 
+/* What takes long to work out, by a hash of the question. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, __u64);
+} answers SEC(".maps");
+
+/* 0 if it is not known. */
+static __always_inline __u64 recall(__u64 question)
+{
+	__u64 *answer = bpf_map_lookup_elem(&answers, &question);
+
+	return answer ? *answer : 0;
+}
+
+static __always_inline __u64 remember(__u64 question, __u64 answer)
+{
+	bpf_map_update_elem(&answers, &question, &answer, BPF_ANY);
+	return answer;
+}
+
 /* V8 itself works out line ends only when it has to print one. Inlined, as is the next, because
  * Linux 6.1 allows calls only eight deep. */
 static __always_inline __u32 line_at(struct work *w, __u64 script, __u64 key, __s32 position)
@@ -118,6 +140,10 @@ __noinline int take_function(struct work *w, __u64 shared_info, __s32 position)
 		text_send(w, id, V8_PART_NAME, function_name(shared_info));
 		code_commit(w, id);
 	}
-	w->frame = (struct raw_frame){ id, script ? line_at(w, script, key, position) : 0 };
+	w->frame = (struct raw_frame){ id, 0 };
+	if (script && position >= 0)
+		w->frame.offset =
+			recall(mix(key, position))
+				?: remember(mix(key, position), line_at(w, script, key, position));
 	return true;
 }

@@ -265,7 +265,8 @@ static long pass_block(__u32 block, struct work **context)
 		text->failed = true;
 		return 1;
 	}
-	bpf_map_update_elem(&block_lines, &key, &text->lines, BPF_ANY);
+	bpf_map_update_elem(&block_lines, &key,
+			    &(struct lines){ text->lines.count, text->lines.start }, BPF_ANY);
 	return 0;
 }
 

@@ -3,69 +3,15 @@
 #pragma once
 
 #include "bpf/core/walk.h"
-#include "bpf/vm/v8/arch/x86.h"
-#include "bpf/vm/v8/functions.h"
+#include "bpf/tls.h"
+#include "bpf/vm/v8/code.h"
 
 #define WEAK_BIT 2
-#define STREAM_CODE 8 /* the words of an InstructionStream after its map */
-#define STREAM_RELOCATIONS 16
-#define MAX_CODE_BYTES (16 << 20)
-
-/* How far a search through the relocations has come. */
-struct notes {
-	__u64 at, end; /* they are read downwards */
-	__u64 pc, from, exits;
-	__s32 position, inlining, reason;
-	__u32 first_mode, last_mode, after_call;
-	__u32 whole; /* read them all, to prove `first_mode` */
-	__u32 found, sound;
-};
-
-struct walk {
-	struct text text;
-	__u64 fp; /* of the next frame; 0 past the last */
-	/* The functions of the last optimised frame that are still to come. */
-	__u64 data; /* 0 for none */
-	__s32 position, inlining;
-	__u64 start, code; /* of the last code found */
-	struct notes notes;
-};
-
-_Static_assert(sizeof(struct walk) <= sizeof(((struct work *)0)->local), "the walk must fit");
-
-static __always_inline struct walk *walk_of(struct work *w)
-{
-	return (struct walk *)w->local;
-}
-
-static long look_for_header(__u32 step, struct work **context)
-{
-	struct walk *walk = walk_of(*context);
-	__u64 code;
-
-	if (!peek(&code, walk->start - vm.layout.stream_header + STREAM_CODE))
-		return 1;
-	if (code % 8 == 1 && !(code >> 48) && field(code, vm.layout.code_start) == walk->start) {
-		walk->code = code;
-		return 1;
-	}
-	walk->start -= CODE_ALIGNMENT;
-	return 0;
-}
-
-/* The Code whose instructions hold an address, or 0. A function does not lead to it once it is
- * invalidated, nor if it was entered in a loop; but its instructions follow a pointer to it. */
-__noinline __u64 find_code(struct work *w, __u64 pc, __u32 max_bytes)
-{
-	struct work *context = w;
-
-	if (!w)
-		return 0;
-	walk_of(w)->start = pc & ~(CODE_ALIGNMENT - 1ULL);
-	walk_of(w)->code = 0;
-	bpf_loop(max_bytes / CODE_ALIGNMENT + 1, look_for_header, &context, 0);
-	return ONCE(walk_of(w)->code);
-}
+#define MAX_FRAME_BYTES (1 << 20)
+#define MAX_FRAME_TYPE 64
+#define RETURN_WORDS 16	  /* that a builtin with no frame may have pushed */
+#define ISOLATE_WORDS 128 /* among which are its pointers into the stack */
+#define MAX_STACK_BYTES (16 << 20)
 
 /* A SourcePosition has a flag, and then its offset and its inlining, each plus one. */
 static __always_inline void unpack_position(struct walk *walk, __u64 packed)
@@ -74,10 +20,19 @@ static __always_inline void unpack_position(struct walk *walk, __u64 packed)
 	walk->inlining = (packed >> 31 & 0xffff) - 1;
 }
 
+/* The function that optimised code was compiled from. */
+static __always_inline __u64 outermost_function(__u64 data)
+{
+	__u64 shared_info = element(data, vm.layout.shared_index);
+
+	return vm.layout.wrapper_shared ? field(shared_info, vm.layout.wrapper_shared)
+					: shared_info;
+}
+
 /* An inlining is the position of its call, then its function's place among the literals. */
 static __always_inline enum step take_inlined(struct work *w, struct walk *walk)
 {
-	__u64 data = walk->data, shared_info = element(data, vm.layout.shared_index);
+	__u64 data = walk->data, shared_info;
 	__s32 position = walk->position, literal = -1;
 
 	if (walk->inlining >= 0) {
@@ -88,31 +43,97 @@ static __always_inline enum step take_inlined(struct work *w, struct walk *walk)
 	} else {
 		walk->data = 0;
 	}
-	if (literal >= 0)
-		shared_info = element(element(data, vm.layout.literals_index), literal) & ~WEAK_BIT;
-	else if (vm.layout.wrapper_shared)
-		shared_info = field(shared_info, vm.layout.wrapper_shared);
+	shared_info =
+		literal >= 0 ? element(element(data, vm.layout.literals_index), literal) & ~WEAK_BIT
+			     : outermost_function(data);
 	return take_function(w, shared_info, position) ? STEP_FRAME : STEP_FAILED;
+}
+
+/* Makes the functions at `pc` in the optimised code just found the next to come. */
+static __always_inline void enter_optimised(struct work *w, struct walk *walk, __u64 pc)
+{
+	walk->data = field(walk->code, vm.layout.code_data);
+	unpack_position(walk, position_at(w, field(walk->code, vm.layout.code_positions),
+					  pc - walk->start));
+}
+
+/* Sets the walk's position in a JavaScript frame; and its data, if that is an optimised one. The
+ * interpreter saves its offset only before a call. */
+__noinline int place_frame(struct work *w, __u64 fp, __u64 pc, __u64 shared_info)
+{
+	__u64 bytecode = peek_word(fp + vm.layout.frame_bytecode),
+	      offset = peek_word(fp + vm.layout.frame_offset), data;
+	struct walk *walk;
+
+	if (!w)
+		return 0;
+	walk = walk_of(w);
+	data = find_any_code(w, pc) ? field(walk->code, vm.layout.code_data) : 0;
+	walk->position = NO_POSITION;
+	if (data && data != bytecode && outermost_function(data) == shared_info) {
+		enter_optimised(w, walk, pc);
+		return 0;
+	}
+	if (fp + vm.layout.frame_offset < walk->sp || type_of(bytecode) != vm.layout.bytecode_type)
+		return 0;
+	if (data == bytecode && vm.bytecode_sizes[0][0])
+		offset = baseline_offset(w, bytecode, pc);
+	else if (data == bytecode || offset & 1)
+		return 0;
+	else if (walk->is_innermost && INTERPRETER_BYTECODE(&w->thread.regs) == bytecode)
+		offset = INTERPRETER_OFFSET(&w->thread.regs) - (vm.layout.bytecode_data - 1);
+	else
+		offset = small_integer(offset) - (vm.layout.bytecode_data - 1);
+	if (offset < (__u32)small_integer(field(bytecode, vm.layout.array_length)))
+		unpack_position(walk, position_at(w, field(bytecode, vm.layout.bytecode_positions),
+						  offset));
+	return 0;
+}
+
+/* The SharedFunctionInfo of a JavaScript frame, or 0 if what is at `fp` is none. */
+__noinline __u64 function_of_frame(__u64 fp, __u64 sp)
+{
+	__u32 context = type_of(peek_word(fp + vm.layout.frame_marker));
+	__u64 shared_info =
+		field(peek_word(fp + vm.layout.frame_function), vm.layout.function_shared);
+
+	if (fp - FRAME_FIXED_BYTES < sp || context < vm.layout.first_context_type ||
+	    context > vm.layout.last_context_type)
+		return 0;
+	return type_of(shared_info) == vm.layout.shared_type ? shared_info : 0;
+}
+
+static __always_inline bool lies_above(__u64 outer, __u64 inner)
+{
+	return outer % 8 == 0 && outer - inner - 1 < MAX_FRAME_BYTES;
 }
 
 /* A JavaScript frame has its context where any other has its type, times two. */
 static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 {
-	__u64 fp = walk->fp, marker, function = peek_word(fp + vm.layout.frame_function);
-	bool entry;
+	__u64 fp = walk->fp, pc = walk->pc, marker = peek_word(fp + vm.layout.frame_marker);
+	__u64 shared_info = marker & 1 ? function_of_frame(fp, walk->sp) : 0;
+	bool entry = !walk->in_native && (marker == 2ULL * vm.layout.entry_frame ||
+					  marker == 2ULL * vm.layout.construct_entry_frame);
 
-	if (!peek(&marker, fp + vm.layout.frame_marker))
+	if (shared_info) {
+		walk->in_native = false;
+		place_frame(w, fp, pc, shared_info);
+	}
+	walk->is_innermost = false;
+	walk->pc = peek_word(fp + FRAME_RETURN) - 1;
+	walk->fp = peek_word(entry ? fp + FRAME_OUTER_EXIT : fp);
+	if (walk->in_native && !lies_above(walk->fp, fp))
+		return STEP_END;
+	if (walk->fp <= fp && !(entry && !walk->fp))
 		return STEP_FAILED;
-	entry = marker == 2ULL * vm.layout.entry_frame ||
-		marker == 2ULL * vm.layout.construct_entry_frame;
-	if (!peek(&walk->fp, entry ? fp + FRAME_OUTER_EXIT : fp) ||
-	    (walk->fp <= fp && !(entry && !walk->fp)))
-		return STEP_FAILED;
-	if (!(marker & 1))
-		return entry ? STEP_NATIVE_BOUNDARY : STEP_HIDDEN;
-	return take_function(w, field(function, vm.layout.function_shared), NO_POSITION)
-		       ? STEP_FRAME
-		       : STEP_FAILED;
+	if (!shared_info)
+		return entry				? STEP_NATIVE_BOUNDARY
+		       : marker & 1 && !walk->in_native ? STEP_FAILED
+							: STEP_HIDDEN;
+	if (walk->data)
+		return STEP_HIDDEN;
+	return take_function(w, shared_info, walk->position) ? STEP_FRAME : STEP_FAILED;
 }
 
 static __always_inline enum step walk_step(struct work *w)
@@ -124,9 +145,81 @@ static __always_inline enum step walk_step(struct work *w)
 	return walk->fp ? take_frame(w, walk) : STEP_END;
 }
 
+static long find_return(__u32 index, struct work **context)
+{
+	struct work *w = *context;
+	struct walk *walk = walk_of(w);
+	__u64 at = walk->sp + index * 8ULL, address = peek_word(at),
+	      before = peek_word(address - 8);
+
+	if (at >= walk->fp)
+		return 1;
+	if (!ENDS_WITH_CALL(before) || !find_any_code(w, address - 1))
+		return 0;
+	walk->pc = address - 1;
+	return 1;
+}
+
+static __always_inline void walk_reset(struct walk *walk, const struct thread_ref *thread)
+{
+	walk->fp = REGS_FRAME(&thread->regs);
+	walk->pc = REGS_PC(&thread->regs);
+	walk->sp = REGS_STACK(&thread->regs);
+	walk->data = walk->is_innermost = walk->in_native = 0;
+}
+
+/* While C++ runs, the isolate points to the frame by which it was called: one with a type, and
+ * below that a stack pointer. The stack itself would not tell, as it also holds frames that have
+ * ended. */
+static long find_exit_frame(__u32 index, struct work **context)
+{
+	struct work *w = *context;
+	struct walk *walk = walk_of(w);
+	__u64 fp = ((__u64 *)w->piece.bytes)[index % ISOLATE_WORDS], marker, sp;
+
+	if (fp % 8 || fp - walk->sp >= MAX_STACK_BYTES)
+		return 0;
+	walk->in_native = true;
+	marker = peek_word(fp + vm.layout.frame_marker);
+	sp = peek_word(fp + vm.layout.frame_function);
+	if (marker % 2 || marker / 2 - 1 >= MAX_FRAME_TYPE || sp < walk->sp || sp >= fp ||
+	    !lies_above(peek_word(fp), fp))
+		return 0;
+	walk->fp = fp;
+	walk->pc = walk->in_native = 0;
+	return 1;
+}
+
+/* What is running may have no frame, or half of one. Optimised code is then known by its address.
+ */
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
-	walk_of(w)->fp = REGS_FRAME(&thread->regs);
-	walk_of(w)->data = 0;
-	return walk_of(w)->fp;
+	struct walk *walk = walk_of(w);
+	struct work *context = w;
+	__u64 isolate = tls_read(&vm.isolate, thread), data, shared_info, framed;
+
+	walk_reset(walk, thread);
+	if (isolate && bpf_probe_read_user(w->piece.bytes, ISOLATE_WORDS * 8, (void *)isolate))
+		return false;
+	if (isolate)
+		bpf_loop(ISOLATE_WORDS, find_exit_frame, &context, 0);
+	if (!ONCE(walk->pc))
+		return true;
+	if (!ONCE(walk->in_native) || !lies_above(walk->fp, walk->sp - 8)) {
+		walk->fp = 0;
+		return true;
+	}
+	walk->is_innermost = true;
+	framed = function_of_frame(walk->fp, walk->sp);
+	data = find_any_code(w, walk->pc) ? field(walk->code, vm.layout.code_data) : 0;
+	shared_info = outermost_function(data);
+	if (framed &&
+	    (shared_info == framed || data == peek_word(walk->fp + vm.layout.frame_bytecode)))
+		return true;
+	if (type_of(shared_info) == vm.layout.shared_type)
+		enter_optimised(w, walk, walk->pc);
+	walk->pc = 0;
+	if (framed)
+		bpf_loop(RETURN_WORDS, find_return, &context, 0);
+	return true;
 }

@@ -42,9 +42,13 @@ static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcode
 static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
 		       struct error *err)
 {
-	(void)request;
+	int code;
+
 	plan->sampler = "sample_stack";
-	return use_frames(plan, vm, "cpython", err);
+	code = use_frames(plan, vm, "cpython", err);
+	if (!code && !request->own_frames_only)
+		cpython_find_awaits(vm, plan->config);
+	return code;
 }
 
 static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct request *request,

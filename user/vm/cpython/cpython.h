@@ -83,6 +83,11 @@ void cpython_threads(struct instance *instance, struct guest_thread *threads, si
 bool cpython_tasks(struct instance *instance, const struct guest_thread *threads, size_t count,
 		   task_list *tasks);
 
+/* awaits.c */
+
+/* Fills in config->tasks, if the process has loaded a module that publishes them. */
+void cpython_find_awaits(const struct vm *vm, struct cpython_config *config);
+
 /* prologue.c */
 
 /* Fills in config->prologue, if this version has one. */

@@ -80,19 +80,6 @@ static int plan_exits(struct plan *plan, const struct vm *vm, const struct reque
 }
 
 /* JVM_GC() is given no JNIEnv, so the first thing that it does is to ask which thread it is on. */
-static bool find_current_thread(struct binary *bin, uint64_t *offset)
-{
-	struct eval *eval = eval_export(bin, "JVM_GC", EVAL_EACH_ONCE, MAX_ENTRY_STEPS);
-	const struct insn *insn;
-	bool found = false;
-
-	while (!found && (insn = eval_next(eval)))
-		found = insn->kind == INSN_MOVE &&
-			value_is_thread_local(eval_outcome(eval), offset);
-	eval_close(eval);
-	return found;
-}
-
 static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
 		       struct error *err)
 {
@@ -100,7 +87,7 @@ static int plan_stacks(struct plan *plan, const struct vm *vm, const struct requ
 	uint64_t offset;
 
 	(void)request;
-	if (!find_current_thread(vm->module->binary, &offset))
+	if (!eval_first_thread_local(vm->module->binary, "JVM_GC", MAX_ENTRY_STEPS, &offset))
 		return fail(err, -ENOTSUP, "%s cannot be sampled: its threads cannot be found",
 			    vm_title(vm).text);
 	plan->sampler = "sample_stack";

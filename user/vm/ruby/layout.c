@@ -99,6 +99,7 @@ static const struct layout_field fields[] = {
 	FIELD(undef, "RUBY_Qundef"),
 	FIELD(late_pc, "leaf_instructions_move_pc_last"),
 	FIELD(merges_rescue, "backtrace_merges_rescue"),
+	FIELD(hides_internal, "backtrace_hides_internal"),
 };
 
 static const struct layout_field loader_fields[] = {
@@ -115,6 +116,7 @@ static const struct layout_field loader_fields[] = {
 	OWN(thread.status_bits, THREAD "status:bits"),
 	OWN(thread.stopped, "THREAD_STOPPED"),
 	OWN(thread.stopped_forever, "THREAD_STOPPED_FOREVER"),
+	OWN(nil, "RUBY_Qnil"),
 	OWN(gvl_owner, RACTOR "sched.running|" RACTOR "gvl.owner"),
 	OWN(gvl_queue, RACTOR "sched.readyq|" RACTOR "gvl.waitq"),
 	OWN(thread_ptr, EC "thread_ptr"),

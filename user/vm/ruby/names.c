@@ -6,6 +6,7 @@
 
 #define ENCODING_LATIN1 22 /* its place in Encoding.list */
 #define RANKS_PER_WORD 9
+#define INTERNAL "<internal:"
 
 /* To be freed. Bytes of any encoding but Latin-1 are kept, and shown as \xNN if not UTF-8. */
 static char *to_utf8(const char *bytes, size_t size, unsigned encoding)
@@ -65,6 +66,19 @@ static char *qualified_name(const struct raw_code *code, const struct ruby_facts
 	return name;
 }
 
+static const struct ruby_layout *layout_of(const struct instance *instance)
+{
+	return &((const struct ruby_config *)instance->plan->config)->layout;
+}
+
+static bool passes_for_c(const struct instance *instance, const struct raw_code *code)
+{
+	const char *path = code->parts[RUBY_PART_PATH].bytes;
+
+	return layout_of(instance)->hides_internal && path &&
+	       !strncmp(path, INTERNAL, strlen(INTERNAL));
+}
+
 const struct frame *ruby_describe(struct instance *instance, const struct raw_code *code,
 				  struct symbols *symbols)
 {
@@ -72,10 +86,11 @@ const struct frame *ruby_describe(struct instance *instance, const struct raw_co
 	const struct frame *frame;
 	char *name, *path, *column;
 
-	(void)instance;
 	read_part(code, RUBY_PART_FACTS, 0, &facts, sizeof(facts));
 	name = qualified_name(code, &facts);
-	path = part_text(code, RUBY_PART_PATH, facts.path_encoding);
+	if (passes_for_c(instance, code))
+		facts = (struct ruby_facts){ .builtin = true };
+	path = facts.builtin ? NULL : part_text(code, RUBY_PART_PATH, facts.path_encoding);
 	/* Two blocks can start on one line. */
 	column = facts.column ? xasprintf("column %u", facts.column) : NULL;
 	if ((int32_t)facts.first_line < 0)
@@ -117,12 +132,11 @@ static size_t rank(const struct raw_code *code, size_t position)
 
 uint32_t ruby_line(struct instance *instance, const struct raw_code *code, uint32_t offset)
 {
-	const struct ruby_layout *layout =
-		&((const struct ruby_config *)instance->plan->config)->layout;
+	const struct ruby_layout *layout = layout_of(instance);
 	size_t entry = layout->iseq.entry_size, runs;
 	int32_t line;
 
-	if (offset == RUBY_NO_POSITION)
+	if (offset == RUBY_NO_POSITION || passes_for_c(instance, code))
 		return 0;
 	runs = code->parts[RUBY_PART_LINES].size == entry ? 1 : rank(code, offset);
 	if (!runs || !read_part(code, RUBY_PART_LINES, (runs - 1) * entry + layout->iseq.line_no,

@@ -14,7 +14,7 @@ struct ruby_build {
 	struct ruby_config config; /* what every plan starts from */
 	char release[16];	   /* of the table */
 	struct {
-		uint16_t main_thread, ec, klass;
+		uint16_t main_thread, ec, klass, nil;
 		bool jit_resumes;
 		struct {
 			uint16_t ractor, name, locking_mutex, blocking_region_buffer, in_queue;

@@ -50,6 +50,19 @@ static enum activity refine_wait(const struct instance *instance, uint64_t threa
 	return status == at->stopped ? WAIT_SLEEP : activity;
 }
 
+/* A patch release may have moved these fields, of which the name is the last. It is nil or a
+ * String. */
+static bool fits_layout(const struct instance *instance, uint64_t thread, uint64_t ec)
+{
+	const struct ruby_build *ruby = ruby_build_of(&instance->vm);
+	uint64_t name = process_word(instance->proc, thread + ruby->layout.thread.name);
+
+	return process_word(instance->proc, thread + ruby->layout.ec) == ec &&
+	       (name == ruby->layout.nil ||
+		(process_word(instance->proc, name) & ruby->config.layout.type.mask) ==
+			ruby->config.layout.type.string);
+}
+
 void ruby_threads(struct instance *instance, struct guest_thread *threads, size_t count)
 {
 	const struct ruby_build *ruby = ruby_build_of(&instance->vm);
@@ -62,7 +75,7 @@ void ruby_threads(struct instance *instance, struct guest_thread *threads, size_
 					       : 0,
 			 ractor;
 
-		if (!thread || process_word(proc, thread + ruby->layout.ec) != guest->state)
+		if (!thread || !fits_layout(instance, thread, guest->state))
 			continue;
 		ractor = process_word(proc, thread + ruby->layout.thread.ractor);
 		if (ractor != queue.ractor)

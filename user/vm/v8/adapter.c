@@ -1,14 +1,18 @@
 /* node, on V8. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arch/eval.h"
-#include "vm/adapter.h"
+#include "proc/tls.h"
+#include "vm/native/native.h"
 #include "vm/v8/exits.h"
 #include "vm/v8/layout.h"
 #include "vm/v8/names.h"
 
 #define MAX_ACCESSOR_STEPS 32
+#define FIRST_MAJOR_WITH_BREAKABLE 14 /* a second flag of each source position */
+#define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
 struct release {
 	uint32_t major, minor;
@@ -81,21 +85,66 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 {
 	struct facts *facts = build->facts = xcalloc(1, sizeof(*facts));
 	struct release own = read_release(vm->module->binary);
+	int code;
 
 	build->verified = false;
 	for (size_t i = 0; i < ARRAY_SIZE(tested_releases); i++)
 		build->verified |= !memcmp(&own, &tested_releases[i], sizeof(own));
 	facts->compilers = v8_find_compilers(vm->module->binary);
-	return v8_read_layout(vm, &facts->layout, err);
+	code = v8_read_layout(vm, &facts->layout, err);
+	facts->layout.flag_bits = own.major < FIRST_MAJOR_WITH_BREAKABLE ? 1 : 2;
+	return code;
+}
+
+static void use_config(struct plan *plan, const struct vm *vm)
+{
+	struct v8_config *config = plan_use(plan, "v8", sizeof(*config));
+	struct binary *bin = vm->module->binary;
+	struct extent text = { 0 };
+	struct symbol sizes;
+
+	config->layout = ((const struct facts *)vm->build->facts)->layout;
+	binary_section(bin, ".text", &text);
+	config->text = text.address;
+	config->text_size = text.size;
+	if (binary_symbol(bin, BYTECODE_SIZES, &sizes) &&
+	    sizes.size <= sizeof(config->bytecode_sizes))
+		for (size_t scale = 0, each = sizes.size / V8_SCALES; scale < V8_SCALES; scale++)
+			binary_read(bin, sizes.address + scale * each,
+				    config->bytecode_sizes[scale], each);
+	else
+		plan_warn(plan, "This node is stripped of its table of bytecodes, so functions "
+				"that run as baseline code have no line.");
+}
+
+static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		       struct error *err)
+{
+	uint64_t offset;
+
+	(void)request;
+	if (!eval_first_thread_local(vm->module->binary, "_ZN2v87Isolate13TryGetCurrentEv",
+				     MAX_ACCESSOR_STEPS, &offset))
+		return fail(err, -ENOTSUP, "%s cannot be sampled: its isolates cannot be found",
+			    vm_title(vm).text);
+	use_config(plan, vm);
+	plan->sampler = "sample_stack";
+	return tls_variable(vm->target, vm->module, offset,
+			    &((struct v8_config *)plan->config)->isolate, err);
+}
+
+static int attach(struct instance *instance, struct error *err)
+{
+	(void)err;
+	native_mention(instance);
+	return 0;
 }
 
 static int plan_exits(struct plan *plan, const struct vm *vm, const struct request *request,
 		      struct error *err)
 {
-	struct v8_config *config = plan_use(plan, "v8", sizeof(*config));
-
 	(void)request;
-	config->layout = ((const struct facts *)vm->build->facts)->layout;
+	use_config(plan, vm);
 	return v8_add_exits(plan, vm, err);
 }
 
@@ -109,8 +158,9 @@ static void poll(struct instance *instance)
 
 static const struct offer offers[] = {
 	{ COMMAND_EXITS, SOURCE_UPROBE, .make = plan_exits },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
 	{ 0 },
 };
 
-ADAPTER(v8, .detect = detect, .inspect = inspect, .offers = offers, .poll = poll,
-	.describe = v8_describe, .line = v8_line);
+ADAPTER(v8, .detect = detect, .fit = native_defer, .attach = attach, .inspect = inspect,
+	.offers = offers, .poll = poll, .describe = v8_describe, .line = v8_line);

@@ -108,8 +108,6 @@ int v8_add_exits(struct plan *plan, const struct vm *vm, struct error *err)
 	config->lazy_reason = deopt_add_reason(plan, LAZY_REASON);
 	config->wasm_reason = deopt_add_reason(plan, "WebAssembly");
 	plan->native = true;
-	plan_warn(plan, "Callers of the deoptimised code have no lines, and functions that V8 "
-			"inlined into those callers are not shown.");
 	return 0;
 }
 

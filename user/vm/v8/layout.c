@@ -12,7 +12,7 @@
 
 struct published {
 	struct v8_layout layout;
-	uint32_t tagged_size, string_resource, script_line_ends, code_wrapper;
+	uint32_t tagged_size, string_resource, script_line_ends, code_wrapper, bytecode_wrapper;
 };
 
 #define FIELD(member, names) LAYOUT_FIELD(struct published, layout.member, names)
@@ -52,6 +52,12 @@ static const struct layout_field every_release[] = {
 	FIELD(debug_info_type, "DEBUG_INFO_TYPE"),
 	FIELD(frame_marker, "off_fp_context_or_frame_type"),
 	FIELD(frame_function, "off_fp_function"),
+	FIELD(frame_bytecode, "off_fp_bytecode_array"),
+	FIELD(frame_offset, "off_fp_bytecode_offset"),
+	FIELD(bytecode_data, "BytecodeArray.data"),
+	FIELD(bytecode_type, "BYTECODE_ARRAY_TYPE"),
+	FIELD(first_context_type, "FirstContextType"),
+	FIELD(last_context_type, "LastContextType"),
 	FIELD(entry_frame, "frametype_EntryFrame"),
 	FIELD(construct_entry_frame, "frametype_ConstructEntryFrame"),
 };
@@ -65,6 +71,7 @@ static const struct layout_field older_code[] = {
 static const struct layout_field newer_code[] = {
 	FIELD(code_start, "Code.instruction_start"),
 	OWN(code_wrapper, "Code.wrapper"),
+	OWN(bytecode_wrapper, "BytecodeArray.wrapper"),
 };
 
 struct reader {
@@ -112,10 +119,15 @@ static const char *fill(const struct layout_table *table, struct published *publ
 	if (!FILL(older_code)) {
 		/* Between them are its positions and its InstructionStream. */
 		layout->code_start = layout->code_data + 3 * WORD;
+		layout->code_positions = layout->code_data + WORD;
+		/* After its length come its constants and its handlers. */
+		layout->bytecode_positions = layout->array_length + 3 * WORD;
 		return missing;
 	}
 	missing = missing ?: FILL(newer_code);
-	layout->code_data = published->code_wrapper - 2 * WORD; /* its positions are between */
+	layout->code_positions = published->code_wrapper - WORD;
+	layout->code_data = layout->code_positions - WORD;
+	layout->bytecode_positions = published->bytecode_wrapper + WORD;
 	return missing;
 }
 

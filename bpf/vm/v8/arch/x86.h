@@ -4,3 +4,13 @@
 #define FRAME_RETURN 8	       /* from the frame pointer */
 #define FRAME_OUTER_EXIT (-64) /* in an entry frame: where JavaScript last called C++ */
 #define CODE_ALIGNMENT 64
+#define FRAME_FIXED_BYTES 24 /* below the frame pointer: the context, the function, a count */
+
+/* While the interpreter runs a bytecode. */
+#define INTERPRETER_BYTECODE(regs) ((regs)->r12)
+#define INTERPRETER_OFFSET(regs) ((regs)->r9)
+
+/* Whether the 8 bytes before an address end with a call: direct, by a register, or through one. */
+#define ENDS_WITH_CALL(bytes)                                                   \
+	((__u8)((bytes) >> 24) == 0xe8 || ((bytes) >> 48 & 0xf8ff) == 0xd0ff || \
+	 ((bytes) >> 16 & 0xf8ff) == 0x90ff)
