@@ -258,6 +258,7 @@ static long pass_block(__u32 block, struct work **context)
 	struct work *w = *context;
 	struct text *text = text_of(w);
 	__u64 key = mix(text->script, block + 1);
+	struct lines so_far;
 
 	if (recall_block(text, block + 1))
 		return 0;
@@ -265,8 +266,8 @@ static long pass_block(__u32 block, struct work **context)
 		text->failed = true;
 		return 1;
 	}
-	bpf_map_update_elem(&block_lines, &key,
-			    &(struct lines){ text->lines.count, text->lines.start }, BPF_ANY);
+	so_far = text->lines;
+	bpf_map_update_elem(&block_lines, &key, &so_far, BPF_ANY);
 	return 0;
 }
 
