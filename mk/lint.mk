@@ -11,7 +11,7 @@ lint: $$(GENERATED)
 	printf '%s\n' $(LINT_C) | xargs -r clang-format --dry-run -Werror
 	printf '%s\n' $(LINT_SHELL) | xargs -r shellcheck -x
 	printf '%s\n' $(filter %.py,$(FILES)) | xargs -r $(PYTHON) -m flake8
-	printf '%s\n' $(filter bpf/%.c,$(FILES)) | $(TIDY) $(BPF_FLAGS)
+	printf '%s\n' $(filter bpf/%.bpf.c,$(FILES)) | $(TIDY) $(BPF_FLAGS)
 	printf '%s\n' $(filter-out bpf/% $(TIDY_APART),$(filter %.c,$(FILES))) | \
 		$(TIDY) $(USER_FLAGS) -Iinclude
 

@@ -84,7 +84,7 @@ class Server:
 
 class Fpm(Server):
     def configure(self):
-        (self.folder / "fpm.conf").write_text(f"""[global]
+        (self.folder / "fpm.conf").write_text("""[global]
 error_log = /dev/null
 [pool]
 listen = fpm.sock
@@ -92,7 +92,8 @@ pm = static
 pm.max_children = 1
 catch_workers_output = yes
 """)
-        return [f"php-fpm{self.version}", "--nodaemonize", "--force-stderr", "--allow-to-run-as-root",
+        return [f"php-fpm{self.version}", "--nodaemonize", "--force-stderr",
+                "--allow-to-run-as-root",
                 "-p", self.folder, "-y", "fpm.conf", "-c", "php.ini"]
 
     def get(self, page, query=""):

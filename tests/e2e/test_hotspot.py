@@ -116,7 +116,8 @@ def dive(procs, classes, *flags, build=None):
     said = java_frames(target.go("deep"))
     assert target.line() == "done"
     report = tracer.report()
-    return report, next(row for row in report["exits"] if row["stack"][0]["name"] == said[0][0]), said
+    row = next(row for row in report["exits"] if row["stack"][0]["name"] == said[0][0])
+    return report, row, said
 
 
 @each(JAVAS, exits="uprobe")

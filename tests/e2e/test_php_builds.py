@@ -185,7 +185,7 @@ def test_each_thread_has_its_own_stack(procs, build):
 
 
 @pytest.mark.parametrize("build, layout", [
-    *((build, f"hide:{build.version}") for build in BUILDS if build.quick and build.version > "8.1"),
+    *((build, f"hide:{build.version}") for build in WITH_REGISTERS if build.quick),
     (BUILDS[0], "use:8.2"), (BUILDS[1], "use:8.4"), (BUILDS[2], "use:8.5")], ids=str)
 def test_a_neighbours_table_is_corrected_from_the_code_and_marked(procs, build, layout):
     report = check_frames(procs, build.make(procs.folder), env={"VMSCOPE_LAYOUT": layout})

@@ -39,7 +39,7 @@ def sweep(limit, args, is_whole):
             return
         if status != 127 and (said or status > 0):  # else it ended in the dynamic linker
             assert status in (0, 1) and named, (value, status, said)
-            assert not re.search(r"as root|sudo|install|Linux 6\.1 or|does not exist", said), (value, said)
+            assert not re.search(r"as root|sudo|install|Linux 6\.1 or|does not exist", said), said
             refusals += 1
         value += 1 if limit == "nofile" else max(MB, value // 16)
 

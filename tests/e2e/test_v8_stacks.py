@@ -21,7 +21,8 @@ def check_shares(procs, argv):
     stacks = totals(report["stacks"], lambda row: tuple(places(row)[:3]))
     right = {name: stacks.get(((name, marked_line(SCRIPT, name)),
                                ("timed", marked_line(SCRIPT, "timed")),
-                               ("main", marked_line(SCRIPT, f"calls {name}"))), 0) for name in NAMES}
+                               ("main", marked_line(SCRIPT, f"calls {name}"))), 0)
+             for name in NAMES}
     leaves = totals(report["stacks"], lambda row: row["stack"][0]["name"])
     for name in NAMES:
         assert leaves[name] / sum(map(leaves.get, NAMES)) == pytest.approx(
@@ -58,6 +59,7 @@ def test_a_waiting_node_shows_where(procs, build):
 def test_an_idle_node_is_given_no_stack_that_has_ended(procs):
     target = procs.target([node("26"), "-e", """
         const deep = (n) => n ? deep(n - 1) + 1 : Date.now();
-        setInterval(() => deep(50), 1e5); setImmediate(() => { deep(50); console.log('ready'); })"""])
+        setInterval(() => deep(50), 1e5);
+        setImmediate(() => { deep(50); console.log('ready'); })"""])
     eventually(lambda: open(f"/proc/{target.pid}/wchan").read(), lambda at: "poll" in at)
     assert procs.attach("stacks", target, "--wall", "-d", 0.2).report(False)["stacks"] == []

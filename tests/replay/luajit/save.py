@@ -12,5 +12,6 @@ def save(snapshot, name):
     target = snapshot.procs.target([*luajit, script])
     expected = snapshot.hit("exit", target)
     stack = json.loads(target.line())[0]
-    stack[0][2] = script.read_text().splitlines().index("    return 0.5") + 1  # the event's is stale
+    # The event has a stale line for the innermost frame.
+    stack[0][2] = script.read_text().splitlines().index("    return 0.5") + 1
     expected.update(op="KNUM", stack=stack)
