@@ -102,9 +102,9 @@ static void describe(void *context, const void *code, struct vmscope_name *name)
 	CallInfo *ci = L->ci;
 	const Proto *proto = code;
 
-	while (ci != &L->base_ci && code_of(s2v(ci->func)) != code)
+	while (ci != &L->base_ci && code_of(s2v(SLOT(ci->func))) != code)
 		ci = ci->previous;
-	name->builtin = !ttisLclosure(s2v(ci->func));
+	name->builtin = !ttisLclosure(s2v(SLOT(ci->func)));
 	if (name->builtin) {
 		name_from_modules(L, code, name);
 	} else {
@@ -136,7 +136,7 @@ static unsigned stack(void *context, struct vmscope_frame *frames, unsigned max)
 	unsigned depth = 0;
 
 	for (CallInfo *ci = L->ci; ci != &L->base_ci && depth < max; ci = ci->previous) {
-		const void *code = code_of(s2v(ci->func));
+		const void *code = code_of(s2v(SLOT(ci->func)));
 		const Proto *proto = code;
 		int line = isLua(ci) ? luaG_getfuncline(proto, pcRel(ci->u.l.savedpc, proto)) : 0;
 
@@ -173,7 +173,7 @@ static int print_value(const TValue *value, char *text, size_t size)
 	}
 	case LUA_VSHRSTR:
 	case LUA_VLNGSTR:
-		return print_string(svalue(value), vslen(value), text, size);
+		return print_string(getstr(tsvalue(value)), tsslen(tsvalue(value)), text, size);
 	default:
 		if (ttisnil(value))
 			return snprintf(text, size, "nil");
@@ -190,7 +190,7 @@ static int value(void *context, unsigned index, char *text, size_t size)
 
 	if (index >= proto->maxstacksize)
 		return -1;
-	return print_value(s2v(L->ci->func + 1 + index), text, size);
+	return print_value(s2v(SLOT(L->ci->func) + 1 + index), text, size);
 }
 
 VMSCOPE_DEFINE(.name = "lua",
