@@ -2,6 +2,7 @@
 # ordinary USDT probe for each event, which the benchmarks trace with bpftrace.
 VMS += $(B)/vms/lua $(B)/vms/lua-plain $(B)/vms/luajit
 TIDY_APART += tests/vms/lua/hooks.c tests/vms/luajit/hooks.c # these need the VMs' own headers
+TIDY_APART += tests/workloads/lua/host.c
 LUA_FLAGS := -std=gnu99 -O2 -DLUA_COMPAT_5_3 -DLUA_USE_LINUX
 
 .PHONY: bench-vms

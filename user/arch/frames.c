@@ -47,7 +47,7 @@ bool frame_rule_at(struct binary *bin, uint64_t address, struct frame_rule *rule
 	plain = read_frame_address(frame, rule) &&
 		read_saved(frame, return_column, &rule->return_address);
 	for (int column = 0; plain && column < REGISTERS; column++) {
-		int reg = arch_dwarf_register(column);
+		int8_t reg = arch_dwarf_register(column);
 
 		if (reg != NO_REGISTER && reg != convention.stack)
 			plain = read_saved(frame, column, &rule->saved[reg]);

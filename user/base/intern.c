@@ -53,7 +53,7 @@ const void *intern(struct interner *interner, const void *bytes, size_t size)
 {
 	uint32_t hash = hash_bytes(bytes, size);
 
-	if (!interner->slots) {
+	if (!interner->capacity) {
 		interner->copies = xcalloc(1, sizeof(*interner->copies));
 		obstack_specify_allocation(interner->copies, 0, sizeof(void *), new_chunk, free);
 		grow(interner);

@@ -109,7 +109,7 @@ static struct keeper *launch(const struct keeper_job *job, int *code)
 	*code = aside_start(&(struct aside){ keep, clear_up, keeper });
 	if (*code)
 		clear_up(keeper, *code);
-	listen_for_account(keeper);
+	listen_for_account(keeper); // NOLINT(clang-analyzer-unix.Malloc): we are its other owner
 	*code = keeper->code;
 	return keeper;
 }

@@ -28,9 +28,9 @@ struct jit_writer {
 extern const struct jit_writer *const __start_jit_writers[] __attribute__((weak));
 extern const struct jit_writer *const __stop_jit_writers[] __attribute__((weak));
 
-#define jit_writers_each(writer)                                           \
-	for (const struct jit_writer *const *writer = __start_jit_writers; \
-	     writer < __stop_jit_writers; writer++)
+#define jit_writers_each(writer)                                             \
+	for (const struct jit_writer *const *(writer) = __start_jit_writers; \
+	     (writer) < __stop_jit_writers; (writer)++)
 
 /* What makes the VM in the ELF file at `path` describe its code, or NULL if it is no known VM. */
 const char *jit_advice(const char *path);

@@ -59,7 +59,7 @@ const struct layout_table *layout_pick(const struct layout_table *tables, const 
 		bool fits = is_variant(table, variant) &&
 			    compare_releases(&release, &wanted, release.count) <= 0;
 
-		if (strcmp(table->vm, vm) || (hidden && !strcmp(table->release, hidden)) ||
+		if (strcmp(table->vm, vm) != 0 || (hidden && !strcmp(table->release, hidden)) ||
 		    !(forced ? !strcmp(table->release, forced) : fits))
 			continue;
 		if (!best || compare_releases(&release, &nearest, VERSION_PARTS) > 0) {

@@ -2,6 +2,10 @@
  */
 #include "shapes.h"
 
+#ifndef SEED
+#define SEED 0
+#endif
+
 static volatile frame_t private_frame;
 
 int main(void)

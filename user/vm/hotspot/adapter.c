@@ -101,6 +101,7 @@ static bool is_layout_true(const struct instance *instance)
 	struct hotspot_facts own;
 
 	return !hotspot_read_facts(instance->vm.module, instance->proc, &own) &&
+	       // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both were zeroed first
 	       !memcmp(&own, facts, sizeof(own)) && hotspot_makes_sense(instance, &own.layout);
 }
 
