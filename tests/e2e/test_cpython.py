@@ -199,7 +199,7 @@ def test_pairs_match_the_source(procs, python):
     assert sum(after.values()) == 3000 and all(name.startswith("STORE_FAST") for name in after)
 
 
-CALLS = {"fib": 1973, "three": 400, "Built.__init__": 100, "left_3": 500, "right_2": 70,
+CALLS = {"fib": 1973, "three": 100, "Built.__init__": 100, "left_3": 500, "right_2": 70,
          "right_3": 120, "catcher": 50, "passes_on": 50, "thrower": 100, "asks": 50,
          "Missing.__getattr__": 50, "calls": 1}
 
@@ -209,6 +209,7 @@ def test_calls_match_arithmetic_and_exceptions_end_frames(procs, python):
     assert (report["source"], report["exact"]) == ("uprobe", True)
     rows = {row["name"]: row for row in report["calls"] if row["file"] == str(SCRIPT)}
     assert {name: rows[python.name(name)]["count"] for name in CALLS} == CALLS
+    assert rows["three"]["resumptions"] == 300
     assert rows["fib"]["line"] == line_of("def fib(")
     assert rows["fib"]["self_ns"] == pytest.approx(rows["fib"]["total_ns"], rel=0.01)
     for name in "catcher", "asks":
@@ -219,7 +220,8 @@ def test_calls_match_arithmetic_and_exceptions_end_frames(procs, python):
 
 def test_calls_match_cprofile_in_the_same_run(procs, python):
     report, profiled = observe(procs, python, "profiled", "calls", "--exact")
-    counts = totals(row for row in report["calls"] if row["file"] == str(SCRIPT))
+    counts = totals({**row, "count": row["count"] + row.get("resumptions", 0)}  # as cProfile counts
+                    for row in report["calls"] if row["file"] == str(SCRIPT))
     compared = set(map(python.name, CALLS)) - {"right_2", "right_3"}  # 3.11's sees one thread
     assert {name: counts[name] for name in compared} == {name: profiled[name] for name in compared}
 
