@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import eventually, totals, vm, vmscope
+from harness import WORKLOADS, eventually, totals, vm, vmscope
 from live import HOSTILE, Terminal
 
 QUICK = ("-i", "0.2")
@@ -159,6 +159,14 @@ def test_an_unmodified_vm_shows_only_what_it_offers(procs, tmp_path):
         assert "3 exits" not in top.wait("python 3.11", "source sample  estimate", "^JUMP_BACKWARD")
         top.press("3")
         top.wait(f"^PID {target.pid} ", "^JUMP_BACKWARD")
+
+
+def test_threads_show_what_they_wait_for(procs, tmp_path):
+    target = procs.target(["/usr/bin/python3.11", WORKLOADS / "waits" / "shares.py"])
+    with Terminal(tmp_path, target.pid, *QUICK) as top:
+        top.wait("python 3.11")
+        top.press("5")
+        top.wait(r"^idler \(thread \d+\): waiting for a lock", r"^MainThread .*: waiting for I/O")
 
 
 def test_refuses_what_it_cannot_show(toy, tmp_path):
