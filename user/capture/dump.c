@@ -1,6 +1,7 @@
 #include "capture/dump.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "capture/dump_tasks.h"
 #include "capture/dump_threads.h"
@@ -91,6 +92,13 @@ static enum fit dump_process(struct dumper *dumper, pid_t pid, pid_list *family,
 	return fit;
 }
 
+/* While the VM's binary is being read. A failure is met again, and reported, by looks_open(). */
+static void *load_ahead(void *unused)
+{
+	looks_load();
+	return unused;
+}
+
 int dump_take(struct dump *dump, const struct capture_options *options, struct error *err)
 {
 	struct dumper dumper = { dump, *options, .dumped = 0 };
@@ -98,10 +106,13 @@ int dump_take(struct dump *dump, const struct capture_options *options, struct e
 	bool children = request->children;
 	pid_list family = { 0 };
 	struct kernel kernel;
+	pthread_t loader;
+	bool is_loading;
 
 	kernel_inspect(&kernel);
 	if (kernel_check(&kernel, err))
 		return -EPERM;
+	is_loading = !pthread_create(&loader, NULL, load_ahead, NULL);
 	*request = (struct request){ COMMAND_STACKS,
 				     .threads = true,
 				     .own_frames_only = true,
@@ -121,6 +132,8 @@ int dump_take(struct dump *dump, const struct capture_options *options, struct e
 		if (refused || (!i && fit != FIT_SERVED))
 			*err = why;
 	}
+	if (is_loading)
+		pthread_join(loader, NULL);
 	vec_free(&family);
 	builds_free(&dumper.builds);
 	return dumper.dumped ? 0 : -ENOTSUP;

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "probe/probes.h"
@@ -11,9 +12,29 @@
 
 struct looks {
 	const struct process *proc;
-	struct bpf_object *object;
 	struct bpf_link *link;
 };
+
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static struct bpf_object *loaded; /* does nothing without a link, and stays until the exit */
+
+int looks_load(void)
+{
+	int code = 0;
+
+	pthread_mutex_lock(&loading);
+	if (!loaded) {
+		struct bpf_object *object = probes_open_image("looks");
+
+		code = object ? bpf_object__load(object) : -errno;
+		if (code)
+			bpf_object__close(object);
+		else
+			loaded = object;
+	}
+	pthread_mutex_unlock(&loading);
+	return code;
+}
 
 static int attach(struct looks *looks)
 {
@@ -24,12 +45,10 @@ static int attach(struct looks *looks)
 
 	if (looks->proc->pid <= 0) /* the kernel would take that for "every process" */
 		return -ESRCH;
-	looks->object = probes_open_image("looks");
-	code = looks->object ? bpf_object__load(looks->object) : -errno;
+	code = looks_load();
 	if (code)
 		return code;
-	looks->link =
-		bpf_program__attach_iter(bpf_object__next_program(looks->object, NULL), &options);
+	looks->link = bpf_program__attach_iter(bpf_object__next_program(loaded, NULL), &options);
 	return looks->link ? 0 : -errno;
 }
 
@@ -69,6 +88,5 @@ void looks_close(struct looks *looks)
 	if (!looks)
 		return;
 	bpf_link__destroy(looks->link);
-	bpf_object__close(looks->object);
 	free(looks);
 }
