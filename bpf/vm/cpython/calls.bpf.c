@@ -152,9 +152,10 @@ static __always_inline void on_code(struct pt_regs *ctx, struct work *w, struct 
 	if (site == CPYTHON_SITE_RERAISE || site == CPYTHON_SITE_TRACEBACK) {
 		leave(w, running, level + has_handler(w));
 	} else if (!note_entry(running, frame)) {
-		cursor_identify(w);
-		frame_enter(w, c->id, parameter_count(c) | (has_started(c) ? ARGC_RESUMED : 0),
-			    level + (site == CPYTHON_SITE_EVAL));
+		__u32 argc = parameter_count(c) | (has_started(c) ? ARGC_RESUMED : 0);
+
+		cursor_identify(w); /* writes over the copy of the frame */
+		frame_enter(w, c->id, argc, level + (site == CPYTHON_SITE_EVAL));
 	}
 }
 
