@@ -126,8 +126,8 @@ struct keeper *keeper_start(const struct keeper_job *job, struct error *err)
 	else
 		error_set_system(err, code, "cannot start the process that holds the budget");
 	if (code == -EAGAIN)
-		error_hint(err, "raise vmscope's limit on processes or on memory: ulimit -u and "
-				"-v, or TasksMax= in a unit");
+		error_hint(err, "raise vmscope's limit on processes or on memory: ulimit -u, "
+				"ulimit -v, or TasksMax= in a unit");
 	keeper_free(keeper);
 	return NULL;
 }

@@ -36,8 +36,8 @@ static void finish(struct served_feed *entry)
 
 static void log_refusal(const struct served *served, enum command command, const struct error *err)
 {
-	log_line("PID %d has no %s metrics: %s", served->proc.pid, command_names[command],
-		 err->message);
+	log_line("PID %d has no %s metrics: %s%s%s", served->proc.pid, command_names[command],
+		 err->message, err->hint[0] ? "; " : "", err->hint);
 }
 
 /* Plans each command without attaching. Leaves in `wanted` those that can be served, and sets in
