@@ -23,7 +23,7 @@ static __always_inline __u32 inner_tid(struct task_struct *task)
 	bpf_probe_read_kernel(&tid, sizeof(tid),
 			      (char *)&pid->numbers[0].nr +
 				      (__u64)(BPF_CORE_READ(pid, level) & 0x3f) *
-					      bpf_core_type_size(struct upid));
+					      bpf_core_field_size(pid->numbers[0]));
 	return tid;
 }
 
