@@ -47,11 +47,12 @@ struct task_struct {
 	char comm[16];
 } RELOCATED;
 
+/* An iterator's context is its list of arguments. Each relocated type costs a search of all BTF. */
 struct bpf_iter_meta {
 	struct seq_file *seq;
-} RELOCATED;
+};
 
 struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
-} RELOCATED;
+};

@@ -177,3 +177,4 @@ def test_chains_that_never_mix_are_never_mixed(procs):
         assert row["changed"] or is_one_chain(row), row
     report = procs.attach("stacks", target, "--wall", "--rate", 1000, "-d", 1).report(False)
     assert report["events"] > 200 and all(map(is_one_chain, report["stacks"]))
+    assert any(row["wait"] == "sleep" for row in report["stacks"])

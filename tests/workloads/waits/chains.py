@@ -1,14 +1,16 @@
-"""Two chains of calls that never mix, which run and wait by turns."""
+"""Two chains of calls that never mix, which run and wait by turns, for about as long as it takes
+to read a stack."""
 # flake8: noqa: E704
+import random
 import time
 
 
 def a1(): a2()
 def a2(): a3()
-def a3(): time.sleep(0)
+def a3(): time.sleep(random.uniform(0, 1e-4))
 def b1(): b2()
 def b2(): b3()
-def b3(): time.sleep(1e-5)
+def b3(): time.sleep(random.uniform(0, 5e-4))
 
 
 print("ready", flush=True)
