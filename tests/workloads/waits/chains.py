@@ -7,10 +7,10 @@ import time
 
 def a1(): a2()
 def a2(): a3()
-def a3(): time.sleep(random.uniform(0, 1e-4))
+def a3(): time.sleep(random.random() * 1e-4)
 def b1(): b2()
 def b2(): b3()
-def b3(): time.sleep(random.uniform(0, 5e-4))
+def b3(): time.sleep(random.random() * 5e-4)
 
 
 print("ready", flush=True)
