@@ -289,16 +289,17 @@ def asks():
     time.sleep(0.002)
 
 
-def calls():
+def calls(threaded=True):
     """Returns the wall time of the sleeping functions."""
     fib(15)
     for _ in range(100):
         list(three())
         Built(0)
         list(map(left_3, range(5)))
-    worker = threading.Thread(target=lambda: [right_2(n) for n in range(70)])
-    worker.start()
-    worker.join()
+    if threaded:
+        worker = threading.Thread(target=lambda: [right_2(n) for n in range(70)])
+        worker.start()
+        worker.join()
     spent = {}
     for function in catcher, asks:
         start = time.monotonic_ns()
@@ -312,7 +313,8 @@ def profiled():
     """The same calls, as the interpreter's own hook counts them."""
     import cProfile
     profile = cProfile.Profile()
-    profile.runcall(calls)
+    # With no GIL, 3.13's cProfile now and then fails on a second thread, traced or not.
+    profile.runcall(calls, threaded=getattr(sys, "_is_gil_enabled", lambda: True)())
     return {getattr(entry.code, NAME): entry.callcount for entry in profile.getstats()
             if getattr(entry.code, "co_filename", "") == __file__}
 
