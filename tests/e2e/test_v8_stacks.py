@@ -19,9 +19,11 @@ def check_shares(procs, argv):
     for row in report["stacks"]:  # a builtin that was inlined has a frame
         row["stack"] = [frame for frame in row["stack"] if frame["file"]] or row["stack"]
     stacks = totals(report["stacks"], lambda row: tuple(places(row)[:3]))
-    right = {name: stacks.get(((name, marked_line(SCRIPT, name)),
-                               ("timed", marked_line(SCRIPT, "timed")),
-                               ("main", marked_line(SCRIPT, f"calls {name}"))), 0)
+    # A V8 that keeps no line for Maglev's code must say so, and still give no wrong one.
+    unknown = [None] * ("Maglev's code have no line" in str(report["warnings"]))
+    right = {name: sum(stacks.get(((name, line), ("timed", marked_line(SCRIPT, "timed")),
+                                   ("main", marked_line(SCRIPT, f"calls {name}"))), 0)
+                       for line in [marked_line(SCRIPT, name), *unknown])
              for name in NAMES}
     leaves = totals(report["stacks"], lambda row: row["stack"][0]["name"])
     for name in NAMES:

@@ -12,6 +12,8 @@
 
 #define MAX_ACCESSOR_STEPS 32
 #define FIRST_MAJOR_WITH_BREAKABLE 14 /* a second flag of each source position */
+#define FIRST_MAJOR_WITH_MAGLEV 12
+#define FIRST_MAJOR_WITH_MAGLEV_POSITIONS 14
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
 struct release {
@@ -24,6 +26,7 @@ static const struct release tested_releases[] = { { 11, 3 }, { 12, 4 }, { 13, 6 
 struct facts {
 	struct v8_layout layout;
 	struct v8_compilers compilers;
+	bool maglev_lacks_positions;
 };
 
 /* 0 if the binary does not export it. */
@@ -91,6 +94,8 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(tested_releases); i++)
 		build->verified |= !memcmp(&own, &tested_releases[i], sizeof(own));
 	facts->compilers = v8_find_compilers(vm->module->binary);
+	facts->maglev_lacks_positions = own.major >= FIRST_MAJOR_WITH_MAGLEV &&
+					own.major < FIRST_MAJOR_WITH_MAGLEV_POSITIONS;
 	code = v8_read_layout(vm, &facts->layout, err);
 	facts->layout.flag_bits = own.major < FIRST_MAJOR_WITH_BREAKABLE ? 1 : 2;
 	return code;
@@ -156,6 +161,17 @@ static void poll(struct instance *instance)
 		v8_watch_compilers(instance, &facts->compilers);
 }
 
+static uint32_t line(struct instance *instance, const struct raw_code *code, uint32_t offset)
+{
+	const struct facts *facts = instance->vm.build->facts;
+
+	if (!offset && facts->maglev_lacks_positions)
+		instance_warn(instance,
+			      "In this node, frames of Maglev's code have no line, and "
+			      "the functions that it inlined no frame; --no-maglev avoids that.");
+	return v8_line(instance, code, offset);
+}
+
 static const struct offer offers[] = {
 	{ COMMAND_EXITS, SOURCE_UPROBE, .make = plan_exits },
 	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
@@ -163,4 +179,4 @@ static const struct offer offers[] = {
 };
 
 ADAPTER(v8, .detect = detect, .fit = native_defer, .attach = attach, .inspect = inspect,
-	.offers = offers, .poll = poll, .describe = v8_describe, .line = v8_line);
+	.offers = offers, .poll = poll, .describe = v8_describe, .line = line);
