@@ -4,9 +4,10 @@ import json
 import statistics
 import time
 
-from deopt_vms import compile_java, java_command, node_command
+from deopt_vms import JAVAS, NODES, compile_java, java_command, named, node_command
 from harness import PHP_JIT, conda, vm, vmscope
 from measure import ROUNDS, Row
+from rubies import program
 from sources import SCRIPTS
 from twins import KINDS, slowdowns, summary, work_of
 
@@ -28,6 +29,16 @@ def targets(procs):
         "node 20": (node_command("20"), ["exits", "stacks"]),
         "node 26": (node_command("26"), ["exits", "stacks"]),
         "Java 17": (java_command(compile_java(procs.folder)), ["exits", "stacks"]),
+    }
+
+
+def stripped_targets(procs):
+    return {
+        "Ruby 4.0": ([*program("4.0", "stripped"), "--yjit", KINDS / "kinds.rb"],
+                     ["ops", "stacks", "exits"]),
+        "node 26": (node_command(named(NODES, "26-stripped")), ["exits", "stacks"]),
+        "Java 25": (java_command(compile_java(procs.folder), build=named(JAVAS, "25-stripped")),
+                    ["exits", "stacks"]),
     }
 
 
@@ -56,6 +67,8 @@ def rows(procs):
     yield slowest_start(procs, "SDK", LUA, ["ops", "calls", "exits", "stacks", "trace"], 30)
     for name, (argv, commands) in targets(procs).items():
         yield slowest_start(procs, name, argv, commands, 100)
+    for name, (argv, commands) in stripped_targets(procs).items():
+        yield slowest_start(procs, f"{name}, stripped", argv, commands, 150)
 
     @contextlib.contextmanager
     def killed(target):
