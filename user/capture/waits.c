@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* Looking may take this share of the tracer's time. Past that, a look stands for more samples. */
-#define MOST_LOOKING 0.04
+#define MOST_LOOKING 0.025
 #define MAX_LOOKS_PER_SECOND 1000
 
 int waits_init(struct waits *waits, struct names *names, struct error *err)
