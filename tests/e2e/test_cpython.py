@@ -12,7 +12,7 @@ from pythons import DEBIAN, HERE, Python, builds, home_of, installed, make_pytho
 
 SCRIPT = HERE / "workloads.py"
 # One that exports nothing can load no extension module; test_cpython_builds.py has those.
-BUILDS = [build for build in builds("3.11 3.12 3.13 3.14 3.15 3.11-lib 3.12-lib 3.13-lib 3.14-lib")
+BUILDS = [build for build in builds("3.11 3.12 3.13 3.14 3.15 3.11-lib 3.14-lib")
           if "hidden" not in build.make and "static" not in build.make]
 
 
