@@ -34,6 +34,7 @@ struct v8_config {
 	/* By prefix (none, Wide, ExtraWide) and opcode. All are 0 if the binary does not tell. */
 	__u8 bytecode_sizes[V8_SCALES][V8_OPCODES];
 	__u32 lazy_reason, wasm_reason; /* numbers in the plan's table */
+	__u8 maglev_lacks_positions;
 };
 
 enum v8_part {

@@ -104,11 +104,13 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 static void use_config(struct plan *plan, const struct vm *vm)
 {
 	struct v8_config *config = plan_use(plan, "v8", sizeof(*config));
+	const struct facts *facts = vm->build->facts;
 	struct binary *bin = vm->module->binary;
 	struct extent text = { 0 };
 	struct symbol sizes;
 
-	config->layout = ((const struct facts *)vm->build->facts)->layout;
+	config->layout = facts->layout;
+	config->maglev_lacks_positions = facts->maglev_lacks_positions;
 	binary_section(bin, ".text", &text);
 	config->text = text.address;
 	config->text_size = text.size;
@@ -163,9 +165,9 @@ static void poll(struct instance *instance)
 
 static uint32_t line(struct instance *instance, const struct raw_code *code, uint32_t offset)
 {
-	const struct facts *facts = instance->vm.build->facts;
+	const struct v8_config *config = instance->config;
 
-	if (!offset && facts->maglev_lacks_positions)
+	if (!offset && config->maglev_lacks_positions)
 		instance_warn(instance,
 			      "In this node, frames of Maglev's code have no line, and "
 			      "the functions that it inlined no frame; --no-maglev avoids that.");
