@@ -17,7 +17,7 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVMSCOPE_VERSION='"$(VERSION)"' -iquote u
 	-iquote $(B)/gen $(WARNINGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
 	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter -Wno-missing-field-initializers
-LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lstdc++ -lm -pthread
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lstdc++ -lm -pthread
 
 SOURCES := $(sort $(shell find user -name '*.c'))
 BPF_SOURCES := $(sort $(wildcard bpf/*/*.bpf.c bpf/vm/*/*.bpf.c))

@@ -1,7 +1,7 @@
 /* The layouts that the BPF programs and the loader share. Those of a single VM are in abi/. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/unwind_abi.h"
 
 #define MAX_DEPTH 4096 /* frames in one captured stack */
 #define CODE_PARTS 8
@@ -16,10 +16,11 @@ struct settings {
 	__u32 depth;
 	__u32 work_slots, thread_slots, function_slots;
 	__u32 locals; /* entries of a THREAD_LOCAL */
-	__u32 map_entries, ring_bytes;
-	__u8 governed;	     /* BPF times its own runs */
-	__u8 live_tail_call; /* see keep_the_task_stack() */
-	__u8 by_function, pairs, paths, native, trace, recent, threads, empty_stacks;
+	__u32 map_entries, ring_bytes, unwind_rows;
+	struct unwind_row jit_frame; /* the interpreter's, if a JIT's code runs in it */
+	__u8 governed;		     /* BPF times its own runs */
+	__u8 live_tail_call;	     /* see keep_the_task_stack() */
+	__u8 by_function, by_place, pairs, paths, native, trace, recent, threads, empty_stacks;
 };
 
 /* Events that are in no row. */
@@ -71,6 +72,7 @@ struct shared {
 	__u32 bound;
 	__u32 window; /* 0 while closed: hits are then charged, but not counted */
 	__u32 generation;
+	__u32 first_region;	/* of the list that is in use */
 	__u32 trap_ns, step_ns; /* the cost of a hit, and what a single-stepped one adds */
 	/* Written by BPF. */
 	__u32 functions; /* dense ids given out */
@@ -92,14 +94,38 @@ struct shared {
 
 struct count_key {
 	__u64 op;
-	__u64 detail; /* exits: the reason; ops --pairs: the next opcode */
-	__u64 where;  /* ops: a code id, or 0; exits and stacks: set by tally_stack() */
-	__u64 native; /* exits: an address in the compiled code, or 0 */
+	__u64 detail;	/* exits: the reason; ops --pairs: the next opcode; stacks: the tier */
+	__u64 where;	/* ops: a code id, or 0; exits and stacks: set by tally_stack() */
+	__u64 place;	/* exits: an address in the compiled code, or 0; ops: see OP_PLACE */
+	__u64 operands; /* exits: the id of a code object that describes them, or 0 */
 	__u32 generation;
 	__u32 tid; /* with settings.threads */
 };
 
-#define FRAME_NATIVE 0xffffffffU /* as an offset: `code` is a native address */
+/* With settings.by_place: a frame's offset, and its instruction's as the VM's listing has it. */
+#define OP_PLACE(offset, instruction) ((__u64)(instruction) << 32 | (__u32)(offset))
+#define NO_INSTRUCTION 0xffffffffU
+
+/* What ran a sample's innermost guest frame. A VM that has no JIT on tells only the last. */
+enum tier {
+	TIER_UNKNOWN,
+	TIER_INTERPRETED,
+	TIER_COMPILED,
+	TIER_BUILTIN, /* a function of the VM's that has no frame */
+};
+
+/* What the VM does for itself. */
+enum own_work {
+	WORK_NONE,
+	WORK_GC,
+	WORK_JIT,
+};
+
+/* The offsets of frames whose `code` is no id. */
+#define FRAME_NATIVE 0xffffffffU    /* it is an address; 0 where frames may be missing */
+#define FRAME_GENERATED 0xfffffffeU /* an address in code that no file describes */
+#define FRAME_BOUNDARY 0xfffffffdU  /* the frames before ran in one call of the interpreter */
+#define FRAME_OWN_WORK 0xfffffffcU  /* it is an enum own_work */
 
 struct raw_frame {
 	__u64 code;

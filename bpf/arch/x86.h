@@ -38,6 +38,43 @@ struct thread_struct {
 /* The variables of what is loaded at start lie below the thread pointer. */
 #define IS_TLS_DISTANCE(word) ((__s64)(word) < 0)
 
+/* A frame's address is its caller's stack pointer. The frame pointer, where there is one, points to
+ * the caller's, and the two make a record just below that address. */
+#define RETURN_BELOW_FRAME 8
+#define FRAME_RECORD_BYTES 16
+
+/* An entry of the PLT pushes a word just before its last jump. */
+#define STUB_FRAME_BYTES(pc) ((pc) % 16 >= 11 ? 16 : 8)
+
+/* From the stack pointer with which a signal's handler returns. */
+#define SIGNAL_SAVED_FP 120
+#define SIGNAL_SAVED_SP 160
+#define SIGNAL_SAVED_PC 168
+
+enum call_kind {
+	CALL_NONE,
+	CALL_DIRECT,
+	CALL_BY_MEMORY,
+	CALL_BY_REGISTER,
+};
+
+/* What call, if any, the 8 bytes before an address can end with. */
+static inline __attribute__((always_inline)) enum call_kind call_before(__u64 bytes)
+{
+	if ((bytes >> 48 & 0xf8ff) == 0xd0ff)
+		return CALL_BY_REGISTER;
+	if ((__u8)(bytes >> 24) == 0xe8)
+		return CALL_DIRECT;
+	/* By its length: 2, 3, 3, 4, 6, 6 and 7 bytes. */
+	return (bytes >> 48 & 0xf8ff) == 0x10ff || (bytes >> 40 & 0xf8ff) == 0x50ff ||
+			       (bytes >> 40 & 0xffff) == 0x14ff ||
+			       (bytes >> 32 & 0xffff) == 0x54ff ||
+			       (bytes >> 16 & 0xf8ff) == 0x90ff ||
+			       (bytes >> 16 & 0xffff) == 0x15ff || (bytes >> 8 & 0x7fff) == 0x14ff
+		       ? CALL_BY_MEMORY
+		       : CALL_NONE;
+}
+
 /* Whether a branch is about to be taken. */
 static inline __attribute__((always_inline)) int condition_holds(__u8 condition,
 								 const struct pt_regs *regs)

@@ -26,6 +26,26 @@ struct shared shared SEC(".data.shared") = { 0 };
 
 #define ONCE(field) (*(volatile typeof(field) *)&(field))
 
+/* Where a run of machine frames ends. From UNWOUND_TO_LIMIT on, some are missing. */
+enum unwound {
+	UNWOUND_TO_ROOT,
+	UNWOUND_TO_GUEST,
+	UNWOUND_TO_LIMIT,
+	UNWOUND_TO_NOWHERE,
+};
+
+/* The state of bpf/core/unwind.h. */
+struct unwinding {
+	__u64 pc, sp, fp;
+	__u8 is_interrupted; /* `pc` is no return address */
+	__u8 was_called_indirectly;
+	__u8 end, worst; /* of the last run, and of all */
+	struct unwind_row row;
+	struct unwind_region region;
+	__u32 low, high;
+	__u64 wanted, searched, found;
+};
+
 /* Scratch memory for one hit. A uprobe's program can be preempted, so per-CPU memory would be
  * unsafe; a hit claims a slot instead. */
 struct work {
@@ -38,6 +58,14 @@ struct work {
 			    stack */
 	struct thread_ref thread;
 	struct raw_frame frame; /* what walk_step() found */
+	__u32 instruction;	/* of the first frame that has a tier, as for OP_PLACE */
+	__u16 tier, own_work;	/* of a sample */
+	struct unwinding unwinding;
+	struct {
+		__u64 age; /* 0 while it is not to be used */
+		__u64 question;
+		__u32 from, fact;
+	} memo;
 	struct piece_record piece;
 	union {
 		struct stack_record stack;

@@ -17,6 +17,15 @@ static __always_inline void stack_begin(struct work *w)
 	w->stack.depth = 0;
 	w->stack.end = STACK_WHOLE;
 	w->stack_hash = 1;
+	w->memo.age = w->memo.question = 0;
+}
+
+/* The loader folds many of the machine's frames away, and then cuts the stack to its depth. */
+static __always_inline __u32 stack_room(void)
+{
+	__u32 room = settings.native ? 4 * settings.depth : settings.depth;
+
+	return room < MAX_DEPTH ? room : MAX_DEPTH;
 }
 
 /* Adds the next frame outwards. False, with the stack marked as cut, if there is no room. */
@@ -25,7 +34,7 @@ static __always_inline bool stack_push(struct work *w, __u64 code, __u32 offset)
 	__u64 depth = ONCE(w->stack.depth);
 
 	barrier_var(depth);
-	if (depth >= settings.depth || depth >= MAX_DEPTH) {
+	if (depth >= stack_room() || depth >= MAX_DEPTH) {
 		w->stack.end = STACK_CUT;
 		return false;
 	}
@@ -61,6 +70,17 @@ static __always_inline void tally(struct count_key *key, __u64 weight)
 	key->generation = ONCE(shared.generation);
 	if (!count_known(key, weight))
 		count_new(key, weight);
+}
+
+/* Counts a sample of an opcode. `code` is its function's id, if settings.by_function wants one. */
+static __always_inline void tally_op(struct work *w, __u64 op, __u64 code, __u32 offset,
+				     __u32 instruction)
+{
+	struct count_key key = { .op = op, .where = settings.by_function ? code : 0 };
+
+	if (settings.by_place)
+		key.place = OP_PLACE(offset, instruction);
+	tally(&key, w->weight);
 }
 
 static __always_inline void keep_capture(const struct count_key *key)

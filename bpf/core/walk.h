@@ -2,7 +2,8 @@
  * its thread_ref, its config and what peek() reads, so it also runs on the host, on a snapshot. */
 #pragma once
 
-#include "bpf/core/tally.h"
+#include "bpf/core/thread.h"
+#include "bpf/core/unwind.h"
 
 enum step {
 	STEP_FRAME,	      /* w->frame is the next one outwards */
@@ -40,6 +41,13 @@ static long walk_on(__u32 index, struct work **context)
 		w->stack.end = STACK_WHOLE;
 		return 1;
 	}
+	if (step == STEP_NATIVE_BOUNDARY && settings.native) {
+		if (SHARES_MACHINE_STACK)
+			unwind(w);
+		else
+			stack_push(w, 0, FRAME_BOUNDARY);
+		return w->stack.end == STACK_CUT;
+	}
 	if (step != STEP_FRAME || stack_push(w, w->frame.code, w->frame.offset))
 		return 0;
 	return 1;
@@ -51,32 +59,80 @@ static __always_inline enum stack_end walk_frames(struct work *w)
 	struct work *context = w;
 
 	w->stack.end = STACK_FAILED;
-	bpf_loop(settings.depth + MAX_HIDDEN_STEPS, walk_on, &context, 0);
+	bpf_loop(stack_room() + MAX_HIDDEN_STEPS, walk_on, &context, 0);
 	return ONCE(w->stack.end);
 }
 
-static __always_inline enum stack_end walk_stack(struct work *w, const struct thread_ref *thread)
+/* Starts a stack: with the machine's frames, if they are wanted. False if the walk cannot begin. */
+static __always_inline bool walk_open(struct work *w, const struct thread_ref *thread)
 {
-	if (walk_begin(w, thread))
-		return walk_frames(w);
-	return w->stack.end = STACK_FAILED;
+	stack_begin(w);
+	unwind_thread(w, thread);
+	w->stack.end = STACK_FAILED;
+	w->tier = w->own_work = 0;
+	return walk_begin(w, thread);
 }
 
-/* Counts one sample of a thread's stack. One that was caught while it changed is lost whole: its
- * inner frames alone would be a stack that never was. */
-static __always_inline void sample_thread(struct work *w, const struct thread_ref *thread)
+/* A sampler of stacks is
+ *
+ *	if (sample_begin(w))
+ *		sample_frames(w, ...what the VM is doing for itself...);
+ *	sample_count(w, ...);
+ */
+static __always_inline bool sample_begin(struct work *w)
 {
-	struct count_key key = { 0 };
-	enum stack_end end;
+	return walk_open(w, thread_at_tick(w));
+}
 
-	stack_begin(w);
-	if (settings.native)
-		stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
-	end = walk_stack(w, thread);
-	if (end == STACK_FAILED)
+static __always_inline void sample_frames(struct work *w, enum own_work work)
+{
+	w->own_work = work;
+	if (work)
+		stack_push(w, work, FRAME_OWN_WORK);
+	walk_frames(w);
+}
+
+/* A stack that was caught while it changed is lost whole, as its inner frames alone may be a stack
+ * that never was; unless the walker knows that they `are_true`. Then it is kept, and marked. */
+static __always_inline void sample_count(struct work *w, bool are_true)
+{
+	struct count_key key = { .detail = w->own_work ? TIER_UNKNOWN : w->tier };
+	enum stack_end end = ONCE(w->stack.end);
+
+	w->stack.end = unwound_end(w, end);
+	if (end == STACK_FAILED && !are_true)
 		lose(LOSS_READ_FAILED, w->weight);
-	else if (end == STACK_WHOLE && w->stack.depth == settings.native && !settings.empty_stacks)
+	else if (end == STACK_WHOLE && !w->stack.depth && !settings.empty_stacks)
 		cut(CUT_NO_GUEST_FRAME, w->weight);
 	else
 		tally_stack(w, &key, w->weight);
+}
+
+static long walk_to_tier(__u32 index, struct work **context)
+{
+	struct work *w = *context;
+	enum step step = walk_step(w);
+
+	if (step == STEP_END)
+		w->stack.end = STACK_WHOLE;
+	if (step == STEP_FRAME && w->tier)
+		w->stack.depth = 1;
+	return step == STEP_END || step == STEP_FAILED || w->stack.depth;
+}
+
+/* For a sampler of opcodes whose walker sets w->tier: makes w->frame the innermost that has one.
+ * If there is none, it accounts for the tick and is false. */
+static __always_inline bool sample_innermost(struct work *w)
+{
+	struct work *context = w;
+
+	if (sample_begin(w))
+		bpf_loop(MAX_DEPTH, walk_to_tier, &context, 0);
+	if (ONCE(w->stack.depth))
+		return true;
+	if (w->stack.end == STACK_WHOLE)
+		cut(CUT_NO_GUEST_FRAME, w->weight);
+	else
+		lose(LOSS_READ_FAILED, w->weight);
+	return false;
 }

@@ -13,7 +13,10 @@ static void prepare(const struct walk_setup *setup, const struct thread_ref *thr
 	if (setup->config_size)
 		__builtin_memcpy(&vm, setup->config, sizeof(vm));
 	settings = *setup->settings;
-	shared = (struct shared){ .bias = thread->bias, .generation = setup->generation };
+	shared = (struct shared){ .bias = thread->bias,
+				  .generation = setup->generation,
+				  .first_region = setup->first_region };
+	settings.native &= !thread->context;
 	work.thread = *thread;
 }
 
@@ -21,8 +24,8 @@ static const struct stack_record *walk(const struct walk_setup *setup,
 				       const struct thread_ref *thread)
 {
 	prepare(setup, thread);
-	stack_begin(&work);
-	walk_stack(&work, &work.thread);
+	if (walk_open(&work, &work.thread))
+		work.stack.end = unwound_end(&work, walk_frames(&work));
 	return &work.stack;
 }
 

@@ -37,11 +37,15 @@ def tracers_cpu(target, tracing):
 
 
 def ours(procs, name, argv, work=WORK):
-    reports = []
-    for command, rate, most in ("stacks", 99, 1.01), ("stacks", 1000, 1.04), ("ops", 1000, 1.04):
-        tracing = vmscope(procs, command, "--rate", rate, reports=reports)
-        yield from summary(f"{name}: {command} at {rate} Hz",
+    reports, native = [], []
+    for line, rate, most in [("stacks", 99, 1.01), ("stacks", 1000, 1.04), ("ops", 1000, 1.04),
+                             ("stacks --native", 99, 1.02), ("stacks --native", 1000, 1.06)]:
+        tracing = vmscope(procs, *line.split(), "--rate", rate,
+                          reports=native if "native" in line else reports)
+        yield from summary(f"{name}: {line} at {rate} Hz",
                            slowdowns(procs, argv, work, tracing), most)
+    yield Row(f"{name}: tracer's memory with --native",
+              [max(report["tracer_peak_bytes"] for report in native) / 2**20], "MB", most=64)
     yield Row(f"{name}: tracer's memory",
               [max(report["tracer_peak_bytes"] for report in reports) / 2**20], "MB", most=32)
 

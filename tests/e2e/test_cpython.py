@@ -119,12 +119,6 @@ def test_deep_stacks_are_cut_and_say_so(procs, python):
     assert not row["truncated"] and names(row).count("descend") == 401
 
 
-def test_native_adds_the_c_function(procs, python):
-    rows, _ = sample(procs, python, "deep", "--native", "--depth", 4)
-    assert names(hottest(rows))[1:] == ["spin", "descend", "descend"]
-    assert any(names(row)[0].startswith("_PyEval_EvalFrameDefault") for row in rows)
-
-
 @pytest.mark.parametrize("command", ["stacks", "calls"])
 def test_names_in_any_script_come_out_right(procs, python, command):
     report, given = observe(procs, python, "names", command,

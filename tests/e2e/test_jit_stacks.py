@@ -98,15 +98,15 @@ while gets
 end"""
 
 
-@pytest.mark.parametrize("flags, name", [(["--yjit-perf"], "[JIT] fib"), ([], "[unknown]")])
-def test_native_adds_yjits_code_or_says_the_flag(procs, tmp_map, flags, name):
+@pytest.mark.parametrize("flags, name", [(["--yjit-perf"], "[JIT] fib"), ([], "fib")])
+def test_native_shows_yjits_code_where_it_has_a_name(procs, tmp_map, flags, name):
     target = procs.target([conda("ruby-4.0", "ruby"), "--disable-gems", "--yjit", *flags,
                            "-e", RUBY], ready=False)
     tmp_map(target)
     assert target.line() == "ready" or target.line() == "ready"  # YJIT first names its map
     report = sample(procs, target, "--native")
     assert share(report, name) >= 0.9 and share(report, "fib", depth=1) >= 0.9
-    assert any("--yjit-perf" in warning for warning in report["warnings"]) == (not flags)
+    assert report["stacks"][0]["stack"][0].get("native", False) == bool(flags)
 
 
 def test_exits_name_the_compiled_code(procs, tmp_map):

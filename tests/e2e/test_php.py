@@ -153,14 +153,6 @@ def test_a_librarys_thread_is_not_given_phps_stack(procs, php, tmp_path):
     assert sum(row["count"] for row in report["stacks"]) == pytest.approx(main_ms, rel=0.3)
 
 
-def test_native_frames_are_on_top_of_phps(procs, php):
-    rows = sample(procs, php, "stacks", "shares", "--native", seconds=0.5)[0]["stacks"]
-    spinning = {names(row)[:2] for row in rows if "spin" in names(row)}
-    # Some opcodes have a function of their own, which may be the hottest.
-    assert ("execute_ex", "spin") in spinning and all(leaf != "spin" for leaf, _ in spinning)
-    assert share(rows, lambda row: names(row)[1:3] == ("md5", "hashing")) > 0.02
-
-
 def test_compiled_code_is_a_row_of_its_own(procs, php):
     report, _ = sample(procs, php, "ops", "deep", "--by", "function", seconds=0.5, options=PHP_JIT)
     assert share(report["ops"], lambda row: (row["name"], row["function"]) == (

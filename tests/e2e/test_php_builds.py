@@ -12,7 +12,6 @@ from phps import BUILDS, LOG_EXITS, SCRIPTS, SERVERS, embedded
 from traces import fib_depths, parse
 
 BUSY = SCRIPTS / "busy.php"
-WITH_REGISTERS = [build for build in BUILDS if build.version != "8.1"]
 DENSE = ["--rate", 2000, "--max-overhead", 100]
 
 
@@ -107,13 +106,15 @@ def check_calls(procs, argv, env=None):
     assert rows["in_fiber"]["total_ns"] >= 5 * 4e6
 
 
-@each(WITH_REGISTERS, calls="uprobe")
+@each(BUILDS, calls="uprobe")
 def test_calls_equal_the_scripts_own_counts(procs, build):
     check_calls(procs, build.make(procs.folder))
 
 
-def test_info_says_why_a_build_has_no_calls():
-    assert "global registers" in vmscope("info", conda("php-8.1", "php")).stdout
+def test_info_says_why_a_build_has_no_calls(tmp_path):
+    with open(conda("php-8.1", "php"), "rb") as php:
+        (tmp_path / "php").write_bytes(php.read().replace(b"zend_vm_kind\0", b"zend_vm_kinX\0"))
+    assert "global registers" in vmscope("info", tmp_path / "php").stdout
 
 
 def test_calls_need_no_variable_where_phps_own_probes_would_be_silent(procs):
@@ -135,7 +136,7 @@ def test_calls_of_compiled_code_are_said_to_be_missing(procs):
     assert not report["exact"] and "opcache.jit=disable" in str(report["warnings"])
 
 
-@each(WITH_REGISTERS, trace="uprobe")
+@each(BUILDS, trace="uprobe")
 def test_a_trace_nests_as_the_calls_do(procs, build):
     target = procs.target([*build.make(procs.folder), SCRIPTS / "calls.php"])
     tracer = procs.attach("trace", target, "--exact", "--source", "uprobe")
@@ -185,7 +186,7 @@ def test_each_thread_has_its_own_stack(procs, build):
 
 
 @pytest.mark.parametrize("build, layout", [
-    *((build, f"hide:{build.version}") for build in WITH_REGISTERS if build.quick),
+    *((build, f"hide:{build.version}") for build in BUILDS[1:] if build.quick),
     (BUILDS[0], "use:8.2"), (BUILDS[1], "use:8.4"), (BUILDS[2], "use:8.5")], ids=str)
 def test_a_neighbours_table_is_corrected_from_the_code_and_marked(procs, build, layout):
     report = check_frames(procs, build.make(procs.folder), env={"VMSCOPE_LAYOUT": layout})

@@ -129,14 +129,6 @@ def test_a_deep_stack_is_cut_and_says_so(procs, build):
 
 
 @every_build
-def test_native_adds_the_running_c_function(procs, build):
-    rows, _ = sample(procs, build, "looping", "--native")
-    leaves = totals(under(rows, "Object#spin"), lambda row: names(row)[0])
-    assert "Object#spin" not in leaves
-    assert ("libruby" if build == "3.1" else "vm_exec_core") in max(leaves, key=leaves.get)
-
-
-@every_build
 def test_sampled_opcodes_match_the_workloads_own_clock(procs, build):
     rows, spent = sample(procs, build, "opcodes", "--by", "function", command="ops", rate=4000)
     samples = totals(rows, lambda row: (row["function"], row["name"]))

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import pythons
-from deopt_vms import java_command, node_command
+from deopt_vms import JAVAS, java_command, named, node_command
 from fdinfo import values_of
 from harness import BUILD, PHP_JIT, ROOT, Processes, conda, eventually, vm
 from inspect_target import described
@@ -40,6 +40,7 @@ TARGETS = {
     "node-20": lambda: node_command("20"),
     "node-mapped": lambda: node_command("20", "--perf-basic-prof"),
     "node-26": lambda: node_command("26"),
+    "java-25": lambda: java_command(MADE / "classes", build=named(JAVAS, "25")),
     "java": lambda: java_command(MADE / "classes"),
 }
 CALL_PROBES = ("--probe=enter=toy:call-begin,name=arg0:arg1,file=arg2,line=arg3,level=arg4 "
@@ -92,14 +93,19 @@ PLANS = [
     ("php_calls", "php-8.5", "trace"),
     ("v8", "node-20", "exits"),
     ("v8", "node-20", "stacks --wall --threads"),
+    ("v8", "node-20", "ops --by function"),
+    ("v8", "node-26", "stacks --native"),
     ("native", "node-mapped", "stacks"),
+    ("native", "node-mapped", "stacks --native"),
     ("v8", "node-26", "exits --exact"),
     ("hotspot", "java", "exits"),
     ("hotspot", "java", "stacks"),
+    ("hotspot", "java-25", "stacks --native"),
+    ("hotspot", "java-25", "ops --by function"),
     ("lua", "lua", "stacks"),
     ("lua", "lua", "ops --by function"),
     ("lua", "lua-5.1", "stacks --native"),
-    ("luajit", "luajit", "stacks"),
+    ("luajit", "luajit", "stacks --native"),
     ("luajit", "luajit", "ops --by function"),
     ("luajit", "luajit", "exits"),
 ]

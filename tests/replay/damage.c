@@ -4,7 +4,7 @@
 #include "tests/replay/scene.h"
 
 #define LINE_WORDS (LINE_BYTES / sizeof(uint64_t))
-#define REGISTERS (sizeof(struct pt_regs) / sizeof(uint64_t))
+#define SAVED_WORDS (sizeof(struct pt_regs) / sizeof(uint64_t))
 
 struct damage {
 	uint8_t kind, byte;
@@ -23,7 +23,7 @@ static uint64_t *word_at(struct scene *scene, size_t number)
 {
 	size_t words = scene->memory.lines.count * LINE_WORDS;
 
-	number %= words + REGISTERS;
+	number %= words + SAVED_WORDS;
 	if (number >= words)
 		return (uint64_t *)&scene->hit.regs + (number - words);
 	return (uint64_t *)scene->memory.lines.items[number / LINE_WORDS].bytes +

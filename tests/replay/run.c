@@ -112,7 +112,7 @@ json_object *scene_run(struct scene *scene)
 	struct symbols symbols = { 0 };
 	struct run run = { .names = { .instance = scene->instance, .symbols = &symbols },
 			   .memory = &scene->memory };
-	struct host world = { scene->hit, read_memory, take_record, &run, NULL };
+	struct host world = { scene->hit, read_memory, take_record, .context = &run };
 	const struct count_key *key;
 
 	configure(scene);

@@ -291,6 +291,8 @@ START_TEST(names_are_demangled_unless_they_would_explode)
 
 	expect_demangled("_ZN2v88internal4Heap7CollectEi", "v8::internal::Heap::Collect(int)");
 	expect_demangled("_ZN4yjit4core8gen_stub17h0123456789abcdefE", "yjit::core::gen_stub");
+	expect_demangled("_RNvNtCs1234_4zjit7codegen7gen_new", "zjit::codegen::gen_new");
+	expect_demangled("_R?", "_R?");
 	expect_demangled("i", "i");
 	expect_demangled("_Z?", "_Z?");
 	for (const char *c = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *c; c++)

@@ -3,9 +3,14 @@
 #include <string.h>
 
 #include "capture/recent.h"
+#include "capture/weave.h"
 
 /* A target that makes up new names without end must not exhaust the machine. */
 #define MAX_SYMBOL_BYTES (1UL << 30)
+
+_Static_assert(TIER_COMPILED - TIER_INTERPRETED == IN_COMPILED &&
+		       TIER_BUILTIN - TIER_INTERPRETED == IN_BUILTIN,
+	       "BPF's tiers are in the order of a row's");
 
 /* The same raw stack may mean other code in a later generation, as a JIT reuses its addresses. */
 struct stack_key {
@@ -16,9 +21,9 @@ struct stack_entry {
 	struct stack_key key;
 	uint64_t time_ns;
 	uint32_t depth;
-	bool truncated;
+	enum stack_end end;	  /* as BPF has counted it */
 	struct raw_frame *frames; /* until every one has a name */
-	const struct stack *stack;
+	struct walked walked;
 	UT_hash_handle hh;
 };
 
@@ -46,7 +51,7 @@ void counts_record(struct counts *counts, const struct stack_record *record, siz
 		entry = xcalloc(1, sizeof(*entry));
 		entry->key = (struct stack_key){ record->hash, record->generation };
 		entry->depth = size / sizeof(struct raw_frame);
-		entry->truncated = record->end != STACK_WHOLE;
+		entry->end = record->end;
 		entry->frames = xmemdup(record->frames, size);
 		HASH_ADD(hh, counts->stacks, key, sizeof(entry->key), entry);
 	}
@@ -57,14 +62,11 @@ void counts_record(struct counts *counts, const struct stack_record *record, siz
  * For the same reason a stack with an unknown frame is tried again at the next reading. */
 static void resolve_stack(struct names *names, struct stack_entry *entry)
 {
-	uint64_t unresolved = names->unresolved;
-
-	entry->stack = NULL;
-	for (uint32_t i = entry->depth; i--;)
-		entry->stack = symbols_stack(names->symbols,
-					     names_frame(names, entry->frames[i], entry->time_ns),
-					     entry->stack);
-	if (names->unresolved != unresolved)
+	entry->walked =
+		weave(names,
+		      (struct raw_stack){ entry->frames, entry->depth, entry->end, entry->time_ns },
+		      NULL);
+	if (entry->walked.has_unknown)
 		return;
 	free(entry->frames);
 	entry->frames = NULL;
@@ -85,7 +87,8 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 	}
 	row->tid = (int32_t)key->tid;
 	row->activity = names->instance->request->wall ? ACTIVITY_RUNNING : ACTIVITY_UNKNOWN;
-	row->reason = names_reason(names, key->detail);
+	if (rec->command == COMMAND_EXITS)
+		row->reason = names_reason(names, key->detail);
 	if (!key->where)
 		return true;
 	stack = find_stack(counts, key->where, key->generation);
@@ -93,9 +96,9 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 		return false;
 	if (stack->frames)
 		resolve_stack(names, stack);
-	row->stack = stack->stack;
-	row->truncated = stack->truncated;
-	row->native = names_native(names, key->native, stack->time_ns);
+	row->stack = stack->walked.stack;
+	row->truncated = stack->walked.end != STACK_WHOLE;
+	row->native = names_native(names, key->place, stack->time_ns);
 	return true;
 }
 
@@ -119,6 +122,21 @@ static bool read_entry(void *context, const void *key, const void *value)
 	return reading->prune && entry->key.generation != reading->counts->names->generation;
 }
 
+static void add_row(struct counts *counts, const struct count_key *key, const struct row_key *row,
+		    uint64_t count, struct recording *rec)
+{
+	const struct stack_entry *stack = rec->command == COMMAND_STACKS
+						  ? find_stack(counts, key->where, key->generation)
+						  : NULL;
+	struct row_value value = { .count = count };
+
+	if (stack && stack->walked.end != stack->end)
+		recording_cut(rec, stack->walked.end == STACK_CUT ? "depth" : "walk_failed", count);
+	if (stack && key->detail - TIER_INTERPRETED < TIERS)
+		value.tiers[key->detail - TIER_INTERPRETED] = count;
+	rows_add(&rec->rows, row, value);
+}
+
 static void report_entry(struct counts *counts, struct count_entry *entry, struct recording *rec,
 			 bool last_chance)
 {
@@ -128,7 +146,7 @@ static void report_entry(struct counts *counts, struct count_entry *entry, struc
 	if (symbols_memory(rec->symbols) > MAX_SYMBOL_BYTES)
 		recording_lose(rec, "memory_limit", fresh);
 	else if (counts_resolve(counts, &entry->key, rec, &row))
-		rows_add(&rec->rows, &row, (struct row_value){ .count = fresh });
+		add_row(counts, &entry->key, &row, fresh, rec);
 	else if (last_chance)
 		recording_lose(rec, "ring_full", fresh);
 	else

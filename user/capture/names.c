@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 #define PIECE_HEAD offsetof(struct piece_record, bytes)
 
 struct code {
@@ -13,6 +15,18 @@ struct code {
 	UT_hash_handle hh;
 };
 
+static void update_unwinding(struct names *names)
+{
+	struct instance *instance = names->instance;
+
+	names->refreshed_at = clock_ns();
+	if (!instance->request->native)
+		return;
+	unwind_table_update(&names->unwinding, symbolizer_modules(names->symbolizer),
+			    instance->vm.module->mapped ? instance->vm.module->bias : UINT64_MAX);
+	instance->status.outdated |= names->unwinding.is_full;
+}
+
 int names_open_symbolizer(struct names *names, struct error *err)
 {
 	const struct instance *instance = names->instance;
@@ -20,7 +34,18 @@ int names_open_symbolizer(struct names *names, struct error *err)
 	if (!instance->plan->native && !instance->request->native)
 		return 0;
 	names->symbolizer = symbolizer_open(instance->proc, instance->request->jit_file, err);
-	return names->symbolizer ? 0 : -EINVAL;
+	if (!names->symbolizer)
+		return -EINVAL;
+	update_unwinding(names);
+	return 0;
+}
+
+void names_refresh(struct names *names)
+{
+	if (!names->symbolizer)
+		return;
+	symbolizer_refresh(names->symbolizer);
+	update_unwinding(names);
 }
 
 static struct code *find_code(struct names *names, uint64_t id)
@@ -171,19 +196,30 @@ const struct frame *names_code(struct names *names, uint64_t id)
 	return code && code->frame ? code->frame : unknown(names);
 }
 
+const struct frame *names_machine_frame(struct names *names, uint64_t address, uint64_t time_ns,
+					bool *from_jit)
+{
+	struct native_symbol found;
+
+	if (!names->symbolizer || !symbolizer_lookup(names->symbolizer, address, time_ns, &found))
+		return NULL;
+	*from_jit = found.jit;
+	return symbols_frame(names->symbols, (struct frame){ found.function, found.file, found.line,
+							     .native = true });
+}
+
 const struct frame *names_frame(struct names *names, struct raw_frame raw, uint64_t time_ns)
 {
-	struct native_symbol native;
 	const struct code *code;
 	struct frame frame;
+	bool from_jit;
 
-	if (raw.offset == FRAME_NATIVE && !(raw.code & CODE_ID_BIT)) {
-		if (!names->symbolizer ||
-		    !symbolizer_lookup(names->symbolizer, raw.code, time_ns, &native))
-			return unknown(names);
-		return symbols_frame(names->symbols, (struct frame){ native.function, native.file,
-								     .line = native.line });
-	}
+	if (raw.offset == FRAME_NATIVE && !(raw.code & CODE_ID_BIT))
+		return names_machine_frame(names, raw.code, time_ns, &from_jit) ?: unknown(names);
+	if (raw.offset == FRAME_OWN_WORK && !(raw.code & CODE_ID_BIT))
+		return symbols_frame(
+			names->symbols,
+			(struct frame){ .name = raw.code == WORK_GC ? GC_FRAME : JIT_FRAME });
 	frame = *names_code(names, raw.code);
 	frame.first_line = frame.line;
 	code = find_code(names, raw.code);
@@ -243,5 +279,6 @@ void names_free(struct names *names)
 {
 	hash_free(names->codes, free_code);
 	vec_free(&names->functions);
+	unwind_table_free(&names->unwinding);
 	symbolizer_close(names->symbolizer);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jit/symbolizer.h"
+#include "jit/unwind_table.h"
 #include "vm/adapter.h"
 
 struct code;
@@ -11,6 +12,8 @@ struct names {
 	struct instance *instance;
 	struct symbols *symbols;
 	struct symbolizer *symbolizer; /* NULL unless there are native addresses */
+	struct unwind_table unwinding; /* empty without --native */
+	uint64_t refreshed_at;
 	struct code *codes;
 	size_t code_bytes; /* received since the last pruning */
 	uint32_t generation;
@@ -21,6 +24,9 @@ struct names {
 /* Opens the symbolizer, if the instance's stacks will hold native addresses. */
 int names_open_symbolizer(struct names *names, struct error *err);
 
+/* Keeps up with what lies at native addresses. */
+void names_refresh(struct names *names);
+
 /* Takes a RECORD_PIECE, RECORD_CODE or RECORD_FUNCTION. */
 void names_record(struct names *names, const void *record, size_t size);
 
@@ -28,6 +34,10 @@ void names_record(struct names *names, const void *record, size_t size);
 const struct frame *names_function(struct names *names, uint32_t number);
 const struct frame *names_code(struct names *names, uint64_t id);
 const struct frame *names_frame(struct names *names, struct raw_frame raw, uint64_t time_ns);
+
+/* NULL if nothing is known to have been there. `from_jit`: the VM has named it in a file. */
+const struct frame *names_machine_frame(struct names *names, uint64_t address, uint64_t time_ns,
+					bool *from_jit);
 
 /* Above every function's number that has come so far. */
 size_t names_function_limit(const struct names *names);

@@ -1,8 +1,12 @@
 #include "capture/reader.h"
 
+#include <sys/param.h>
+
 #include "capture/losses.h"
 
 #define MAX_CODE_BYTES (4 << 20)
+#define SPARE_UNWIND_ROWS (512 << 10) /* for libraries that are loaded later */
+#define FRAME_BYTES_PER_ROW 4	      /* of .eh_frame, at least */
 
 int reader_init(struct reader *reader, struct instance *instance, const struct settings *settings,
 		const struct capture_options *options, struct symbols *symbols, struct error *err)
@@ -23,6 +27,30 @@ int reader_init(struct reader *reader, struct instance *instance, const struct s
 	recording_init(&reader->pending, symbols, request->command);
 	return names_open_symbolizer(&reader->names, err)
 		       ?: waits_init(&reader->waits, &reader->names, err);
+}
+
+uint32_t reader_unwind_room(const struct reader *reader)
+{
+	uint64_t rows = reader->names.unwinding.rows.count + SPARE_UNWIND_ROWS;
+	struct extent frames;
+
+	if (!reader->settings->native)
+		return 0;
+	vec_each(module, &reader->instance->vm.target->modules)
+		if (!module->mapped && binary_section(module->binary, ".eh_frame", &frames))
+			rows += MIN(frames.size / FRAME_BYTES_PER_ROW, MAX_UNWIND_ROWS);
+	return MAX(MIN(rows, MAX_UNWIND_ROWS), reader->names.unwinding.rows.count);
+}
+
+static void publish_unwinding(struct reader *reader)
+{
+	void *rows = (void *)probes_element(reader->probes, "unwind_rows", 0);
+	void *regions = (void *)probes_element(reader->probes, "unwind_regions", 0);
+
+	if (!rows || !regions)
+		out_of_memory();
+	unwind_table_move(&reader->names.unwinding, rows, reader->settings->unwind_rows, regions,
+			  (uint32_t *)&probes_shared(reader->probes)->first_region);
 }
 
 void reader_take_record(void *context, const void *record, size_t size)
@@ -57,6 +85,8 @@ void reader_begin(struct reader *reader, struct probes *probes)
 	reader->probes = probes;
 	reader->rotated_at = clock_ns();
 	lent_init(&reader->lent, probes, reader->instance);
+	if (reader->settings->native)
+		publish_unwinding(reader);
 	if (reader->batches)
 		reader->batches->begin(reader->instance, &reader->lent.loaded,
 				       reader->names.symbols);
@@ -67,12 +97,11 @@ void reader_refresh(struct reader *reader, uint64_t now)
 {
 	uint64_t entries = probes_shared(reader->probes)->entries;
 
-	if (!reader->names.symbolizer ||
-	    (entries == reader->entries_at_refresh && now - reader->refreshed_at < NS_PER_SECOND))
+	if (!reader->names.symbolizer || (entries == reader->entries_at_refresh &&
+					  now < reader->names.refreshed_at + NS_PER_SECOND))
 		return;
 	reader->entries_at_refresh = entries;
-	reader->refreshed_at = now;
-	symbolizer_refresh(reader->names.symbolizer);
+	names_refresh(&reader->names);
 }
 
 bool reader_should_rotate(const struct reader *reader, uint64_t now)
@@ -88,8 +117,7 @@ bool reader_should_rotate(const struct reader *reader, uint64_t now)
 
 static void settle(struct reader *reader)
 {
-	if (reader->names.symbolizer)
-		symbolizer_refresh(reader->names.symbolizer);
+	names_refresh(&reader->names);
 	if (reader->batches)
 		reader->batches->settle(reader->instance, &reader->pending);
 }

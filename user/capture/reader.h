@@ -24,12 +24,15 @@ struct reader {
 	struct recording pending; /* read, and not collected yet */
 	struct shared reported;
 	uint64_t rotated_at, entries_at_rotation;
-	uint64_t refreshed_at, entries_at_refresh;
+	uint64_t entries_at_refresh;
 };
 
 /* Comes before the programs are loaded. Call reader_free() also on failure. */
 int reader_init(struct reader *reader, struct instance *instance, const struct settings *settings,
 		const struct capture_options *options, struct symbols *symbols, struct error *err);
+
+/* What settings.unwind_rows is to be. */
+uint32_t reader_unwind_room(const struct reader *reader);
 
 /* The record_handler for those programs. */
 void reader_take_record(void *reader, const void *record, size_t size);

@@ -10,6 +10,7 @@
 #define LINE_BYTES 512
 #define LINES 128
 #define MAX_MAP_ENTRIES 32768 /* a walker's maps are caches */
+#define REFRESH_NS (20 * NS_PER_MS)
 
 struct line {
 	uint64_t number, walk;
@@ -71,6 +72,8 @@ struct remote *remote_open(struct names *names, unsigned depth)
 	remote->names = names;
 	remote->walker = walker;
 	remote->settings.depth = depth;
+	remote->settings.native = names->instance->request->native;
+	remote->settings.jit_frame = names->instance->plan->interpreter.jit_frame;
 	remote->host = (struct host){ .read = read_target, .take = take_record, .context = remote };
 	return remote;
 }
@@ -79,15 +82,19 @@ struct remote *remote_open(struct names *names, unsigned depth)
 static struct walk_setup enter(struct remote *remote, struct thread_ref *thread)
 {
 	const struct instance *instance = remote->names->instance;
+	const struct unwind_table *table = &remote->names->unwinding;
 
 	if (host_entry_count(&remote->host) > MAX_MAP_ENTRIES)
 		host_empty_maps(&remote->host);
 	remote->walks++;
 	thread->bias = instance->vm.module->bias;
 	remote->host.hit = (struct hit){ thread->regs, thread->tls, .id = thread->id };
+	remote->host.unwind_rows = table->rows.items;
+	remote->host.unwind_regions = table->regions;
 	host = &remote->host;
 	return (struct walk_setup){ instance->config, instance->plan->config_size,
-				    &remote->settings, remote->names->generation };
+				    &remote->settings, remote->names->generation,
+				    table->first_region };
 }
 
 uint64_t remote_state(struct remote *remote, struct thread_ref thread)
@@ -97,18 +104,27 @@ uint64_t remote_state(struct remote *remote, struct thread_ref thread)
 	return remote->walker->find_state(&setup, &thread);
 }
 
-struct walked remote_walk(struct remote *remote, struct thread_ref thread,
+static struct walked walk(struct remote *remote, struct thread_ref thread,
 			  const struct stack *caller)
 {
-	struct names *names = remote->names;
-	uint64_t unresolved = names->unresolved, now = clock_ns();
 	const struct walk_setup setup = enter(remote, &thread);
 	const struct stack_record *raw = remote->walker->walk(&setup, &thread);
 
-	for (uint32_t i = raw->depth; i--;)
-		caller = symbols_stack(names->symbols, names_frame(names, raw->frames[i], now),
-				       caller);
-	return (struct walked){ caller, raw->end, names->unresolved != unresolved };
+	return weave(remote->names,
+		     (struct raw_stack){ raw->frames, raw->depth, raw->end, clock_ns() }, caller);
+}
+
+/* A thread may sleep for good in a library that has only just been loaded. */
+struct walked remote_walk(struct remote *remote, struct thread_ref thread,
+			  const struct stack *caller)
+{
+	struct walked walked = walk(remote, thread, caller);
+
+	if (!remote->settings.native || walked.end != STACK_FAILED ||
+	    clock_ns() < remote->names->refreshed_at + REFRESH_NS)
+		return walked;
+	names_refresh(remote->names);
+	return walk(remote, thread, caller);
 }
 
 void remote_close(struct remote *remote)

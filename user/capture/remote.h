@@ -2,16 +2,10 @@
  * has not run meanwhile. */
 #pragma once
 
-#include "capture/names.h"
+#include "capture/weave.h"
 #include "host/walker.h"
 
 struct remote;
-
-struct walked {
-	const struct stack *stack;
-	enum stack_end end;
-	bool has_unknown; /* a frame's name could not be read */
-};
 
 /* NULL if the instance's VM cannot be walked so. `names` must outlive it. */
 struct remote *remote_open(struct names *names, unsigned depth);

@@ -59,6 +59,7 @@ static int load(struct tracee *tracee, struct error *err)
 			   tracer->symbols, err);
 	if (code)
 		return code;
+	tracee->settings.unwind_rows = reader_unwind_room(&tracee->reader);
 	tracee->probes = probes_load(&plan, &tracee->settings, &kernel, reader_take_record,
 				     &tracee->reader, err);
 	if (!tracee->probes)
@@ -240,7 +241,8 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 	vec_each(warning, &status->warnings)
 		warn(*warning, rec);
 	if (symbolizer && tracee->has_rows) /* an exit is whole without a native name */
-		symbolizer_each_warning(symbolizer, rec->command != COMMAND_EXITS, warn, rec);
+		symbolizer_each_warning(symbolizer, rec->command != COMMAND_EXITS && plan->native,
+					warn, rec);
 	if ((tracee->late || tracee_is_outdated(tracee)) && !plan->sampler) {
 		rec->exact = false;
 		warn(has_lost_its_anchor(tracee)
@@ -273,6 +275,8 @@ static void describe_source(const struct tracee *tracee, struct recording *rec)
 	rec->source = plan->source;
 	rec->unit = plan_unit(plan, rec->command);
 	rec->exact &= instance_is_exact(instance);
+	if (rows_count(&tracee->reader.pending.rows))
+		rec->unmeasured |= MEASURE_ALL & ~instance->status.measures;
 	rec->target.unverified |= !vm->build->verified;
 	rec->target.vm = symbols_text(rec->symbols, vm->name);
 	rec->target.version = symbols_text(rec->symbols, vm->version[0] ? vm->version : NULL);

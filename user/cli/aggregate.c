@@ -91,7 +91,7 @@ static const struct {
 			       { "threads", KEY_BY_THREAD, NULL, 0, "Keep each thread's rows apart",
 				 3 },
 			       { "native", KEY_NATIVE, NULL, 0,
-				 "Add the native or JIT function that was running", 3 },
+				 "The machine's frames too, among the guest's", 3 },
 			       LAST_OPTION },
 			     "Samples the guest's stacks.\vExamples:\n"
 			     "  vmscope stacks -p 4242 -d 10\n"

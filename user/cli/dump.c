@@ -14,6 +14,7 @@ enum {
 	KEY_CHILDREN,
 	KEY_DEPTH,
 	KEY_JITDUMP,
+	KEY_NATIVE,
 };
 
 struct job {
@@ -26,6 +27,7 @@ static const struct argp_option options[] = {
 	{ "pid", 'p', "PID", 0, "The running process", 0 },
 	{ "children", KEY_CHILDREN, NULL, 0, "Its child processes too", 0 },
 	{ "tasks", KEY_TASKS, NULL, 0, "Suspended tasks, greenlets and fibers too", 0 },
+	{ "native", KEY_NATIVE, NULL, 0, "The machine's frames too, among the guest's", 0 },
 	{ "depth", KEY_DEPTH, "N", 0, "Frames in a stack (default 256; most 4096)", 0 },
 	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
 	{ "output", 'o', "FILE", 0, "Write it here; .json picks JSON", 0 },
@@ -48,6 +50,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		break;
 	case KEY_TASKS:
 		job->tasks = true;
+		break;
+	case KEY_NATIVE:
+		job->capture.request.native = true;
 		break;
 	case KEY_DEPTH:
 		job->capture.request.depth = parse_integer(state, "--depth", text, 1, MAX_DEPTH);

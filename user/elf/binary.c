@@ -44,6 +44,7 @@ struct binary *binary_open(int fd, const char *name, struct error *err)
 		return NULL;
 	}
 	bin->type = header.e_type;
+	bin->entry = header.e_entry;
 	for (int i = 0; i < header.e_phnum; i++) {
 		GElf_Phdr segment;
 
@@ -90,6 +91,11 @@ int binary_fd(const struct binary *bin)
 	return bin->fd;
 }
 
+uint64_t binary_entry(const struct binary *bin)
+{
+	return bin->entry;
+}
+
 bool binary_is_position_independent(const struct binary *bin)
 {
 	return bin->type == ET_DYN;
@@ -115,6 +121,18 @@ int binary_address_of(const struct binary *bin, uint64_t offset, uint64_t *addre
 {
 	vec_each(segment, &bin->segments)
 		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return 0;
+		}
+	return -EFAULT;
+}
+
+int binary_code_at(const struct binary *bin, uint64_t offset, uint64_t size, uint64_t *address)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    offset < segment->p_offset + segment->p_filesz &&
+		    segment->p_offset < offset + size) {
 			*address = segment->p_vaddr + (offset - segment->p_offset);
 			return 0;
 		}
@@ -207,7 +225,7 @@ static bool each_symbol_in(struct binary *bin, unsigned type,
 	return false;
 }
 
-static struct binary *symbol_holder(struct binary *bin)
+struct binary *symbol_holder(struct binary *bin)
 {
 	struct extent table;
 

@@ -33,12 +33,16 @@ void binary_close(struct binary *bin);
 void binary_trim(struct binary *bin);
 
 int binary_fd(const struct binary *bin);
+uint64_t binary_entry(const struct binary *bin);
 bool binary_is_position_independent(const struct binary *bin);
 
 /* These return 0, or a negative errno if the file has no such bytes. */
 int binary_offset_of(const struct binary *bin, uint64_t address, uint64_t *offset);
 int binary_address_of(const struct binary *bin, uint64_t offset, uint64_t *address);
 int binary_read(const struct binary *bin, uint64_t address, void *buffer, size_t size);
+
+/* The same for the start of a mapping of code, whose first page may begin in another segment. */
+int binary_code_at(const struct binary *bin, uint64_t offset, uint64_t size, uint64_t *address);
 
 /* Reads up to the end of the segment, and returns how many bytes it got. */
 size_t binary_read_some(const struct binary *bin, uint64_t address, void *buffer, size_t size);

@@ -25,6 +25,7 @@ struct debug_state {
 struct binary {
 	int fd;
 	unsigned type;
+	uint64_t entry;
 	VEC(GElf_Phdr) segments;
 	struct extent got[2];
 	bool got_located;
@@ -49,6 +50,9 @@ Elf_Data *named_data(struct binary *bin, const char *name);
 
 /* Empty if it cannot be read. */
 const char *section_name(struct binary *bin, const GElf_Shdr *header);
+
+/* The file that has its .symtab, if any does. */
+struct binary *symbol_holder(struct binary *bin);
 
 /* Whether the file has a symbol table or DWARF. */
 bool binary_has_debug_data(struct binary *bin);

@@ -1,6 +1,7 @@
 /* What a BPF program gets from the kernel, for one that was compiled for the host. */
 #pragma once
 
+#include "bpf/unwind_abi.h"
 #include "vmlinux/types.h"
 
 /* The tick or the probe's hit. */
@@ -26,6 +27,8 @@ struct host {
 	void (*take)(void *context, const void *record, __u64 size); /* from the ring */
 	void *context;
 	struct host_entry *entries;
+	const struct unwind_row *unwind_rows; /* these two with settings.native */
+	const struct unwind_region *unwind_regions;
 };
 
 /* The one whose program is running. BPF's helpers take no context, so it cannot be passed in. */

@@ -11,7 +11,7 @@ struct walk_setup {
 	const void *config;
 	size_t config_size;
 	const struct settings *settings;
-	__u32 generation;
+	__u32 generation, first_region;
 };
 
 struct walker {

@@ -1,27 +1,26 @@
 #include "jit/modules.h"
 
-#include <elf.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "elf/function_names.h"
+#include "elf/functions.h"
 #include "proc/target.h"
 
 #define MAX_FILES 512 /* each holds a descriptor */
-#define MAX_REGIONS 4096
+#define MAX_MAPPINGS 4096
+#define MAX_VDSO_BYTES (1 << 20)
 #define STILL_MAPPED UINT64_MAX
-
-struct function {
-	uint64_t address, size;
-	const char *name;
-};
 
 struct mapped_file {
 	uint64_t device, inode;
 	char *path, *label;
-	struct binary *binary; /* NULL if it is no ELF file */
-	VEC(struct function) functions;
-	bool loaded;
+	struct binary *binary;	      /* NULL if it is no ELF file */
+	struct function_names *names; /* NULL until one is asked for */
 };
 
 struct region {
@@ -34,6 +33,8 @@ struct region {
 struct modules {
 	VEC(struct mapped_file *) files;
 	VEC(struct region) regions; /* oldest first */
+	uint64_t changes;
+	char *unnamed;
 };
 
 struct modules *modules_new(void)
@@ -44,20 +45,40 @@ struct modules *modules_new(void)
 void modules_free(struct modules *modules)
 {
 	vec_each(file, &modules->files) {
+		function_names_close((*file)->names);
 		binary_close((*file)->binary);
-		vec_free(&(*file)->functions);
 		free((*file)->path);
 		free((*file)->label);
 		free(*file);
 	}
 	vec_free(&modules->files);
 	vec_free(&modules->regions);
+	free(modules->unnamed);
 	free(modules);
 }
 
 static bool is_file_of(const struct mapped_file *file, const struct mapping *map)
 {
 	return file->inode == map->inode && file->device == map->device;
+}
+
+/* The kernel's library is a whole ELF file, but only in memory. */
+static struct binary *open_vdso(const struct process *proc, const struct mapping *map)
+{
+	size_t size = map->end - map->start;
+	int fd = size <= MAX_VDSO_BYTES ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	struct error ignored;
+	char *bytes;
+
+	if (fd < 0)
+		return NULL;
+	bytes = xcalloc(size, 1);
+	if (process_read(proc, map->start, bytes, size) || write(fd, bytes, size) < 0) {
+		close(fd);
+		fd = -1;
+	}
+	free(bytes);
+	return fd < 0 ? NULL : binary_open(fd, map->path, &ignored);
 }
 
 static struct mapped_file *file_of(struct modules *modules, const struct process *proc,
@@ -78,8 +99,8 @@ static struct mapped_file *file_of(struct modules *modules, const struct process
 	file->inode = map->inode;
 	file->path = map->inode ? xstrdup(map->path) : NULL;
 	file->label = map->inode ? xasprintf("[%s]", basename(map->path)) : xstrdup(map->path);
-	file->binary = map->inode ? binary_open(fd, map->path, &ignored) : NULL;
-	if (file->binary)
+	file->binary = map->inode ? binary_open(fd, map->path, &ignored) : open_vdso(proc, map);
+	if (file->binary && map->inode)
 		target_locate_debug(file->binary, map->path, proc);
 	vec_push(&modules->files, file);
 	return file;
@@ -97,8 +118,10 @@ static void note_mapping(struct modules *modules, const struct process *proc,
 			region->seen = true;
 			return;
 		}
-	if (modules->regions.count < MAX_REGIONS && (added.file = file_of(modules, proc, map)))
+	if (modules->regions.count < MAX_MAPPINGS && (added.file = file_of(modules, proc, map))) {
 		vec_push(&modules->regions, added);
+		modules->changes++;
+	}
 }
 
 void modules_update(struct modules *modules, const struct process *proc, const mapping_list *maps)
@@ -107,54 +130,51 @@ void modules_update(struct modules *modules, const struct process *proc, const m
 		if (map->executable && (map->inode || !strcmp(map->path, "[vdso]")))
 			note_mapping(modules, proc, map);
 	vec_each(region, &modules->regions) {
-		if (!region->seen && region->gone_ns == STILL_MAPPED)
+		if (!region->seen && region->gone_ns == STILL_MAPPED) {
 			region->gone_ns = clock_ns();
+			modules->changes++;
+		}
 		region->seen = false;
 	}
 }
 
-static bool add_function(const struct symbol *symbol, void *context)
+uint64_t modules_changes(const struct modules *modules)
 {
-	struct mapped_file *file = context;
-
-	if ((symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC) && symbol->size)
-		vec_push(&file->functions,
-			 (struct function){ symbol->address, symbol->size, symbol->name });
-	return false;
+	return modules->changes;
 }
 
-/* Of aliases, the plainest (free, not __libc_free or cfree) comes last, where a search ends. */
-static int compare_functions(const void *left, const void *right)
+void modules_each_mapped(const struct modules *modules,
+			 void (*visit)(const struct mapped_code *, void *), void *context)
 {
-	const struct function *a = left, *b = right;
+	vec_each(region, &modules->regions) {
+		struct binary *binary = region->file->binary;
+		uint64_t linked;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: (int)strlen(b->name) - (int)strlen(a->name) ?: strcmp(b->name, a->name);
+		if (binary && region->gone_ns == STILL_MAPPED &&
+		    !binary_code_at(binary, region->offset, region->end - region->start, &linked))
+			visit(&(struct mapped_code){ region->start, region->end,
+						     region->start - linked, binary },
+			      context);
+	}
 }
 
-static const struct function *function_at(struct mapped_file *file, uint64_t address)
+static void name_function(struct modules *modules, struct mapped_file *file, uint64_t linked,
+			  struct native_symbol *found)
 {
-	const struct function *found;
-	size_t low = 0, high;
+	struct symbol symbol;
+	struct extent function;
 
-	if (!file->loaded) {
-		file->loaded = true;
-		binary_each_symbol(file->binary, add_function, file);
-		if (file->functions.count)
-			qsort(file->functions.items, file->functions.count, sizeof(*found),
-			      compare_functions);
+	if (!file->names)
+		file->names = function_names_open(file->binary);
+	if (function_names_find(file->names, linked, &symbol)) {
+		found->name = symbol.name;
+		found->offset = linked - symbol.address;
+	} else if ((function = function_around(file->binary, linked)).size) {
+		free(modules->unnamed);
+		found->name = modules->unnamed = xasprintf(
+			"%s+0x%" PRIx64, basename(file->path ?: file->label), function.address);
+		found->offset = linked - function.address;
 	}
-	for (high = file->functions.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (file->functions.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	found = low ? &file->functions.items[low - 1] : NULL;
-	return found && address - found->address < found->size ? found : NULL;
 }
 
 bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
@@ -162,7 +182,6 @@ bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 {
 	vec_each(region, &modules->regions) {
 		struct mapped_file *file = region->file;
-		const struct function *function;
 		uint64_t linked;
 
 		if (address < region->start || address >= region->end ||
@@ -171,11 +190,8 @@ bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 		*found = (struct native_symbol){ .name = file->label, .file = file->path };
 		if (file->binary &&
 		    !binary_address_of(file->binary, address - region->start + region->offset,
-				       &linked) &&
-		    (function = function_at(file, linked))) {
-			found->name = function->name;
-			found->offset = linked - function->address;
-		}
+				       &linked))
+			name_function(modules, file, linked, found);
 		return true;
 	}
 	return false;
@@ -188,7 +204,7 @@ uint64_t modules_libc_export(struct modules *modules, const char *name)
 		struct symbol symbol;
 		uint64_t linked;
 
-		if (binary && region->gone_ns == STILL_MAPPED &&
+		if (binary && region->file->path && region->gone_ns == STILL_MAPPED &&
 		    !fnmatch("libc[.-]*", basename(region->file->path), 0) &&
 		    binary_export(binary, name, &symbol) &&
 		    !binary_address_of(binary, region->offset, &linked))

@@ -13,7 +13,19 @@ void modules_free(struct modules *modules);
  * the process has ended. */
 void modules_update(struct modules *modules, const struct process *proc, const mapping_list *maps);
 
-/* Code that no symbol covers is named after its file, as "[libc.so.6]". */
+/* A count that grows when code is mapped or unmapped. */
+uint64_t modules_changes(const struct modules *modules);
+
+struct mapped_code {
+	uint64_t start, end, bias;
+	struct binary *binary; /* the same for each mapping of a file, as long as `modules` lives */
+};
+
+void modules_each_mapped(const struct modules *modules,
+			 void (*visit)(const struct mapped_code *, void *), void *context);
+
+/* A function that has no symbol is named by its start, as "libc.so.6+0x2d040", and code that is in
+ * no function after its file, as "[libc.so.6]". */
 bool modules_lookup(struct modules *modules, uint64_t address, uint64_t time_ns,
 		    struct native_symbol *found);
 

@@ -198,6 +198,11 @@ void symbolizer_refresh(struct symbolizer *symbolizer)
 		read_file(symbolizer, *file);
 }
 
+const struct modules *symbolizer_modules(const struct symbolizer *symbolizer)
+{
+	return symbolizer->modules;
+}
+
 static uint64_t to_ticks(const struct symbolizer *symbolizer, uint64_t time_ns)
 {
 	double ns_per_tick = clock_ns_per_tick(symbolizer->opened);

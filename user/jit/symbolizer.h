@@ -4,6 +4,7 @@
 
 #include "proc/process.h"
 
+struct modules;
 struct symbolizer;
 
 /* The texts live until the next call on the symbolizer. */
@@ -25,6 +26,8 @@ void symbolizer_close(struct symbolizer *symbolizer);
 /* Notices new libraries and JIT files, and reads what was appended. Called about ten times a
  * second, so that names are still there after the process has ended. */
 void symbolizer_refresh(struct symbolizer *symbolizer);
+
+const struct modules *symbolizer_modules(const struct symbolizer *symbolizer);
 
 /* `time_ns` is CLOCK_MONOTONIC. False if nothing is known to have been there. */
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t time_ns,

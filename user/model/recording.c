@@ -124,6 +124,7 @@ void recording_warn(struct recording *rec, const char *format, ...)
 void recording_merge(struct recording *into, const struct recording *from)
 {
 	into->exact &= from->exact;
+	into->unmeasured |= from->unmeasured;
 	if (!into->start_unix_ns ||
 	    (from->start_unix_ns && from->start_unix_ns < into->start_unix_ns))
 		into->start_unix_ns = from->start_unix_ns;

@@ -36,6 +36,14 @@ enum unit {
 	UNIT_COUNT,
 };
 
+/* What sampled stacks can tell apart. */
+enum measure {
+	MEASURE_BUILTINS = 1 << 0, /* from guest code */
+	MEASURE_GC = 1 << 1,
+	MEASURE_JIT = 1 << 2,
+	MEASURE_ALL = (1 << 3) - 1,
+};
+
 /* As the command line and JSON spell them. */
 extern const char *const command_names[COMMAND_COUNT];
 extern const char *const source_names[SOURCE_COUNT];
@@ -79,6 +87,7 @@ struct recording {
 	bool by_function, pairs; /* which parts of an ops key are in use */
 	bool wall, threads;	 /* and of a stacks key */
 	bool exact;		 /* every event of the span is in the rows */
+	unsigned unmeasured;	 /* stacks: bits of enum measure */
 	uint64_t start_unix_ns;	 /* on the wall clock; 0 if unknown */
 	double seconds;
 	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */

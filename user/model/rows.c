@@ -6,12 +6,16 @@
 
 _Static_assert(sizeof(struct row_key) == 8 * sizeof(void *) + 16, "the key is hashed: no padding");
 
+const char *const tier_names[TIERS] = { "interpreted", "compiled", "builtin" };
+
 static void add_value(struct row_value *sum, struct row_value value)
 {
 	sum->count = add_saturating(sum->count, value.count);
 	sum->total_ns = add_saturating(sum->total_ns, value.total_ns);
 	sum->self_ns = add_saturating(sum->self_ns, value.self_ns);
 	sum->resumptions = add_saturating(sum->resumptions, value.resumptions);
+	for (int i = 0; i < TIERS; i++)
+		sum->tiers[i] = add_saturating(sum->tiers[i], value.tiers[i]);
 }
 
 const struct row *rows_find(const struct rows *rows, const struct row_key *key)

@@ -22,10 +22,21 @@ struct row_key {
 	uint32_t truncated;	      /* 1 if the stack's outer frames were cut */
 };
 
+/* What ran the innermost guest frame of a sample, where the VM tells. */
+enum {
+	IN_INTERPRETER,
+	IN_COMPILED,
+	IN_BUILTIN, /* a function of the VM's that has no frame */
+	TIERS,
+};
+
+extern const char *const tier_names[TIERS];
+
 struct row_value {
 	uint64_t count;
 	uint64_t total_ns, self_ns; /* calls; call paths have self_ns alone */
 	uint64_t resumptions;	    /* calls: how often a generator or a coroutine went on */
+	uint64_t tiers[TIERS];	    /* stacks: parts of `count` */
 };
 
 struct row {

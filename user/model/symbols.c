@@ -29,6 +29,7 @@ const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame
 	key.file = frame->file;
 	key.variant = frame->variant;
 	key.builtin = frame->builtin;
+	key.native = frame->native;
 	key.line = line;
 	key.first_line = first_line;
 	return intern(&symbols->frames, &key, sizeof(key));

@@ -13,11 +13,16 @@ struct frame {
 	const char *file; /* NULL if unknown */
 	uint32_t line;	  /* 0 if unknown */
 	bool builtin;
+	bool native;	     /* machine code */
 	uint32_t first_line; /* in a stack: the line of the definition, or 0 if unknown */
 	/* What tells it from other functions of this name and file, such as an overload's parameter
 	 * types: "(int, String)". It is the same in every run, so never an address. Mostly NULL. */
 	const char *variant;
 };
+
+/* The names of the frames, with no file, that stand for the VM's own work. */
+#define GC_FRAME "[gc]"
+#define JIT_FRAME "[jit]"
 
 /* The innermost frame, and the stack of its caller. NULL is the empty stack. */
 struct stack {

@@ -52,12 +52,16 @@ unsigned parts_in_use(const struct recording *rec)
 
 static const struct frame *source_line(const struct stack *stack)
 {
-	const struct frame *innermost = stack->frame;
+	const struct frame *machine = NULL;
 
-	for (; stack; stack = stack->caller)
-		if (stack->frame->file && !stack->frame->builtin)
-			return stack->frame;
-	return innermost;
+	for (const struct stack *at = stack; at; at = at->caller) {
+		if (!at->frame->file || at->frame->builtin)
+			continue;
+		if (!at->frame->native)
+			return at->frame;
+		machine = machine ?: at->frame;
+	}
+	return machine ?: stack->frame;
 }
 
 static struct row_key keep_parts(const struct recording *rec, const struct row_key *key,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "output/causes.h"
+#include "output/shares.h"
 #include "output/words.h"
 
 /* Takes `text`. */
@@ -58,11 +59,16 @@ fact_list summary_facts(const struct recording *rec)
 {
 	const struct target_facts *target = &rec->target;
 	uint64_t events = rows_total(&rec->rows).count;
+	struct shares shares = shares_of(rec);
 	fact_list facts = { 0 };
 
 	add_fact(&facts, "total",
 		 xasprintf("%s %s in %s", say_count(events).text, say_subject(rec),
 			   say_duration(rec->seconds * 1e9).text));
+	if (shares.total)
+		add_fact(&facts, "running", say_shares(&shares));
+	if (shares.interpreted || shares.compiled)
+		add_fact(&facts, "guest code", say_tiers(&shares));
 	add_fact(&facts, "source", xstrdup(source_names[rec->source]));
 	if (target->unverified)
 		add_fact(&facts, "build", xstrdup(UNVERIFIED_BUILD));

@@ -38,6 +38,7 @@ int instance_attach(struct instance *instance, struct error *err)
 	instance->config = plan->config ? xmemdup(plan->config, plan->config_size) : NULL;
 	vec_each(warning, &plan->warnings)
 		instance_warn(instance, "%s", *warning);
+	instance->status.measures = plan->measures;
 	instance->status.notice = plan->notice ? xstrdup(plan->notice) : NULL;
 	return adapter_of(instance)->attach ? adapter_of(instance)->attach(instance, err) : 0;
 }

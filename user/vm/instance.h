@@ -21,6 +21,7 @@ struct status {
 	char *notice;		/* said on stderr before tracing starts, or NULL */
 	char *silence;		/* why the probes would never fire, and the cure; or NULL */
 	struct error refusal;	/* a message here ends the tracing, and drops what it saw */
+	unsigned measures;	/* the plan's, less what this process hides */
 	bool incomplete;	/* some of the probes stay silent; a warning says why */
 	bool outdated;		/* the process has more to probe now, so plan again */
 	bool waiting;		/* the VM runs nothing until its probes are live: poll it soon */

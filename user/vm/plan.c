@@ -54,6 +54,7 @@ void plan_free(struct plan *plan)
 	sentences_free(&plan->warnings);
 	vec_free(&plan->sites);
 	vec_free(&plan->runs);
+	vec_free(&plan->interpreter.parts);
 	free(plan->config);
 	free(plan->notice);
 	*plan = (struct plan){ 0 };

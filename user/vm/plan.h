@@ -4,6 +4,7 @@
 
 #include "bpf/abi.h"
 #include "vm/build.h"
+#include "vm/interpreter.h"
 #include "vm/request.h"
 
 /* One place for a uprobe, in the VM's module. */
@@ -50,6 +51,9 @@ struct plan {
 	VEC(char *) reasons;	 /* by number */
 	sentence_list warnings;	 /* for the report of every process of this build */
 	char *notice;		 /* said on stderr before tracing starts, or NULL */
+
+	struct interpreter interpreter; /* for `stacks --native` */
+	unsigned measures;		/* for `stacks`: bits of enum measure */
 
 	bool native;	   /* its tallies hold native addresses */
 	bool batched;	   /* the VM writes its own events, timed by the CPU's counter */

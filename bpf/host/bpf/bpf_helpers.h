@@ -30,6 +30,7 @@
 #define bpf_get_current_pid_tgid() (host->hit.id)
 #define bpf_get_ns_current_pid_tgid(device, inode, ids, size) \
 	(*(ids) = (struct bpf_pidns_info){ host->hit.id, host->hit.id >> 32 }, 0L)
+#define bpf_get_current_comm(into, size) (__builtin_memset(into, 0, size), 0L)
 #define bpf_get_attach_cookie host_cookie
 #define BPF_FUNC_get_attach_cookie host_cookie
 #define bpf_get_smp_processor_id() 0

@@ -1,6 +1,7 @@
 /* Where one build of CPython keeps what the BPF programs read, and what they send back. */
 #pragma once
 
+#include "bpf/own_code_abi.h"
 #include "bpf/tls_abi.h"
 
 #define CPYTHON_OPCODES 256
@@ -19,9 +20,12 @@ struct cpython_layout {
 	} runtime;
 	struct {
 		__u32 next, threads_head, recursion_limit;
+		__u32 gc, collecting;	/* the second within the first */
+		__u32 gil, last_holder; /* from 3.12 on; the second in what the first points to */
 	} interpreter;
 	struct {
-		__u16 next, thread_id, cframe;
+		__u16 next, thread_id, cframe, interp, current_executor;
+		__u16 attached;	       /* its `state`, in a free-threaded build */
 		__u16 cframe_previous; /* in the _PyCFrame of 3.11 and 3.12 */
 		__u16 current_frame;   /* there too, if that is not 0 */
 		/* The depth; or if there is a limit, the calls that remain below it. */
@@ -100,6 +104,11 @@ struct cpython_config {
 	 * units. */
 	__u8 points_into_caches;
 	__u8 caches[CPYTHON_OPCODES];
+	__u8 calls_c[CPYTHON_OPCODES]; /* a call, and of no form that is for Python functions only
+					*/
+	__u8 jit_is_on;
+	__u64 loop, loop_size; /* _PyEval_EvalFrameDefault() */
+	struct own_code own;
 };
 
 /* A code object's parts. Each object is sent as its head, and its data in the part after that. */

@@ -12,15 +12,16 @@ VM_CONFIG(struct cpython_config);
 /* Lives in work.local. */
 struct cursor {
 	__u64 next; /* the frame to read next */
+	__u64 state;
 	__u64 code_address, id;
 	__u64 instruction; /* its address */
-	__u64 offset;	   /* of the instruction, in bytes */
 	__u64 hash, data, size;
 	union {
 		__u64 frame[CPYTHON_FRAME_BYTES / 8];
 		__u64 chunk[CHUNK_WORDS]; /* once the frame has been read */
 	};
 	__u64 code[CPYTHON_CODE_BYTES / 8];
+	__u32 offset; /* of the instruction, in bytes */
 	__u8 called_from_c, boundary_is_due, done;
 	union {
 		struct {

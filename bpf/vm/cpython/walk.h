@@ -36,13 +36,14 @@ static __always_inline bool caller_frame(struct work *w, __u64 holder, __u8 offs
 static __always_inline bool walk_begin(struct work *w, const struct thread_ref *thread)
 {
 	__u64 offset = REGS_PC(&thread->regs) - thread->bias - vm.prologue.address;
-	__u64 holder = SUSPENDED_CONTEXT(thread) ? 0 : frame_holder(thread_state(w));
+	__u64 state = SUSPENDED_CONTEXT(thread) ? 0 : thread_state(w), holder = frame_holder(state);
 	__u64 frame = SUSPENDED_CONTEXT(thread) ?: innermost_frame(holder);
 
 	if (!SUSPENDED_CONTEXT(thread) && offset < vm.prologue.size &&
 	    !caller_frame(w, holder, offset, &frame))
 		return false;
 	cursor_start(cursor_of(w), frame);
+	cursor_of(w)->state = state;
 	if (vm.tasks.coro) {
 		cursor_of(w)->awaits.loop = cursor_of(w)->awaits.left = 0;
 		awaits_enter(cursor_of(w), holder ? peek_word(holder + vm.tasks.running) : 0);

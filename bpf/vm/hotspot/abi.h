@@ -27,15 +27,28 @@ struct hotspot_layout {
 	__u32 wrapper_anchor, anchor_sp, anchor_pc, anchor_fp;
 	__u32 thread_anchor, thread_state, thread_terminated, in_java, not_terminated;
 	__u32 reason_shift, reason_bits, unloaded_reason;
+	__u32 gc_active; /* in the heap */
 	/* Link-time addresses. */
-	__u64 heaps, interpreter, call_stub_return;
+	__u64 heap, heaps, interpreter, call_stub_return;
+};
+
+/* How to reach the frames that a virtual thread has left in the heap. Most are the link-time
+ * addresses of variables, as the VM works the offsets out when it starts. All are 0 if unknown. */
+struct hotspot_chunks {
+	__u64 barrier, entry_return;
+	__u64 tail, parent, sp, bottom, stack;
+	__u64 compresses, base, shift;
+	__u32 entry; /* in a thread */
 };
 
 struct hotspot_config {
 	struct hotspot_layout layout;
 	struct tls_place thread; /* for ticks */
-	__u32 number_bias;	 /* added to each byte of a number, so that none is 0 */
-	__u32 lazy_reason;	 /* a number in the plan's table */
+	struct hotspot_chunks chunks;
+	__u64 heap_lock;   /* link-time; 0 if unknown */
+	__u32 compiled_op; /* the opcode that stands for all of a JIT's code */
+	__u32 number_bias; /* added to each byte of a number, so that none is 0 */
+	__u32 lazy_reason; /* a number in the plan's table */
 };
 
 /* Of a method. */

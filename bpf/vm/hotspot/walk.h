@@ -2,6 +2,9 @@
  * the code cache by its address, and stands for each method that is inlined there. */
 #pragma once
 
+#define SHARES_MACHINE_STACK true
+
+#include "bpf/core/memo.h"
 #include "bpf/core/walk.h"
 #include "bpf/tls.h"
 #include "bpf/vm/hotspot/arch/x86.h"
@@ -24,6 +27,13 @@ struct walk {
 	__u64 nmethod;
 	__u32 scope;	 /* of the next one; 0 for none */
 	__u32 scopeless; /* its own method is next, at no known place */
+
+	/* A virtual thread that has been resumed leaves its outer frames in chunks in the heap. */
+	__u64 thread, barrier, entry;
+	__u64 chunk, chunk_end; /* the next one; and of this one, or 0 while on the stack */
+
+	__u64 instruction; /* its address, in the first frame that has a tier */
+	__u32 in_java;
 
 	__u64 stream;		    /* the next number to decode */
 	__u64 segment_map, segment; /* while a blob is sought */
@@ -172,8 +182,14 @@ __noinline __u32 next_number(struct work *w)
 	return sum;
 }
 
-static __always_inline enum step give_method(struct work *w, __u64 constant, __u32 index)
+static __always_inline enum step give_method(struct work *w, __u64 constant, __u32 index,
+					     enum tier tier)
 {
+	if (!w->tier && peek_as(__u16, constant + vm.layout.constant_code_bytes)) {
+		w->tier = tier;
+		w->instruction = index;
+		walk_of(w)->instruction = constant + vm.layout.constant_size + index;
+	}
 	w->frame = (struct raw_frame){ method_id(w, constant), index };
 	if (!walk_of(w)->bytecode)
 		walk_of(w)->bytecode = constant + vm.layout.constant_size + index;
@@ -194,7 +210,14 @@ static __always_inline enum step take_scope(struct work *w, struct walk *walk)
 		index = (next_number(w) ?: 1) - 1;
 	}
 	walk->scopeless = false;
-	return give_method(w, peek_word(peek_word(method) + vm.layout.method_constant), index);
+	return give_method(w, peek_word(peek_word(method) + vm.layout.method_constant), index,
+			   TIER_COMPILED);
+}
+
+/* In a chunk, a pointer into the stack is a distance in words from `base`. */
+static __always_inline __u64 stack_pointer(const struct walk *walk, __u64 slot, __u64 base)
+{
+	return walk->chunk_end ? base + peek_word(slot) * 8 : peek_word(slot);
 }
 
 /* Moves to the frame whose stack pointer is `sp`, and whose call has saved the frame pointer. */
@@ -202,18 +225,29 @@ static __always_inline void return_to(struct walk *walk, __u64 sp)
 {
 	walk->sp = sp;
 	walk->pc = peek_word(sp - SAVED_PC);
-	walk->fp = peek_word(sp - SAVED_FP);
+	walk->fp = stack_pointer(walk, sp - SAVED_FP, sp - SAVED_FP);
 	walk->loose = false;
 }
 
 /* Compiled code and stubs have frames of a fixed size, and need not keep a frame pointer. */
 static __always_inline enum step take_blob(struct work *w, struct walk *walk)
 {
-	__u64 blob = find_blob(w, walk->pc);
-	__s32 words = peek_as(__s32, blob + vm.layout.blob_frame_words);
+	__u64 pc = walk->pc, blob;
+	__s32 words;
 
+	/* The code around the address tells if other code has taken its place. */
+	if (w->memo.age && !walk->loose &&
+	    memo_recall(w, mix(pc + peek_word(pc), peek_word(pc - sizeof(pc))))) {
+		walk->exact++;
+		return_to(walk, walk->sp + w->memo.fact * 8ULL);
+		return STEP_HIDDEN;
+	}
+	blob = find_blob(w, pc);
+	w->memo.fact = words = peek_as(__s32, blob + vm.layout.blob_frame_words);
 	if (!blob || words <= 0 || (is_nmethod(blob) && !enter_nmethod(w, blob)))
 		return STEP_FAILED;
+	if (walk->pc != pc || !walk->scope)
+		w->memo.question = 0;
 	return_to(walk, walk->sp + words * 8ULL);
 	return STEP_HIDDEN;
 }
@@ -222,7 +256,7 @@ static __always_inline void leave_interpreted(struct walk *walk, __u64 sender_sp
 {
 	walk->sp = sender_sp;
 	walk->pc = peek_word(walk->fp + FRAME_RETURN);
-	walk->fp = peek_word(walk->fp);
+	walk->fp = stack_pointer(walk, walk->fp, walk->fp);
 	walk->running = 0;
 	walk->loose = false;
 }
@@ -232,15 +266,18 @@ static __always_inline enum step take_interpreted(struct work *w, struct walk *w
 	__u64 constant = peek_word(peek_word(walk->fp + FRAME_METHOD) + vm.layout.method_constant);
 	__u64 code = constant + vm.layout.constant_size, index = walk->running - code;
 	__u16 size = peek_as(__u16, constant + vm.layout.constant_code_bytes);
-	__u64 sender_sp = peek_word(walk->fp + FRAME_SENDER_SP);
+	__u64 sender_sp = stack_pointer(walk, walk->fp + FRAME_SENDER_SP, walk->fp);
 
 	if (index >= size)
 		index = peek_word(walk->fp + FRAME_BYTECODE) - code;
+	if (walk->chunk_end &&
+	    stack_pointer(walk, walk->fp + FRAME_LOCALS, walk->fp) + 8 >= walk->chunk_end)
+		sender_sp = walk->chunk_end;
 	if ((size && index >= size) || sender_sp <= walk->fp || walk->fp < walk->sp)
 		return STEP_FAILED;
 	walk->exact += !walk->loose;
 	leave_interpreted(walk, sender_sp);
-	return give_method(w, constant, size ? index : HOTSPOT_NO_INDEX);
+	return give_method(w, constant, size ? index : HOTSPOT_NO_INDEX, TIER_INTERPRETED);
 }
 
 /* An anchor notes where Java last called the VM or native code, if it has. */
@@ -254,15 +291,65 @@ static __always_inline bool take_anchor(struct walk *walk, __u64 anchor)
 }
 
 /* The VM called Java here. */
-static __always_inline enum step take_entry(struct walk *walk)
+static __always_inline enum step take_entry(struct work *w, struct walk *walk)
 {
 	__u64 wrapper = peek_word(walk->fp + FRAME_CALL_WRAPPER);
 
 	walk->loose = false;
+	unwind_past(w, walk->fp);
 	return wrapper - walk->fp < MAX_FRAME_BYTES &&
 			       take_anchor(walk, wrapper + vm.layout.wrapper_anchor)
 		       ? STEP_NATIVE_BOUNDARY
 		       : STEP_FAILED;
+}
+
+/* Both read a field of a Java object, by the variable that holds its offset. */
+static __always_inline __u64 chunk_field(const struct work *w, __u64 object, __u64 variable)
+{
+	return object + peek_as(__u32, w->thread.bias + variable);
+}
+
+static __always_inline __u64 chunk_link(const struct work *w, __u64 object, __u64 variable)
+{
+	__u64 bias = w->thread.bias, link = peek_word(chunk_field(w, object, variable));
+
+	if (!peek_as(__u8, bias + vm.chunks.compresses))
+		return link;
+	link = (__u32)link;
+	return link ? peek_word(bias + vm.chunks.base) +
+			       (link << peek_as(__u32, bias + vm.chunks.shift) % 64)
+		    : 0;
+}
+
+/* Goes to the next chunk, and after the last to the frame that mounted the virtual thread. */
+__noinline int take_chunk(struct work *w)
+{
+	struct walk *walk;
+	__u64 start;
+
+	if (!w || !vm.chunks.barrier)
+		return STEP_FAILED;
+	walk = walk_of(w);
+	if (!walk->chunk_end) {
+		walk->entry = peek_word(walk->entry ? walk->entry + ENTRY_PARENT
+						    : walk->thread + vm.chunks.entry);
+		walk->chunk =
+			chunk_link(w, peek_word(walk->entry + ENTRY_CONTINUATION), vm.chunks.tail);
+		if (!walk->chunk || walk->entry - walk->sp >= MAX_FRAME_BYTES)
+			return STEP_FAILED;
+	}
+	if (!walk->chunk) {
+		walk->chunk_end = 0;
+		walk->sp = walk->entry;
+		walk->pc = peek_word(w->thread.bias + vm.chunks.entry_return);
+		return STEP_HIDDEN;
+	}
+	start = chunk_field(w, walk->chunk, vm.chunks.stack);
+	walk->chunk_end =
+		start + peek_as(__u32, chunk_field(w, walk->chunk, vm.chunks.bottom)) * 8ULL;
+	return_to(walk, start + peek_as(__u32, chunk_field(w, walk->chunk, vm.chunks.sp)) * 8ULL);
+	walk->chunk = chunk_link(w, walk->chunk, vm.chunks.parent);
+	return walk->chunk_end > start ? STEP_HIDDEN : STEP_FAILED;
 }
 
 static __always_inline enum step walk_step(struct work *w)
@@ -271,10 +358,14 @@ static __always_inline enum step walk_step(struct work *w)
 
 	if (walk->scope || walk->scopeless)
 		return take_scope(w, walk);
+	memo_settle(w);
 	if (!walk->sp)
 		return STEP_END;
+	if (vm.chunks.barrier && (walk->chunk_end ? walk->sp + SAVED_FP >= walk->chunk_end
+						  : walk->pc && walk->pc == walk->barrier))
+		return take_chunk(w);
 	if (walk->pc == walk->call_stub_return)
-		return take_entry(walk);
+		return take_entry(w, walk);
 	return in_interpreter(walk, walk->pc) ? take_interpreted(w, walk) : take_blob(w, walk);
 }
 
@@ -287,6 +378,7 @@ static __always_inline void walk_reset(struct walk *walk, const struct thread_re
 		.interpreter = peek_word(queue + vm.layout.queue_buffer),
 		.interpreter_bytes = peek_as(__u32, queue + vm.layout.queue_limit),
 		.call_stub_return = peek_word(thread->bias + vm.layout.call_stub_return),
+		.barrier = vm.chunks.barrier ? peek_word(thread->bias + vm.chunks.barrier) : 0,
 		.sp = REGS_STACK(&thread->regs),
 		.fp = REGS_FRAME(&thread->regs),
 		.pc = REGS_PC(&thread->regs),
@@ -379,10 +471,12 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 		walk->sp = 0;
 		return true;
 	}
+	walk->thread = java;
 	walk->loose = true;
 	if (peek_word(anchor + vm.layout.anchor_sp) ||
 	    peek_as(__u32, java + vm.layout.thread_state) != vm.layout.in_java)
 		return take_anchor(walk, anchor);
+	walk->in_java = true;
 	if (in_interpreter(walk, walk->pc)) {
 		begin_interpreted(walk, thread);
 		return true;

@@ -1,5 +1,5 @@
 /* The samplers of Lua and of LuaJIT. The walker defines walk_of(), next_function(),
- * identify_function() and current_op(). */
+ * identify_function(), current_line(), current_tier() and current_op(). */
 #pragma once
 
 #include "bpf/core/sample.h"
@@ -8,7 +8,11 @@
 
 SAMPLER(sample_stack)
 {
-	sample_thread(w, thread_at_tick(w));
+	if (sample_begin(w)) {
+		w->tier = current_tier(w);
+		sample_frames(w, WORK_NONE);
+	}
+	sample_count(w, false);
 }
 
 struct function_search {
@@ -28,16 +32,18 @@ static long find_lua_function(__u32 index, struct function_search *search)
 SAMPLER(sample_op)
 {
 	struct function_search search = { w, STEP_FAILED };
-	struct count_key key = { 0 };
+	__u32 place = NO_INSTRUCTION;
+	__u64 op = 0;
 
 	if (walk_begin(w, thread_at_tick(w)))
 		bpf_loop(MAX_BUILTINS_INSIDE, find_lua_function, &search, 0);
 	if (search.step == STEP_END) {
 		cut(CUT_NO_GUEST_FRAME, w->weight);
-	} else if (search.step != STEP_FRAME || !(key.op = current_op(w))) {
+	} else if (search.step != STEP_FRAME || !(op = current_op(w, &place))) {
 		lose(LOSS_READ_FAILED, w->weight);
 	} else {
-		key.where = settings.by_function ? identify_function(w) : 0;
-		tally(&key, w->weight);
+		__u32 line = settings.by_place ? current_line(w) : 0;
+
+		tally_op(w, op, settings.by_function ? identify_function(w) : 0, line, place);
 	}
 }

@@ -24,6 +24,7 @@ struct walk {
 	__u64 found;	  /* a loop's result */
 	__u32 status, caller_status;
 	enum step caller_step;
+	__u32 boundary_is_due;
 };
 
 _Static_assert(sizeof(struct walk) <= sizeof(((struct work *)0)->local), "the walk must fit");
@@ -185,6 +186,7 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 	__u64 state = search_state(w);
 
 	walk->caller_step = STEP_END;
+	walk->boundary_is_due = false;
 	walk->sources.address = walk->sources.hash = 0;
 	if (!state)
 		return true;
@@ -299,13 +301,32 @@ static __always_inline enum step next_function(struct work *w)
 	return STEP_FRAME;
 }
 
+/* The interpreter runs a function without a call of its own only for CALL and TAILCALL. */
+static __always_inline bool was_called_from_c(const struct walk *walk)
+{
+	__u32 op;
+
+	if (!walk->caller.proto)
+		return true;
+	op = OPCODE(instruction_at(&walk->caller, walk->caller.pc));
+	return op >= LUA_OPCODES || vm.ops[op].sets != LUA_SETS_FROM_A;
+}
+
 static __always_inline enum step walk_step(struct work *w)
 {
-	enum step step = next_function(w);
+	struct walk *walk = walk_of(w);
+	enum step step;
 
+	if (settings.native && walk->boundary_is_due) {
+		walk->boundary_is_due = false;
+		return STEP_NATIVE_BOUNDARY;
+	}
+	step = next_function(w);
 	if (step == STEP_FRAME) {
 		w->frame.offset = current_line(w);
 		w->frame.code = identify_function(w);
+		walk->boundary_is_due =
+			settings.native && walk->function.proto && was_called_from_c(walk);
 	}
 	return step;
 }

@@ -19,6 +19,7 @@ VM_CONFIG(struct luajit_config);
 /* A link is the caller's pc, or else a distance in bytes plus one of these. */
 #define LINK_TYPE 3
 #define LINK_TYPE_BITS 7
+#define LINK_C 1
 #define LINK_CONTINUATION 2
 #define LINK_VARARG 3
 
@@ -44,6 +45,7 @@ struct walk {
 	__u64 at, found; /* a loop's place and result */
 	__u32 entry_count, slot, pc, start;
 	enum step caller_step;
+	__u32 boundary_is_due;
 };
 
 _Static_assert(sizeof(struct walk) <= sizeof(((struct work *)0)->local), "the walk must fit");
@@ -185,6 +187,7 @@ static __always_inline enum step read_outer_frame(struct work *w)
 		base -= link & ~LINK_TYPE_BITS;
 		link = read_slot(w, LINK_OF(base));
 	}
+	walk->boundary_is_due = (link & LINK_TYPE) == LINK_C;
 	outer = base - (link & ~LINK_TYPE_BITS);
 	if (!(link & LINK_TYPE))
 		outer = base_of_caller(base, next = link);

@@ -8,8 +8,13 @@ static __always_inline __u64 op_before(__u64 next)
 	return next && peek(&op, next - INSTRUCTION_BYTES) && op < vm.opcodes ? LABEL(op) : 0;
 }
 
+static __always_inline enum tier current_tier(struct work *w)
+{
+	return walk_of(w)->trace_base ? TIER_COMPILED : TIER_INTERPRETED;
+}
+
 /* Its label, or 0. */
-static __always_inline __u64 current_op(struct work *w)
+static __always_inline __u64 current_op(struct work *w, __u32 *place)
 {
 	const struct function *function = &walk_of(w)->function;
 
@@ -17,6 +22,7 @@ static __always_inline __u64 current_op(struct work *w)
 		return LABEL(vm.opcodes);
 	if (function->pc == NO_PC)
 		return LABEL(vm.opcodes + 1);
+	*place = function->pc;
 	return op_before(function->code + (function->pc + 1ULL) * INSTRUCTION_BYTES);
 }
 

@@ -187,6 +187,7 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 	__u64 state = search_state(w);
 
 	walk->caller_step = STEP_END;
+	walk->trace_base = walk->boundary_is_due = 0;
 	if (!state)
 		return true;
 	walk_enter(walk, state);
@@ -206,8 +207,9 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 }
 
 /* A line is counted from the function's first, in as few bytes as its span allows. */
-static __always_inline __u32 current_line(const struct function *function)
+static __always_inline __u32 current_line(struct work *w)
 {
+	const struct function *function = &walk_of(w)->function;
 	__u64 lines, at = function->pc - 1;
 	__u32 span;
 
@@ -258,10 +260,15 @@ static __always_inline enum step next_function(struct work *w)
 
 static __always_inline enum step walk_step(struct work *w)
 {
-	enum step step = next_function(w);
+	enum step step;
 
+	if (settings.native && walk_of(w)->boundary_is_due) {
+		walk_of(w)->boundary_is_due = false;
+		return STEP_NATIVE_BOUNDARY;
+	}
+	step = next_function(w);
 	if (step == STEP_FRAME) {
-		w->frame.offset = current_line(&walk_of(w)->function);
+		w->frame.offset = current_line(w);
 		w->frame.code = identify_function(w);
 	}
 	return step;

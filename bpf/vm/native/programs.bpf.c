@@ -4,9 +4,7 @@
 
 SAMPLER(sample_native_stack)
 {
-	struct count_key key = { 0 };
-
-	stack_begin(w);
-	walk_stack(w, thread_at_tick(w));
-	tally_stack(w, &key, 1);
+	if (sample_begin(w))
+		sample_frames(w, WORK_NONE);
+	sample_count(w, true);
 }

@@ -1,4 +1,5 @@
-/* Walks a native stack by its frame pointers. The loader names the addresses. */
+/* Walks a native stack by its frame pointers, unless it has been unwound already. The loader names
+ * the addresses. */
 #pragma once
 
 #include "bpf/core/walk.h"
@@ -18,7 +19,7 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 {
 	*(struct cursor *)w->local = (struct cursor){ .frame = REGS_FRAME(&thread->regs),
 						      .floor = REGS_STACK(&thread->regs) };
-	return stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
+	return settings.native || stack_push(w, REGS_PC(&thread->regs), FRAME_NATIVE);
 }
 
 /* Code built without frame pointers keeps anything in that register, so the walk simply ends at
@@ -30,8 +31,9 @@ static __always_inline enum step walk_step(struct work *w)
 		__u64 caller, return_address;
 	} saved;
 
-	if (c->frame % 8 || c->frame - c->floor > MAX_FRAME_BYTES || !peek(&saved, c->frame) ||
-	    saved.return_address < LOWEST_CODE || saved.return_address >= HIGHEST_CODE)
+	if (settings.native || c->frame % 8 || c->frame - c->floor > MAX_FRAME_BYTES ||
+	    !peek(&saved, c->frame) || saved.return_address < LOWEST_CODE ||
+	    saved.return_address >= HIGHEST_CODE)
 		return STEP_END;
 	c->floor = c->frame + sizeof(saved);
 	c->frame = saved.caller;

@@ -56,9 +56,15 @@ struct php_config {
 	 * far they are from where `resources` points. */
 	__u64 globals;
 	struct tls_place resources;
-	__u64 frameless_functions;	   /* zend_flf_functions, or 0 */
-	__u64 executor, executor_hook;	   /* execute_ex(), and the pointer to it */
+	__u64 frameless_functions;     /* zend_flf_functions, or 0 */
+	__u64 executor, executor_hook; /* execute_ex(), and the pointer to it */
+	__u64 executor_size;
+	/* gc_globals.gc_active. In a thread-safe build it is an offset in those globals, and
+	 * `gc_globals` holds how far they are from where `resources` points. */
+	__u64 gc_active, gc_globals;
+	__u64 jit_globals; /* at run time; 0 if the JIT is off, or each thread has its own */
 	__u64 jit_buffer, jit_buffer_size; /* at run time: memory in which all code is the JIT's */
+	__u8 jit_is_on;
 	__u8 registers;	       /* whether the running frame and opline are in registers */
 	__u8 waits_past_yield; /* a suspended generator's opline is the one after its yield */
 	__u8 sites_elsewhere;  /* the probes are in OPcache's own file */

@@ -22,7 +22,7 @@ struct php_walk {
 	__u32 frames;
 	__u8 at_bottom;	  /* the frame that was read can be the outermost */
 	__u8 ended_early; /* the walk failed only in that its outer frames were not linked */
-	__u8 in_jit_code;
+	__u8 in_jit_code, boundary_is_due;
 	__u8 resumes;	/* the innermost frame's instruction has yet to run */
 	__u32 first_op; /* the label of the innermost frame's opcode, or 0 */
 	/* Neighbouring frames often share these, and each read saved is a helper call. */

@@ -205,9 +205,15 @@ static __always_inline enum step walk_step(struct work *w)
 		walk->held.code = 0;
 		return STEP_FRAME;
 	}
+	if (settings.native && walk->boundary_is_due) {
+		walk->boundary_is_due = false;
+		return STEP_NATIVE_BOUNDARY;
+	}
 	step = next_frame(w);
 	if (step != STEP_FRAME)
 		return step;
+	walk->boundary_is_due = !is_builtin(walk) && !walk->outermost &&
+				field(walk, frame, __u32, call_info) & vm.layout.call_top;
 	if (!is_builtin(walk) && !(walk->in_jit_code && !walk->frames) && read_op(w)) {
 		line = field(walk, op, __u32, lineno);
 		if (!walk->frames)

@@ -1,6 +1,7 @@
 /* What the Ruby adapter and its BPF programs share. */
 #pragma once
 
+#include "bpf/own_code_abi.h"
 #include "bpf/tls_abi.h"
 
 #define RUBY_MAX_OPCODES 256
@@ -22,7 +23,7 @@
 /* From a release's table. Offsets are in bytes, and 0 for what the release lacks. */
 struct ruby_layout {
 	struct {
-		__u16 vm_stack, vm_stack_size, cfp;
+		__u16 vm_stack, vm_stack_size, cfp, thread_ptr;
 	} ec;
 	struct {
 		__u16 size, pc, sp, iseq, ep;
@@ -32,7 +33,7 @@ struct ruby_layout {
 	} env;
 	struct {
 		__u32 mask, method, block, cfunc, dummy;
-		__u32 cframe, bmethod, local; /* flags beside those kinds */
+		__u32 cframe, bmethod, local, finish; /* flags beside those kinds */
 	} magic;
 	struct {
 		__u16 body;
@@ -75,6 +76,7 @@ struct ruby_layout {
 	struct {
 		__u32 last_operator, scope_shift, attached;
 	} id;
+	__u32 blocking_region_buffer; /* in a thread */
 	__u32 undef;
 	__u8 late_pc; /* most instructions move the pc when they end, not when they start */
 	/* Backtraces show a `rescue` or `ensure` clause as the code around it; and the methods that
@@ -121,6 +123,7 @@ union ruby_frame_site {
 struct ruby_heap {
 	__u32 in_vm; /* the offset of the pointer to the state */
 	__u32 count, flags;
+	__u32 during_gc; /* a bit of the flags */
 };
 
 /* Addresses are link-time, and 0 for what this build lacks. */
@@ -133,6 +136,10 @@ struct ruby_config {
 	__u64 class_path_id;
 	__u64 yjit_enabled, zjit_entry;
 	__u32 compiled_op; /* the opcode that stands for all of a JIT's code */
+	struct own_code own;
+	struct {
+		__u32 start, size;
+	} loop, exec; /* vm_exec_core() and rb_vm_exec(), in a build with a JIT */
 	struct ruby_handler handlers[RUBY_MAX_HANDLERS]; /* by address */
 	struct ruby_exit_site sites[RUBY_MAX_EXIT_SITES];
 };

@@ -43,7 +43,7 @@ struct cursor {
 	__u64 next_pc; /* a pc that is at its instruction and not past it: an exit's */
 	__u64 epoch;
 	__u64 owner_class;
-	__u32 singleton;
+	__u16 singleton, boundary_is_due;
 	__u32 in_clause; /* the last Ruby frame was a `rescue` or `ensure` that stands for the next
 			  */
 	struct excerpt excerpts[EXCERPTS];
@@ -90,7 +90,7 @@ static __always_inline bool cursor_start(struct cursor *cursor, __u64 ec)
 	if (!cursor->stack || !cursor->cfp)
 		cursor->cfp = cursor->end = cursor->stack;
 	cursor->next_pc = cursor->owner_class = 0;
-	cursor->singleton = cursor->in_clause = 0;
+	cursor->singleton = cursor->in_clause = cursor->boundary_is_due = 0;
 	cursor->label.object = cursor->path.object = cursor->method.object = 0;
 	cursor->owner = (struct text){ 0 };
 	drop_excerpts(cursor);

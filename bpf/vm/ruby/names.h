@@ -225,7 +225,7 @@ static __always_inline __u64 heap_epoch(struct cursor *cursor)
 		return 0;
 	if (!cursor->heap)
 		cursor->heap = peek_word(peek_word(cursor->bias + vm.vm_pointer) + vm.heap.in_vm);
-	if (!peek(&count, cursor->heap + vm.heap.count) ||
+	if (!vm.heap.count || !peek(&count, cursor->heap + vm.heap.count) ||
 	    !peek(&flags, cursor->heap + vm.heap.flags))
 		return 0;
 	return mix(mix(cursor->heap, count << 8 | flags), ONCE(shared.generation));

@@ -1,6 +1,7 @@
 /* Ruby: sampled stacks and opcodes, and the side exits of YJIT and ZJIT. */
 #include "bpf/vm/ruby/walk.h"
 #include "bpf/vm/ruby/arch/x86.h"
+#include "bpf/core/own_code.h"
 #include "bpf/core/sample.h"
 
 #define MAX_INSTRUCTION_WORDS 5
@@ -41,11 +42,6 @@ static __always_inline __u64 op_label(int index)
 	return index < 0 ? 0 : LABEL(handler(index)->opcode);
 }
 
-SAMPLER(ruby_stack)
-{
-	sample_thread(w, thread_at_tick(w));
-}
-
 static __always_inline bool jit_is_on(__u64 bias)
 {
 	return (vm.yjit_enabled && (__u8)peek_word(bias + vm.yjit_enabled)) ||
@@ -57,6 +53,53 @@ static __always_inline bool has_jit_registers(const struct pt_regs *regs, __u64 
 {
 	return JIT_CONTEXT(regs) == ec &&
 	       JIT_FRAME(regs) - cfp + vm.layout.frame.size <= 2ULL * vm.layout.frame.size;
+}
+
+/* A helper's time is that of the code which called it. Compiled code is entered by a register. */
+static __always_inline enum tier current_tier(struct work *w, __u64 ec)
+{
+	__u64 bias = w->thread.bias, caller;
+
+	if (REGS_PC(&w->thread.regs) - bias - vm.loop.start < vm.loop.size)
+		return TIER_INTERPRETED;
+	if (has_jit_registers(&w->thread.regs, ec, cursor_of(w)->cfp))
+		return TIER_COMPILED;
+	caller = nearest_return(w, bias + vm.loop.start, vm.loop.size, bias + vm.exec.start,
+				vm.exec.size);
+	if (!caller)
+		return TIER_UNKNOWN;
+	return call_before(peek_word(caller - 8)) == CALL_BY_REGISTER ? TIER_COMPILED
+								      : TIER_INTERPRETED;
+}
+
+/* A thread that has let go of the GVL runs on while another collects. */
+static __always_inline bool is_collecting(const struct cursor *cursor, __u64 ec)
+{
+	return cursor->heap && peek_word(cursor->heap + vm.heap.flags) & vm.heap.during_gc &&
+	       !peek_word(peek_word(ec + vm.layout.ec.thread_ptr) +
+			  vm.layout.blocking_region_buffer);
+}
+
+static __always_inline enum own_work judge_tick(struct work *w)
+{
+	struct cursor *cursor = cursor_of(w);
+	__u64 ec = current_context(cursor, &w->thread);
+
+	if (!ec)
+		return WORK_NONE;
+	if (is_collecting(cursor, ec))
+		return WORK_GC;
+	if (!jit_is_on(cursor->bias))
+		return WORK_NONE;
+	w->tier = current_tier(w, ec);
+	return own_work_running(w);
+}
+
+SAMPLER(ruby_stack)
+{
+	if (sample_begin(w))
+		sample_frames(w, judge_tick(w));
+	sample_count(w, false);
 }
 
 /* The instruction that ends at the frame's pc, or -1. */
@@ -88,9 +131,31 @@ __noinline __u64 op_at_pc(struct work *w, __u32 is_caller)
 	position = pc_position(cursor);
 	last = instruction_before(cursor, position);
 	if (last >= 0 && (!vm.layout.late_pc || is_caller || handler(last)->calls_out ||
-			  position == cursor->code.words))
+			  position == cursor->code.words)) {
+		w->instruction = position - handler(last)->words;
 		return op_label(last);
+	}
+	w->instruction = position;
 	return op_label(instruction_at(cursor->bias, cursor->frame.pc));
+}
+
+/* A handler moves the pc past its instruction, or to its target, at some point of its own. */
+static __always_inline __u64 op_in_handler(struct work *w, int running)
+{
+	struct cursor *cursor = cursor_of(w);
+	__u64 position = pc_position(cursor), op = op_label(running);
+	int last;
+
+	if (!settings.by_place || position > cursor->code.words)
+		return op;
+	last = instruction_before(cursor, position);
+	if (last >= 0 && op_label(last) == op && !(vm.layout.late_pc && !handler(last)->calls_out))
+		w->instruction = position - handler(last)->words;
+	else if (op_label(instruction_at(cursor->bias, cursor->frame.pc)) == op)
+		w->instruction = position;
+	else if (last >= 0 && op_label(last) == op)
+		w->instruction = position - handler(last)->words;
+	return op;
 }
 
 struct frame_search {
@@ -127,8 +192,9 @@ SAMPLER(ruby_op)
 	pc = REGS_PC(&thread->regs) - thread->bias;
 	below = handler_below(pc);
 	has_pc = cursor->code.words && pc_position(cursor) <= cursor->code.words;
+	w->instruction = NO_INSTRUCTION;
 	if (pc - handler(below)->address < handler(below)->size)
-		key.op = op_label(below);
+		key.op = op_in_handler(w, below);
 	else if ((!has_pc || (frames == 1 && has_jit_registers(&thread->regs, ec, top))) &&
 		 jit_is_on(thread->bias))
 		key.op = LABEL(vm.compiled_op);
@@ -142,7 +208,10 @@ SAMPLER(ruby_op)
 	}
 	if (!key.op || (settings.by_function && !key.where))
 		return lose(LOSS_READ_FAILED, w->weight);
-	tally(&key, w->weight);
+	if (w->instruction == NO_INSTRUCTION && has_pc && key.op != LABEL(vm.compiled_op))
+		tally_op(w, key.op, key.where, frame_offset(cursor), NO_INSTRUCTION);
+	else
+		tally_op(w, key.op, key.where, w->instruction, w->instruction);
 }
 
 /* The interpreter takes the same path for code that is not compiled. What tells them apart is the

@@ -44,9 +44,16 @@ static __always_inline __u32 frame_offset(struct cursor *cursor)
 static __always_inline enum step walk_step(struct work *w)
 {
 	struct cursor *cursor = cursor_of(w);
-	int kind = next_frame(w);
 	bool hidden;
+	int kind;
 
+	if (settings.native && cursor->boundary_is_due) {
+		cursor->boundary_is_due = false;
+		return STEP_NATIVE_BOUNDARY;
+	}
+	kind = next_frame(w);
+	cursor->boundary_is_due =
+		kind == KIND_RUBY && cursor->environment.flags & vm.layout.magic.finish;
 	if (kind == KIND_END)
 		return STEP_END;
 	if (kind == KIND_HIDDEN)

@@ -10,6 +10,6 @@ PROBE(on_exits)
 		return;
 	key.op = head->op == SDK_NONE ? 0 : LABEL(head->op);
 	key.detail = head->reason == SDK_NONE ? 0 : LABEL(head->reason);
-	key.native = head->address;
+	key.place = head->address;
 	tally_captured(w, head, &key, 1);
 }

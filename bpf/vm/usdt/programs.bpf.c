@@ -365,7 +365,7 @@ PROBE(on_side_exit)
 	hit_begin(w, ctx);
 	key.op = label_id(w, USDT_OPCODE);
 	key.detail = label_id(w, USDT_REASON);
-	key.native = operand_value(w, USDT_ADDRESS);
+	key.place = operand_value(w, USDT_ADDRESS);
 	line = operand_value(w, USDT_LINE);
 	function = function_id(w);
 	function_announce(w, function);

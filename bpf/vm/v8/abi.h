@@ -1,6 +1,7 @@
 /* What V8's BPF programs and its adapter share. */
 #pragma once
 
+#include "bpf/own_code_abi.h"
 #include "bpf/tls_abi.h"
 
 #define V8_SCALES 3
@@ -34,6 +35,8 @@ struct v8_config {
 	/* By prefix (none, Wide, ExtraWide) and opcode. All are 0 if the binary does not tell. */
 	__u8 bytecode_sizes[V8_SCALES][V8_OPCODES];
 	__u32 lazy_reason, wasm_reason; /* numbers in the plan's table */
+	__u32 compiled_op;		/* the opcode that stands for all of a JIT's code */
+	struct own_code own;
 	__u8 maglev_lacks_positions;
 };
 

@@ -11,6 +11,7 @@
 #define PAGE_BYTES (256 << 10) /* of V8's heap; only a huge function is on more than one */
 #define SECOND_BITS 30
 #define VARINT_BYTES 8
+#define WINDOW_BYTES 512
 
 /* How far a search through the relocations has come. */
 struct notes {
@@ -24,7 +25,7 @@ struct notes {
 
 /* And a search through a table of numbers, each of 7 bits to a byte. */
 struct table {
-	__u64 at, end;
+	__u64 at, end, window;
 	__s64 offset, wanted;
 	__u64 value, bytecode;
 };
@@ -37,6 +38,7 @@ struct walk {
 	__u64 data; /* 0 for none */
 	__s32 position, inlining;
 	__u64 start, code; /* of the last code found */
+	__u64 instruction; /* its address, in the first frame if that is interpreted */
 	__u8 is_innermost; /* the next frame is the one that the registers are of */
 	__u8 in_native;	   /* the frames so far may all have been of C++ */
 	union {
@@ -86,25 +88,45 @@ __noinline __u64 find_code(struct work *w, __u64 pc, __u32 max_bytes)
 }
 
 /* The same for an address that may well be in no Code, such as in V8's copy of its builtins. How
- * far each page has none is remembered for about a second. */
+ * far each page has none, and where the code around an address starts, are remembered for about a
+ * second. */
 __noinline __u64 find_any_code(struct work *w, __u64 pc)
 {
 	__u64 page = pc & -PAGE_BYTES, question = mix(page, bpf_ktime_get_ns() >> SECOND_BITS),
-	      empty;
+	      empty, start;
 
 	if (!w || pc - w->thread.bias - vm.text < vm.text_size)
 		return 0;
 	empty = recall(question) ?: page;
 	if (pc <= empty)
 		return 0;
-	if (!find_code(w, pc, pc - empty))
+	start = recall(question + pc);
+	if (start && find_code(w, start, 0))
+		return ONCE(walk_of(w)->code);
+	if (find_code(w, pc, pc - empty))
+		remember(question + pc, ONCE(walk_of(w)->start));
+	else
 		remember(question, pc);
 	return ONCE(walk_of(w)->code);
 }
 
-static __always_inline __u64 next_number(struct table *table)
+/* A large function's table has thousands of entries, so it is read ahead, into w->piece.bytes. */
+static __always_inline __u64 next_bytes(struct work *w, struct table *table)
 {
-	__u64 bytes = peek_word(table->at), number = 0;
+	__u64 skipped = table->at - table->window;
+
+	if (skipped > WINDOW_BYTES - VARINT_BYTES) {
+		if (bpf_probe_read_user(w->piece.bytes, WINDOW_BYTES, (void *)table->at))
+			return peek_word(table->at);
+		table->window = table->at;
+		skipped = 0;
+	}
+	return *(__u64 *)(w->piece.bytes + skipped % WINDOW_BYTES);
+}
+
+static __always_inline __u64 next_number(struct work *w, struct table *table)
+{
+	__u64 bytes = next_bytes(w, table), number = 0;
 
 	for (int i = 0; i < VARINT_BYTES; i++, bytes >>= 8) {
 		number |= (bytes & 0x7f) << 7 * i;
@@ -121,7 +143,7 @@ static __always_inline __u64 table_open(struct table *table, __u64 array, __s64 
 	table->at = array - 1 + vm.layout.array_data;
 	table->end = table->at + small_integer(field(array, vm.layout.array_length));
 	table->wanted = wanted;
-	table->value = 0;
+	table->value = table->window = 0;
 	return mix(mix(table->end, wanted), peek_word(table->at));
 }
 
@@ -133,10 +155,10 @@ static long next_position(__u32 index, struct work **context)
 
 	if (table->at >= table->end)
 		return 1;
-	table->offset += next_number(table) >> vm.layout.flag_bits;
+	table->offset += next_number(*context, table) >> vm.layout.flag_bits;
 	if (table->offset > table->wanted)
 		return 1;
-	step = next_number(table);
+	step = next_number(*context, table);
 	table->value += step >> 1 ^ -(step & 1);
 	return 0;
 }
@@ -164,7 +186,7 @@ static long next_length(__u32 index, struct work **context)
 	struct table *table = &walk_of(*context)->table;
 	__u64 bytes, scale;
 
-	table->offset += next_number(table);
+	table->offset += next_number(*context, table);
 	if (table->offset > table->wanted || table->at >= table->end)
 		return 1;
 	if (!index)

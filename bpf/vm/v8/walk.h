@@ -2,6 +2,9 @@
  * inlined at its place. */
 #pragma once
 
+#define SHARES_MACHINE_STACK true
+
+#include "bpf/core/memo.h"
 #include "bpf/core/walk.h"
 #include "bpf/tls.h"
 #include "bpf/vm/v8/code.h"
@@ -52,6 +55,7 @@ static __always_inline enum step take_inlined(struct work *w, struct walk *walk)
 /* Makes the functions at `pc` in the optimised code just found the next to come. */
 static __always_inline void enter_optimised(struct work *w, struct walk *walk, __u64 pc)
 {
+	w->tier = w->tier ?: TIER_COMPILED;
 	walk->data = field(walk->code, vm.layout.code_data);
 	unpack_position(walk, position_at(w, field(walk->code, vm.layout.code_positions),
 					  pc - walk->start));
@@ -63,6 +67,7 @@ __noinline int place_frame(struct work *w, __u64 fp, __u64 pc, __u64 shared_info
 {
 	__u64 bytecode = peek_word(fp + vm.layout.frame_bytecode),
 	      offset = peek_word(fp + vm.layout.frame_offset), data;
+	bool is_first;
 	struct walk *walk;
 
 	if (!w)
@@ -76,6 +81,11 @@ __noinline int place_frame(struct work *w, __u64 fp, __u64 pc, __u64 shared_info
 	}
 	if (fp + vm.layout.frame_offset < walk->sp || type_of(bytecode) != vm.layout.bytecode_type)
 		return 0;
+	is_first = !w->tier;
+	if (is_first) {
+		w->tier = data == bytecode ? TIER_COMPILED : TIER_INTERPRETED;
+		walk->instruction = 0;
+	}
 	if (data == bytecode && vm.bytecode_sizes[0][0])
 		offset = baseline_offset(w, bytecode, pc);
 	else if (data == bytecode || offset & 1)
@@ -84,9 +94,14 @@ __noinline int place_frame(struct work *w, __u64 fp, __u64 pc, __u64 shared_info
 		offset = INTERPRETER_OFFSET(&w->thread.regs) - (vm.layout.bytecode_data - 1);
 	else
 		offset = small_integer(offset) - (vm.layout.bytecode_data - 1);
-	if (offset < (__u32)small_integer(field(bytecode, vm.layout.array_length)))
-		unpack_position(walk, position_at(w, field(bytecode, vm.layout.bytecode_positions),
-						  offset));
+	if (offset >= (__u32)small_integer(field(bytecode, vm.layout.array_length)))
+		return 0;
+	unpack_position(walk,
+			position_at(w, field(bytecode, vm.layout.bytecode_positions), offset));
+	if (is_first) {
+		w->instruction = offset;
+		walk->instruction = bytecode - 1 + vm.layout.bytecode_data + offset;
+	}
 	return 0;
 }
 
@@ -108,11 +123,24 @@ static __always_inline bool lies_above(__u64 outer, __u64 inner)
 	return outer % 8 == 0 && outer - inner - 1 < MAX_FRAME_BYTES;
 }
 
+/* The interpreter's frames all return to one address, and hold their place as a small integer. */
+static __always_inline bool recall_frame(struct work *w, __u64 fp, __u64 pc)
+{
+	__u64 shared_info =
+		field(peek_word(fp + vm.layout.frame_function), vm.layout.function_shared);
+	__u64 offset = peek_word(fp + vm.layout.frame_offset), question = mix(pc, shared_info);
+
+	if (!(__u32)offset)
+		question = mix(question + offset, peek_word(fp + vm.layout.frame_bytecode));
+	return memo_recall(w, question);
+}
+
 /* A JavaScript frame has its context where any other has its type, times two. */
 static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 {
 	__u64 fp = walk->fp, pc = walk->pc, marker = peek_word(fp + vm.layout.frame_marker);
-	__u64 shared_info = marker & 1 ? function_of_frame(fp, walk->sp) : 0;
+	bool is_known = marker & 1 && w->memo.age && !walk->in_native && recall_frame(w, fp, pc);
+	__u64 shared_info = marker & 1 && !is_known ? function_of_frame(fp, walk->sp) : 0;
 	bool entry = !walk->in_native && (marker == 2ULL * vm.layout.entry_frame ||
 					  marker == 2ULL * vm.layout.construct_entry_frame);
 
@@ -120,6 +148,8 @@ static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 		walk->in_native = false;
 		place_frame(w, fp, pc, shared_info);
 	}
+	if (entry)
+		unwind_past(w, fp);
 	walk->is_innermost = false;
 	walk->pc = peek_word(fp + FRAME_RETURN) - 1;
 	walk->fp = peek_word(entry ? fp + FRAME_OUTER_EXIT : fp);
@@ -127,6 +157,8 @@ static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 		return STEP_END;
 	if (walk->fp <= fp && !(entry && !walk->fp))
 		return STEP_FAILED;
+	if (is_known)
+		return STEP_HIDDEN;
 	if (!shared_info)
 		return entry				? STEP_NATIVE_BOUNDARY
 		       : marker & 1 && !walk->in_native ? STEP_FAILED
@@ -142,6 +174,7 @@ static __always_inline enum step walk_step(struct work *w)
 
 	if (walk->data)
 		return take_inlined(w, walk);
+	memo_settle(w);
 	return walk->fp ? take_frame(w, walk) : STEP_END;
 }
 
@@ -154,7 +187,7 @@ static long find_return(__u32 index, struct work **context)
 
 	if (at >= walk->fp)
 		return 1;
-	if (!ENDS_WITH_CALL(before) || !find_any_code(w, address - 1))
+	if (!call_before(before) || !find_any_code(w, address - 1))
 		return 0;
 	walk->pc = address - 1;
 	return 1;

@@ -2,6 +2,7 @@
 #include "output/formats/json.h"
 
 #include "output/format.h"
+#include "output/shares.h"
 #include "output/words.h"
 
 struct document {
@@ -27,6 +28,8 @@ static void put_frame(struct json *json, const char *key, const struct frame *fr
 	json_frame(json, key, frame);
 	if (frame && frame->builtin)
 		json_flag(json, "builtin", true);
+	if (frame && frame->native)
+		json_flag(json, "native", true);
 }
 
 static void put_first_lines(struct json *json, const struct stack *innermost)
@@ -112,6 +115,17 @@ static void put_call_row(const struct document *doc, const struct row *row)
 	json_whole(doc->json, "self_ns", row->value.self_ns);
 }
 
+static void put_tiers(struct json *json, const uint64_t tiers[TIERS])
+{
+	if (!tiers[IN_INTERPRETER] && !tiers[IN_COMPILED] && !tiers[IN_BUILTIN])
+		return;
+	json_open(json, "tiers", '{');
+	for (int i = 0; i < TIERS; i++)
+		if (tiers[i])
+			json_whole(json, tier_names[i], tiers[i]);
+	json_close(json, '}');
+}
+
 /* An exit, a sampled stack or a call path. */
 static void put_stack_row(const struct document *doc, const struct row *row)
 {
@@ -119,6 +133,7 @@ static void put_stack_row(const struct document *doc, const struct row *row)
 	json_whole(doc->json, "count", row->value.count);
 	if (doc->rec->command == COMMAND_CALLS)
 		json_whole(doc->json, "self_ns", row->value.self_ns);
+	put_tiers(doc->json, row->value.tiers);
 	if (row->key.tid) {
 		json_whole(doc->json, "tid", row->key.tid);
 		json_text(doc->json, "thread", row->key.thread);
@@ -194,6 +209,23 @@ static void put_times(struct json *json, const struct recording *rec)
 			  timed && rec->probe_seconds >= 0);
 }
 
+static void put_shares(struct json *json, const struct recording *rec)
+{
+	struct shares shares = shares_of(rec);
+	double tiered = (double)shares.interpreted + (double)shares.compiled;
+
+	if (!shares.total)
+		return;
+	json_open(json, "shares", '{');
+	for (enum share share = 0; share < SHARES; share++)
+		json_real_or_null(json, share_names[share],
+				  share_of(shares.samples[share], shares.total),
+				  shares.is_known[share]);
+	json_real_or_null(json, "interpreted", share_of(shares.interpreted, tiered), tiered);
+	json_real_or_null(json, "compiled", share_of(shares.compiled, tiered), tiered);
+	json_close(json, '}');
+}
+
 static void put_summary(struct json *json, const struct recording *rec)
 {
 	json_whole(json, "format", RECORDING_FORMAT);
@@ -216,6 +248,7 @@ static void put_summary(struct json *json, const struct recording *rec)
 		json_flag(json, "wall", true);
 	if (rec->threads)
 		json_flag(json, "threads", true);
+	put_shares(json, rec);
 	put_causes(json, "losses", &rec->losses);
 	put_causes(json, "cuts", &rec->cuts);
 	json_open(json, "warnings", '[');

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "output/shares.h"
 
 #define MAX_TEXT_BYTES (2 << 20) /* as written, so that a row of them is a value that fits */
 #define MAX_CAUSE_BYTES 1024
@@ -143,6 +144,14 @@ static int get_choice(struct decoder *decoder, struct json_object *object, const
 	return index < 0 ? 0 : index;
 }
 
+/* In a row, this key holds the name of some compiled code. */
+static bool is_native(struct json_object *frame)
+{
+	struct json_object *value = json_object_object_get(frame, "native");
+
+	return json_object_is_type(value, json_type_boolean) && json_object_get_boolean(value);
+}
+
 static const struct frame *get_frame(struct decoder *decoder, struct json_object *object,
 				     const char *name_key)
 {
@@ -153,6 +162,7 @@ static const struct frame *get_frame(struct decoder *decoder, struct json_object
 				     .line = get_whole(decoder, object, "line", UINT32_MAX),
 				     .variant = get_text(decoder, object, "variant"),
 				     .builtin = get_flag(decoder, object, "builtin"),
+				     .native = is_native(object),
 			     });
 }
 
@@ -235,6 +245,21 @@ bool is_row_list(const char *key)
 	return !strcmp(key, "paths") || !strcmp(key, "recent");
 }
 
+static struct row_value get_value(struct decoder *decoder, struct json_object *row)
+{
+	struct json_object *tiers = member(decoder, row, "tiers", json_type_object);
+	struct row_value value = {
+		.count = get_whole(decoder, row, "count", UINT64_MAX),
+		.total_ns = get_whole(decoder, row, "total_ns", UINT64_MAX),
+		.self_ns = get_whole(decoder, row, "self_ns", UINT64_MAX),
+		.resumptions = get_whole(decoder, row, "resumptions", UINT64_MAX),
+	};
+
+	for (int i = 0; tiers && i < TIERS; i++)
+		value.tiers[i] = get_whole(decoder, tiers, tier_names[i], UINT64_MAX);
+	return value;
+}
+
 void decode_item(struct decoder *decoder, const char *list, struct json_object *item)
 {
 	struct json_object *row = checked(decoder, list, item, json_type_object);
@@ -253,13 +278,7 @@ void decode_item(struct decoder *decoder, const char *list, struct json_object *
 		return;
 	}
 	require(decoder, row, "count");
-	rows_add(!strcmp(list, "paths") ? &rec->paths : &rec->rows, &key,
-		 (struct row_value){
-			 .count = get_whole(decoder, row, "count", UINT64_MAX),
-			 .total_ns = get_whole(decoder, row, "total_ns", UINT64_MAX),
-			 .self_ns = get_whole(decoder, row, "self_ns", UINT64_MAX),
-			 .resumptions = get_whole(decoder, row, "resumptions", UINT64_MAX),
-		 });
+	rows_add(!strcmp(list, "paths") ? &rec->paths : &rec->rows, &key, get_value(decoder, row));
 }
 
 static void get_causes(struct decoder *decoder, struct json_object *head, const char *key,
@@ -332,6 +351,19 @@ static void get_command(struct decoder *decoder, struct json_object *head)
 		complain(decoder, "paths", "is only for `calls`");
 }
 
+/* The shares follow from the rows; only which of them were measured does not. */
+static void get_measures(struct decoder *decoder, struct json_object *head)
+{
+	struct json_object *shares = member(decoder, head, "shares", json_type_object);
+	bool has_run = false;
+
+	rows_each(row, &decoder->rec->rows)
+		has_run |= !is_waiting(row->key.activity);
+	for (enum share share = 0; has_run && share < SHARES; share++)
+		if (!json_object_object_get(shares, share_names[share]))
+			decoder->rec->unmeasured |= share_measure(share);
+}
+
 void decode_head(struct decoder *decoder, struct json_object *head)
 {
 	struct recording *rec = decoder->rec;
@@ -355,5 +387,6 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->rate = get_whole(decoder, head, "rate", UINT_MAX);
 	rec->tracer_peak_bytes = get_whole(decoder, head, "tracer_peak_bytes", UINT64_MAX);
 	rec->target = get_target(decoder, member(decoder, head, "target", json_type_object));
+	get_measures(decoder, head);
 	get_notes(decoder, head);
 }

@@ -1,7 +1,10 @@
 /* The adapter for unmodified CPython: what it offers, and the plan for each. */
 #include <errno.h>
+#include <fnmatch.h>
 
+#include "elf/functions.h"
 #include "vm/cpython/cpython.h"
+#include "vm/own_code.h"
 
 #define FIRST_MINOR_WITH_JIT 13
 
@@ -39,23 +42,61 @@ static void name_opcodes(struct plan *plan, const struct cpython_opcodes *opcode
 	}
 }
 
+static bool may_call_c(const char *name)
+{
+	static const char *const of_python[] = { "*CALL_PY*",	   "*CALL_BOUND*", "CALL_KW_PY",
+						 "CALL_KW_BOUND*", "CALL_ALLOC*",  "CALL_EX_PY" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_python); i++)
+		if (!fnmatch(of_python[i], name, 0))
+			return false;
+	return !fnmatch("CALL*", name, 0) || !fnmatch("PRECALL*", name, 0);
+}
+
+static void describe_opcodes(struct cpython_config *config, const struct cpython_opcodes *opcodes)
+{
+	for (int i = 0; i < CPYTHON_OPCODES; i++) {
+		config->caches[i] = opcodes->by_number[i].caches;
+		config->points_into_caches |= config->caches[i] > 0;
+		config->calls_c[i] = may_call_c(opcodes->by_number[i].name);
+	}
+}
+
 static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
 		       struct error *err)
 {
+	static const char *const folded[] = { "_TAIL_CALL_*", NULL };
+	static const char *const resumers[] = { "_greenlet*", NULL };
+	struct extent loop = function_around(vm->module->binary, cpython_find_eval(vm));
+	struct cpython_opcodes opcodes;
+	struct cpython_config *config;
+	struct error ignored;
 	int code;
 
 	plan->sampler = "sample_stack";
 	code = use_frames(plan, vm, "cpython", err);
-	if (!code && !request->own_frames_only)
-		cpython_find_awaits(vm, plan->config);
-	return code;
+	if (code)
+		return code;
+	config = plan->config;
+	if (!request->own_frames_only)
+		cpython_find_awaits(vm, config);
+	config->loop = loop.address;
+	config->loop_size = loop.size;
+	plan->measures = MEASURE_GC | MEASURE_JIT;
+	if (loop.size && !cpython_read_opcodes(vm, &opcodes, &ignored)) {
+		describe_opcodes(config, &opcodes);
+		plan->measures |= MEASURE_BUILTINS;
+	}
+	plan->interpreter = (struct interpreter){ .folded = folded, .resumers = resumers };
+	if (request->native)
+		interpreter_add(&plan->interpreter, vm->module->binary, loop.address, PART_LOOP);
+	return 0;
 }
 
 static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct request *request,
 			    struct error *err)
 {
 	struct cpython_opcodes opcodes;
-	struct cpython_config *config;
 	int code;
 
 	if (request->pairs)
@@ -66,11 +107,7 @@ static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct
 	if (code)
 		return code;
 	name_opcodes(plan, &opcodes);
-	config = plan->config;
-	for (int i = 0; i < CPYTHON_OPCODES; i++) {
-		config->caches[i] = opcodes.by_number[i].caches;
-		config->points_into_caches |= config->caches[i] > 0;
-	}
+	describe_opcodes(plan->config, &opcodes);
 	return 0;
 }
 
@@ -116,13 +153,36 @@ static const char *lost_to_jit(const struct instance *instance)
 		       : "opcodes that run as compiled code are not counted";
 }
 
+static void follow_jit(struct instance *instance)
+{
+	static const struct own_name compiler[] = {
+		{ "_PyJIT_Compile", WORK_JIT },
+		{ "_PyOptimizer_", WORK_JIT },
+		{ "_PyJit_", WORK_JIT },
+		{ "_Py_uop_", WORK_JIT },
+		{ "optimize_uops", WORK_JIT },
+		{ "uop_optimize", WORK_JIT },
+		{ "translate_bytecode_to_trace", WORK_JIT },
+		{ 0 },
+	};
+	struct cpython_config *config = instance->config;
+
+	if (lost_to_jit(instance))
+		instance_warn(instance, "PYTHON_JIT is set: %s.", lost_to_jit(instance));
+	if (instance->request->command != COMMAND_STACKS)
+		return;
+	config->jit_is_on = true;
+	if (!own_code_find(&config->own, instance->vm.module->binary, "", compiler))
+		instance->status.measures &= ~MEASURE_JIT;
+}
+
 int cpython_attach(struct instance *instance, struct error *err)
 {
 	char *setting = target_getenv(instance->vm.target, "PYTHON_JIT");
 
-	if (setting && setting[0] && setting[0] != '0' && lost_to_jit(instance) &&
+	if (setting && setting[0] && setting[0] != '0' &&
 	    cpython_of(&instance->vm)->minor >= FIRST_MINOR_WITH_JIT)
-		instance_warn(instance, "PYTHON_JIT is set: %s.", lost_to_jit(instance));
+		follow_jit(instance);
 	free(setting);
 	cpython_check(instance);
 	if (!instance->status.refusal.message[0])

@@ -30,6 +30,10 @@ static const struct layout_field published_fields[] = {
 		     "_Py_DebugOffsets.interpreter_state.next"),
 	LAYOUT_FIELD(struct cpython_layout, interpreter.threads_head,
 		     "_Py_DebugOffsets.interpreter_state.threads_head"),
+	LAYOUT_FIELD(struct cpython_layout, interpreter.gc,
+		     "_Py_DebugOffsets.interpreter_state.gc"),
+	LAYOUT_FIELD(struct cpython_layout, interpreter.collecting,
+		     "_Py_DebugOffsets.gc.collecting"),
 };
 
 static bool has_run(const uint64_t *words, const struct layout_table *table, const char *const *run)

@@ -1,4 +1,4 @@
-/* Java on HotSpot: `exits`, and `stacks`. */
+/* Java on HotSpot: `exits`, `stacks` and sampled `ops`. */
 #include <errno.h>
 #include <string.h>
 
@@ -8,6 +8,8 @@
 #include "vm/hotspot/exits.h"
 #include "vm/hotspot/layout.h"
 #include "vm/hotspot/names.h"
+#include "vm/hotspot/opcodes.h"
+#include "vm/hotspot/unpublished.h"
 #include "vm/native/native.h"
 
 #define FIRST_BIASED_RELEASE 20 /* see number_bias */
@@ -80,17 +82,25 @@ static int plan_exits(struct plan *plan, const struct vm *vm, const struct reque
 }
 
 /* JVM_GC() is given no JNIEnv, so the first thing that it does is to ask which thread it is on. */
-static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
-		       struct error *err)
+static int plan_samples(struct plan *plan, const struct vm *vm, const struct request *request,
+			struct error *err)
 {
 	struct hotspot_config *config = use_config(plan, vm);
 	uint64_t offset;
 
-	(void)request;
+	if (request->pairs)
+		return fail_hint(err, -ENOTSUP, "leave out --source",
+				 "samples cannot tell which opcode follows which");
 	if (!eval_first_thread_local(vm->module->binary, "JVM_GC", MAX_ENTRY_STEPS, &offset))
 		return fail(err, -ENOTSUP, "%s cannot be sampled: its threads cannot be found",
 			    vm_title(vm).text);
-	plan->sampler = "sample_stack";
+	hotspot_find_unpublished(vm, config);
+	hotspot_name_opcodes(plan);
+	config->compiled_op = plan->ops.count;
+	vec_push(&plan->ops, (struct op_name){ .name = xstrdup("[jit code]") });
+	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
+	plan->measures = MEASURE_ALL;
+	plan->interpreter.shares_stack = true;
 	return tls_variable(vm->target, vm->module, offset, &config->thread, err);
 }
 
@@ -151,7 +161,8 @@ static void poll(struct instance *instance)
 
 static const struct offer offers[] = {
 	{ COMMAND_EXITS, SOURCE_UPROBE, .make = plan_exits },
-	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_samples },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .make = plan_samples },
 	{ 0 },
 };
 

@@ -8,7 +8,7 @@
 struct hotspot_facts {
 	struct hotspot_layout layout;
 	/* For the loader alone. */
-	uint64_t reason_names, flags, flag_count; /* link-time addresses */
+	uint64_t reason_names, flags, flag_count, oop_base, oop_shift; /* link-time addresses */
 	uint64_t reason_count, flag_size, flag_name, flag_value;
 };
 

@@ -112,6 +112,7 @@ static int plan_counts(struct plan *plan, const struct vm *vm, const struct requ
 static int plan_samples(struct plan *plan, const struct vm *vm, const struct request *request,
 			struct error *err)
 {
+	static const char *const resumers[] = { "lua_resume", NULL };
 	const struct lua_build *lua = vm->build->facts;
 
 	if (request->command == COMMAND_OPS && vm->target->argv && has_dispatch_table(lua) &&
@@ -123,6 +124,11 @@ static int plan_samples(struct plan *plan, const struct vm *vm, const struct req
 	*(struct lua_config *)plan_use(plan, "lua", sizeof(lua->config)) = lua->config;
 	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
 	name_ops(plan, lua, lua->config.opcodes);
+	plan->measures = MEASURE_BUILTINS | MEASURE_JIT;
+	plan->interpreter.resumers = resumers;
+	if (request->native)
+		interpreter_add(&plan->interpreter, vm->module->binary,
+				lua_find_interpreter(vm, &lua->config).address, PART_LOOP);
 	if (!lua->knows_pc)
 		plan_warn(plan, "The register in which this Lua keeps its place was not found: the "
 				"innermost line and opcode are the last that it saved, and may be "

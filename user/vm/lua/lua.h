@@ -11,6 +11,9 @@ bool lua_layout_fill(const struct layout_table *table, struct lua_config *config
  * `checked` is false if the binary has no symbols for those. */
 const char *lua_layout_check(struct binary *bin, const struct lua_layout *layout, bool *checked);
 
+/* luaV_execute(); its size is 0 if it is not found. */
+struct extent lua_find_interpreter(const struct vm *vm, const struct lua_config *config);
+
 /* Finds the register in which luaV_execute keeps the pc. False if it should have one, but none is
  * found. */
 bool lua_find_pc(const struct vm *vm, struct lua_config *config);

@@ -10,8 +10,8 @@
 #define MAX_FETCH_STEPS 24
 #define INSTRUCTION_BYTES 4
 
-/* Lua 5.1 has no dispatch table, but only the interpreter has this message. */
-static struct extent find_interpreter(const struct vm *vm, const struct lua_config *config)
+/* Before 5.4 there is no dispatch table, but only the interpreter has this message. */
+struct extent lua_find_interpreter(const struct vm *vm, const struct lua_config *config)
 {
 	struct dispatch_table table = { .count = config->opcodes };
 	struct binary *bin = vm->module->binary;
@@ -21,7 +21,7 @@ static struct extent find_interpreter(const struct vm *vm, const struct lua_conf
 
 	if (binary_symbol(bin, "luaV_execute", &symbol))
 		return function_around(bin, symbol.address);
-	if (config->layout.state.savedpc)
+	if (!config->layout.proto.abslineinfo)
 		return function_with_string(bin, "'for' initial value must be a number");
 	return function_around(bin,
 			       dispatch_read(vm, &table, handlers, &ignored) ? 0 : handlers[0]);
@@ -91,7 +91,7 @@ bool lua_find_pc(const struct vm *vm, struct lua_config *config)
 
 	if (!layout->state.savedpc && !layout->proto.abslineinfo) /* 5.2 and 5.3 keep it saved */
 		return true;
-	interpreter = find_interpreter(vm, config);
+	interpreter = lua_find_interpreter(vm, config);
 	decoder = decoder_open(bin);
 	if (interpreter.size <= MAX_INTERPRETER_BYTES)
 		reg = most_saved(decoder, interpreter,

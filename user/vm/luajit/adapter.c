@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "elf/constants.h"
+#include "elf/functions.h"
 #include "vm/luajit/luajit.h"
 
 #define VERSION_PREFIX "LuaJIT "
@@ -131,6 +132,18 @@ static int inspect(struct build *build, const struct vm *vm, struct error *err)
 	return 0;
 }
 
+/* Its assembly is one function to the unwinder, and traces run in that one's frame. */
+static void describe_interpreter(struct interpreter *interpreter, struct binary *bin,
+				 const struct luajit_config *config)
+{
+	uint64_t middle = config->interpreter + config->interpreter_size / 2;
+
+	interpreter->resumes_unseen = true;
+	vec_push(&interpreter->parts,
+		 (struct interpreter_part){ function_around(bin, middle), PART_LOOP });
+	interpreter_lend_frame(interpreter, bin, middle);
+}
+
 static int make_plan(struct plan *plan, const struct vm *vm, const struct request *request,
 		     struct error *err)
 {
@@ -145,6 +158,9 @@ static int make_plan(struct plan *plan, const struct vm *vm, const struct reques
 	vec_push(&plan->ops, (struct op_name){ .name = xstrdup("[unknown]") });
 	if (request->command != COMMAND_EXITS) {
 		plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
+		plan->measures = MEASURE_BUILTINS;
+		if (request->native)
+			describe_interpreter(&plan->interpreter, vm->module->binary, &jit->config);
 		return 0;
 	}
 	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = jit->exit_call });

@@ -86,11 +86,12 @@ void native_mention(struct instance *instance)
 {
 	const struct jit_writer *writer = writer_of(&instance->vm);
 
-	if (instance->request->command == COMMAND_STACKS && writer &&
+	if (instance->request->command == COMMAND_STACKS && !instance->request->native && writer &&
 	    keeps_frame_pointers(&instance->vm, writer))
-		instance_warn(instance,
-			      "To see machine code and the VM's own functions instead, %s.",
-			      writer->advice);
+		instance_warn(
+			instance,
+			"--native adds the machine's frames. To have the VM name its own code, %s.",
+			writer->advice);
 }
 
 static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,

@@ -9,6 +9,7 @@
 
 #define LOOKS_FOR_JIT 20
 #define MAX_STEPS 32
+#define HYBRID_KIND 4
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 
 static const char *const extra_ops[] = {
@@ -30,9 +31,9 @@ static bool detect(struct vm *vm, const struct request *request)
 	return true;
 }
 
-static bool has_global_registers(struct binary *bin)
+static uint64_t answer_of(struct binary *bin, const char *function)
 {
-	struct eval *eval = eval_export(bin, "zend_gcc_global_regs", EVAL_EACH_ONCE, MAX_STEPS);
+	struct eval *eval = eval_export(bin, function, EVAL_EACH_ONCE, MAX_STEPS);
 	const struct insn *insn;
 	uint64_t answer = 0;
 
@@ -41,6 +42,13 @@ static bool has_global_registers(struct binary *bin)
 			value_is_number(eval_register(eval, convention.result), &answer);
 	eval_close(eval);
 	return answer;
+}
+
+/* 8.1 does not say, but the hybrid kind of VM cannot do without them. */
+static bool has_global_registers(struct binary *bin)
+{
+	return answer_of(bin, "zend_gcc_global_regs") ||
+	       answer_of(bin, "zend_vm_kind") == HYBRID_KIND;
 }
 
 static int inspect(struct build *build, const struct vm *vm, struct error *err)
@@ -82,6 +90,8 @@ static int plan_samples(struct plan *plan, const struct vm *vm, const struct req
 			  "This PHP was built without GCC's global registers: the innermost "
 			  "line and opcode are the last that it saved, and may be earlier ones.");
 	plan->sampler = request->command == COMMAND_OPS ? "sample_op" : "sample_stack";
+	if (request->command == COMMAND_STACKS)
+		php_plan_stacks(plan, vm, request);
 	return 0;
 }
 
@@ -108,6 +118,8 @@ static int attach(struct instance *instance, struct error *err)
 
 		config->jit_buffer = buffer.address;
 		config->jit_buffer_size = buffer.size;
+		if (in_use)
+			php_follow_jit(instance);
 	}
 	return check_once_started(instance, err);
 }
@@ -126,7 +138,8 @@ static void look_for_jit(struct instance *instance)
 		return;
 	state->looks = LOOKS_FOR_JIT;
 	if (instance->plan->sampler) {
-		instance->status.outdated = buffer.address != config->jit_buffer;
+		instance->status.outdated =
+			buffer.address != config->jit_buffer || !config->jit_is_on;
 		instance_warn(instance, "PHP's JIT is on. Compiled code does not keep its place: "
 					"its samples have the "
 					"right function but no line or opcode, and those in "

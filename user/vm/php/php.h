@@ -69,6 +69,13 @@ int php_plan_exits(struct plan *plan, const struct vm *vm, const struct request 
 void php_attach_exits(struct instance *instance);
 void php_poll_exits(struct instance *instance);
 
+/* stacks.c */
+
+void php_plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request);
+
+/* For a process whose JIT is on. */
+void php_follow_jit(struct instance *instance);
+
 /* calls.c */
 
 int php_plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "arch/references.h"
 #include "elf/functions.h"
 #include "proc/tls.h"
 #include "vm/dispatch/dispatch.h"
@@ -62,6 +63,21 @@ void ruby_add_function(address_list *functions, struct binary *bin, uint64_t add
 		vec_push(functions, function.address);
 }
 
+struct extent ruby_find_loop(const struct vm *vm)
+{
+	return function_around(vm->module->binary, ruby_handler_of(ruby_build_of(vm), "leave"));
+}
+
+void ruby_add_callers(address_list *functions, struct binary *bin, uint64_t loop)
+{
+	address_list calls = { 0 };
+
+	references_calls(bin, loop, &calls);
+	vec_each(call, &calls)
+		ruby_add_function(functions, bin, *call);
+	vec_free(&calls);
+}
+
 static void name_ops(struct plan *plan, const struct ruby_build *ruby)
 {
 	for (size_t op = 0; op < ruby->op_count; op++)
@@ -82,14 +98,6 @@ int ruby_prepare(struct plan *plan, const char *object, const struct vm *vm, str
 	if (!config->layout.class.classpath && !config->class_path_id)
 		return ruby_lacks(vm, "the names of classes", err);
 	return 0;
-}
-
-static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
-		       struct error *err)
-{
-	(void)request;
-	plan->sampler = "ruby_stack";
-	return ruby_prepare(plan, "ruby", vm, err);
 }
 
 static int plan_sampled_ops(struct plan *plan, const struct vm *vm, const struct request *request,
@@ -143,6 +151,9 @@ static void watch_jit(struct instance *instance)
 
 	if (command == COMMAND_EXITS && ruby_jit_is_on(instance))
 		instance_silence(instance, NULL);
+	if (command == COMMAND_STACKS && ruby_any_jit_is_on(instance) &&
+	    !((struct ruby_config *)instance->config)->own.text_size)
+		instance->status.measures &= ~MEASURE_JIT;
 	if (command == COMMAND_OPS && instance->plan->sampler && ruby_jit_is_on(instance))
 		instance_warn(
 			instance,
@@ -213,7 +224,7 @@ static void poll(struct instance *instance)
 }
 
 static const struct offer offers[] = {
-	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = ruby_plan_stacks },
 	{ COMMAND_OPS, SOURCE_SAMPLE, .make = plan_sampled_ops },
 	{ COMMAND_OPS, SOURCE_UPROBE, .make = plan_exact_ops },
 	{ COMMAND_CALLS, SOURCE_UPROBE, .make = ruby_plan_calls },

@@ -136,7 +136,7 @@ uint32_t ruby_line(struct instance *instance, const struct raw_code *code, uint3
 	size_t entry = layout->iseq.entry_size, runs;
 	int32_t line;
 
-	if (offset == RUBY_NO_POSITION || passes_for_c(instance, code))
+	if (offset >= RUBY_NO_POSITION || passes_for_c(instance, code))
 		return 0;
 	runs = code->parts[RUBY_PART_LINES].size == entry ? 1 : rank(code, offset);
 	if (!runs || !read_part(code, RUBY_PART_LINES, (runs - 1) * entry + layout->iseq.line_no,

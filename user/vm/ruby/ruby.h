@@ -88,6 +88,8 @@ bool ruby_fibers(struct instance *instance, const struct guest_thread *threads, 
 bool ruby_jit_is_on(const struct instance *instance);
 bool ruby_any_jit_is_on(const struct instance *instance);
 
+int ruby_plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
+		     struct error *err);
 int ruby_plan_calls(struct plan *plan, const struct vm *vm, const struct request *request,
 		    struct error *err);
 int ruby_plan_exits(struct plan *plan, const struct vm *vm, const struct request *request,
@@ -99,6 +101,12 @@ int ruby_expect_jit(struct instance *instance, struct error *err);
 /* Adds the probes that see compiled code return Qundef. With `storm`, they are placed to make an
  * exit cheap; otherwise, to make a normal return free. False if the code is not as expected. */
 bool ruby_find_exit_sites(struct plan *plan, const struct vm *vm, bool storm);
+
+/* vm_exec_core(), the dispatch loop. */
+struct extent ruby_find_loop(const struct vm *vm);
+
+/* Appends the functions that call it. */
+void ruby_add_callers(address_list *functions, struct binary *bin, uint64_t loop);
 
 /* Appends the start of the function around an address, unless it is there already. */
 void ruby_add_function(address_list *functions, struct binary *bin, uint64_t address);

@@ -7,7 +7,6 @@
  * That is in the dispatch loop, and in the function that calls the loop. Before Ruby 3.3 the loop
  * leaves it to vm_sendish(), which may return the result untested. */
 #include "arch/eval.h"
-#include "arch/references.h"
 #include "arch/uprobe.h"
 #include "elf/functions.h"
 #include "vm/ruby/arch/x86.h"
@@ -249,12 +248,9 @@ static bool scan_sends(struct finder *finder, uint64_t loop)
 
 static bool scan_callers(struct finder *finder, uint64_t loop)
 {
-	address_list calls = { 0 }, functions = { 0 };
+	address_list functions = { 0 };
 
-	references_calls(finder->bin, loop, &calls);
-	vec_each(call, &calls)
-		ruby_add_function(&functions, finder->bin, *call);
-	vec_free(&calls);
+	ruby_add_callers(&functions, finder->bin, loop);
 	return scan_all(finder, &functions, finder->ruby->layout.jit_resumes);
 }
 
@@ -262,7 +258,7 @@ bool ruby_find_exit_sites(struct plan *plan, const struct vm *vm, bool storm)
 {
 	struct binary *bin = vm->module->binary;
 	struct finder finder = { plan, ruby_build_of(vm), bin, decoder_open(bin), storm };
-	uint64_t loop = function_around(bin, ruby_handler_of(finder.ruby, "leave")).address;
+	uint64_t loop = ruby_find_loop(vm).address;
 	bool found = loop && scan_callers(&finder, loop) && scan_sends(&finder, loop);
 
 	decoder_close(finder.decoder);

@@ -88,16 +88,33 @@ static bool find_heap_field(struct binary *bin, const char *function, uint64_t v
 	return found;
 }
 
-/* Where this fails, as with a modular collector, each frame of each sample is named afresh. */
+/* The bit of a field that an accessor shifts down and returns, or 0. */
+static uint32_t returned_bit(struct binary *bin, const char *function)
+{
+	struct eval *eval = eval_export(bin, function, EVAL_STRAIGHT, MAX_STEPS);
+	const struct insn *insn;
+	uint32_t bit = 0;
+
+	while (!bit && (insn = eval_next(eval)))
+		if (insn->kind == INSN_OTHER && insn->with.kind == OPERAND_NUMBER &&
+		    (uint64_t)insn->with.value < 32)
+			bit = 1U << insn->with.value;
+	eval_close(eval);
+	return bit;
+}
+
+/* Without the count, each frame of each sample is named afresh. A modular collector hides both. */
 static void find_heap(struct binary *bin, struct ruby_config *config)
 {
-	struct ruby_heap heap;
+	struct ruby_heap heap = { .during_gc = returned_bit(bin, "rb_during_gc") };
 	uint32_t in_vm;
 
-	if (find_heap_field(bin, "rb_gc_count", config->vm_pointer, &heap.in_vm, &heap.count) &&
-	    find_heap_field(bin, "rb_during_gc", config->vm_pointer, &in_vm, &heap.flags) &&
-	    in_vm == heap.in_vm)
-		config->heap = heap;
+	if (!find_heap_field(bin, "rb_during_gc", config->vm_pointer, &heap.in_vm, &heap.flags))
+		return;
+	if (!find_heap_field(bin, "rb_gc_count", config->vm_pointer, &in_vm, &heap.count) ||
+	    in_vm != heap.in_vm)
+		heap.count = 0;
+	config->heap = heap;
 }
 
 /* The one-byte global variable that a function returns and that is all it does, or 0. */

@@ -9,6 +9,7 @@
 #include "vm/v8/exits.h"
 #include "vm/v8/layout.h"
 #include "vm/v8/names.h"
+#include "vm/v8/samples.h"
 
 #define MAX_ACCESSOR_STEPS 32
 #define FIRST_MAJOR_WITH_BREAKABLE 14 /* a second flag of each source position */
@@ -124,18 +125,23 @@ static void use_config(struct plan *plan, const struct vm *vm)
 				"that run as baseline code have no line.");
 }
 
-static int plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request,
-		       struct error *err)
+static int plan_samples(struct plan *plan, const struct vm *vm, const struct request *request,
+			struct error *err)
 {
 	uint64_t offset;
 
-	(void)request;
+	if (request->pairs)
+		return fail_hint(err, -ENOTSUP, "leave out --source",
+				 "samples cannot tell which opcode follows which");
 	if (!eval_first_thread_local(vm->module->binary, "_ZN2v87Isolate13TryGetCurrentEv",
 				     MAX_ACCESSOR_STEPS, &offset))
 		return fail(err, -ENOTSUP, "%s cannot be sampled: its isolates cannot be found",
 			    vm_title(vm).text);
 	use_config(plan, vm);
-	plan->sampler = "sample_stack";
+	if (request->command == COMMAND_STACKS)
+		v8_plan_stacks(plan, vm);
+	else if (v8_plan_ops(plan, vm, err))
+		return -ENOTSUP;
 	return tls_variable(vm->target, vm->module, offset,
 			    &((struct v8_config *)plan->config)->isolate, err);
 }
@@ -176,7 +182,8 @@ static uint32_t line(struct instance *instance, const struct raw_code *code, uin
 
 static const struct offer offers[] = {
 	{ COMMAND_EXITS, SOURCE_UPROBE, .make = plan_exits },
-	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_stacks },
+	{ COMMAND_STACKS, SOURCE_SAMPLE, .make = plan_samples },
+	{ COMMAND_OPS, SOURCE_SAMPLE, .make = plan_samples },
 	{ 0 },
 };
 

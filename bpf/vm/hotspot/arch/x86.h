@@ -7,9 +7,14 @@
 #define FRAME_RETURN 8
 #define FRAME_SENDER_SP (-8) /* these are the interpreter's */
 #define FRAME_METHOD (-24)
+#define FRAME_LOCALS (-56)
 #define FRAME_BYTECODE (-64)
 #define FRAME_FIXED_END (-72)
 #define FRAME_CALL_WRAPPER (-48) /* in the frame of the stub through which the VM calls Java */
+
+/* In a ContinuationEntry, which starts with a part that is the CPU's own. */
+#define ENTRY_PARENT 8
+#define ENTRY_CONTINUATION 16
 
 /* Bytes below the caller's stack pointer. */
 #define SAVED_PC 8

@@ -9,8 +9,3 @@
 /* While the interpreter runs a bytecode. */
 #define INTERPRETER_BYTECODE(regs) ((regs)->r12)
 #define INTERPRETER_OFFSET(regs) ((regs)->r9)
-
-/* Whether the 8 bytes before an address end with a call: direct, by a register, or through one. */
-#define ENDS_WITH_CALL(bytes)                                                   \
-	((__u8)((bytes) >> 24) == 0xe8 || ((bytes) >> 48 & 0xf8ff) == 0xd0ff || \
-	 ((bytes) >> 16 & 0xf8ff) == 0x90ff)
