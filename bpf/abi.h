@@ -127,6 +127,16 @@ enum own_work {
 #define FRAME_BOUNDARY 0xfffffffdU  /* the frames before ran in one call of the interpreter */
 #define FRAME_OWN_WORK 0xfffffffcU  /* it is an enum own_work */
 
+/* A code object that has the last of these parts describes operands. The first parts are the names
+ * of those whose kind is 0; any other kind is a place in the plan's `types`. */
+#define MAX_OPERANDS 3
+#define OPERAND_PART_MEMBER MAX_OPERANDS
+#define OPERAND_PART_FACTS (CODE_PARTS - 1)
+
+struct operand_facts {
+	__u8 count, kinds[MAX_OPERANDS];
+};
+
 struct raw_frame {
 	__u64 code;
 	__u32 offset;

@@ -57,6 +57,10 @@ struct vmscope_vm {
 	/* Prints operand `index` as snprintf() would, and returns the same; -1 after the last. */
 	int (*value)(void *context, unsigned index, char *text, size_t size);
 	const char *exit_note; /* a sentence that every report of side exits should carry */
+	/* By opcode: the generic one that it is a specialised form of, or itself. */
+	const uint8_t *op_forms;
+	uint32_t first_offset;	  /* what the VM's own listing of code calls offset 0 */
+	uint32_t sampled_outside; /* `stacks` prefers an adapter that vmscope has for this VM */
 };
 
 #define VMSCOPE_OPS(names) .op_names = (names), .op_count = sizeof(names) / sizeof((names)[0])
@@ -75,6 +79,15 @@ struct vmscope_vm {
  * vmscope_resume(context), vmscope_yield()     around each run of a coroutine
  * vmscope_side_exit(context, reason, op, address)
  * vmscope_code_freed(code)                     before its address can be reused
+ *
+ * vmscope_wants_frames()                       nonzero while the hooks for calls do anything
+ *
+ * For a VM that dispatches through a table of labels, at jumps and calls:
+ * vmscope_swap_table(table, plain, counting, hook)
+ *                                              fills the array `table`: from `plain` while nobody
+ *                                              wants opcodes; from `counting`, whose labels call
+ *                                              vmscope_count() first, while counts are enough; else
+ *                                              with `hook`, a label that calls vmscope_op_at()
  *
  * For a VM that keeps several copies of its dispatch loop, and switches at jumps:
  * vmscope_attached()                           nonzero while any hook may be wanted
@@ -99,6 +112,9 @@ struct vmscope_vm {
 #define vmscope_op_at(op, context, code, offset) \
 	((void)(op), VMSCOPE_USE_(context), VMSCOPE_USE_(code), VMSCOPE_USE_(offset))
 #define vmscope_attached() 0
+#define vmscope_wants_frames() 0
+#define vmscope_swap_table(table, plain, counting, hook) \
+	((void)(table), (void)(plain), (void)(counting), (void)(hook))
 #define vmscope_only_counting() 0
 #define vmscope_counters() ((uint64_t *)0)
 #define vmscope_count(counters, op) (VMSCOPE_USE_(counters), (void)(op))
@@ -138,6 +154,7 @@ struct vmscope_vm {
 #define VMSCOPE_SEM_follow 7
 #define VMSCOPE_SEM_adopt 8
 #define VMSCOPE_SEM_finish 9
+#define VMSCOPE_SEM_places 10
 
 enum {
 	VMSCOPE_MAX_OPS_ = 1024,
@@ -145,6 +162,8 @@ enum {
 	VMSCOPE_OP_BATCH_ = 65536,
 	VMSCOPE_MAX_DEPTH_ = 4096,
 	VMSCOPE_MAX_CELLS_ = 1 << 20,
+	VMSCOPE_PLACE_CELL_ = 0x8000,
+	VMSCOPE_LINE_CELL_ = 0xfffe,
 	VMSCOPE_MAX_FUNCTIONS_ = (1 << 20) - 1,
 	VMSCOPE_MAX_NAME_ = 4096,
 	VMSCOPE_NAME_BYTES_ = 64 << 20,
@@ -216,6 +235,7 @@ struct vmscope_process_ {
 	uint64_t *codes; /* code pointer to function number: sets of eight, read without the lock */
 	uint32_t *by_content, content_slots, functions, thread_count, has_key;
 	pthread_key_t key;
+	uint64_t swapped; /* the semaphores that the dispatch table was last filled for */
 };
 
 struct vmscope_local_ {
@@ -260,6 +280,8 @@ VMSCOPE_HIDDEN_ void vmscope_on_resume_(void *context);
 VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned op,
 				      uint64_t address);
 VMSCOPE_HIDDEN_ void vmscope_on_free_(const void *code);
+VMSCOPE_HIDDEN_ void vmscope_on_swap_(void **table, size_t count, void *const *plain,
+				      void *const *counting, void *hook);
 
 #define VMSCOPE_ON_(probe) (vmscope_raised_.each[VMSCOPE_SEM_##probe])
 #define VMSCOPE_SAMPLING_ ((uint64_t)1 << 16 * VMSCOPE_SEM_sample)
@@ -282,6 +304,11 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 }
 
 #define vmscope_attached() VMSCOPE_ON_(finish)
+#define vmscope_wants_frames() VMSCOPE_ON_(frames)
+#define vmscope_swap_table(table, plain, counting, hook)                                         \
+	VMSCOPE_IF_(vmscope_raised_.opcode != vmscope_state_.swapped,                            \
+		    vmscope_on_swap_(table, sizeof(table) / sizeof((table)[0]), plain, counting, \
+				     hook))
 #define VMSCOPE_ONLY_(raised) (!((vmscope_raised_.opcode ^ (raised)) | VMSCOPE_ON_(frames)))
 #define vmscope_only_counting() VMSCOPE_ONLY_(1)
 #define vmscope_counters() (vmscope_own_.counts ? vmscope_own_.counts : vmscope_on_counters_())
@@ -886,21 +913,40 @@ VMSCOPE_APART_ int vmscope_grow_cells_(struct vmscope_thread_ *thread)
 	return 1;
 }
 
-VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, uint32_t function,
-					 unsigned op)
+/* The cell of a place is followed by one that holds its line. */
+VMSCOPE_APART_ void vmscope_add_cell_(struct vmscope_thread_ *thread, uint32_t *slot, uint64_t key,
+				      void *context)
 {
-	uint64_t key = (uint64_t)function << 32 | thread->previous_op << 16 | op;
+	struct vmscope_frame frame = { 0, 0, 0 };
+	uint32_t count = thread->cell_count;
+
+	*slot = count;
+	thread->cells[count++].key = key;
+	if (key & VMSCOPE_PLACE_CELL_) {
+		if (key >> 32 && vmscope_vm_.stack)
+			vmscope_vm_.stack(context, &frame, 1);
+		thread->cells[count].key = (uint64_t)frame.line << 32 | VMSCOPE_LINE_CELL_;
+		thread->cells[count++].count = 1;
+	}
+	__atomic_store_n(&thread->cell_count, count, __ATOMIC_RELEASE);
+}
+
+VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, unsigned op, void *context,
+					 const void *code, uint64_t offset)
+{
+	uint64_t key = (uint64_t)(code ? vmscope_function_(context, code) : 0) << 32 | op;
 	uint32_t *slot;
 
+	offset += vmscope_vm_.first_offset;
+	key |= VMSCOPE_ON_(places)
+		       ? offset >> 16 << 52 | (offset & 0xffff) << 16 | VMSCOPE_PLACE_CELL_
+		       : thread->previous_op << 16;
 	if (VMSCOPE_RARE_(thread->cell_count >= thread->cell_slots / 4) &&
 	    !vmscope_grow_cells_(thread))
 		return;
 	slot = vmscope_cell_slot_(thread, key);
-	if (VMSCOPE_RARE_(!*slot) && thread->cell_count < VMSCOPE_MAX_CELLS_) {
-		*slot = thread->cell_count;
-		thread->cells[*slot].key = key;
-		__atomic_store_n(&thread->cell_count, *slot + 1, __ATOMIC_RELEASE);
-	}
+	if (VMSCOPE_RARE_(!*slot) && thread->cell_count < VMSCOPE_MAX_CELLS_ - 1)
+		vmscope_add_cell_(thread, slot, key, context);
 	thread->cells[*slot].count++;
 	thread->previous_op = op;
 	/* BPF copies all the cells, so the more there are, the less often it is asked to. */
@@ -961,11 +1007,30 @@ VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, u
 	if (VMSCOPE_ON_(ops) && ++thread->counts[op] % VMSCOPE_OP_BATCH_ == 0)
 		vmscope_fold_(thread);
 	if (VMSCOPE_ON_(cells))
-		vmscope_count_cell_(thread, code ? vmscope_function_(context, code) : 0, op);
+		vmscope_count_cell_(thread, op, context, code, offset);
 	if (VMSCOPE_ON_(steps))
 		vmscope_step_(thread, op, context, code != NULL, offset);
 	if (VMSCOPE_ON_(sample) && --vmscope_own_.until_poll <= 0)
 		vmscope_own_.until_poll = code ? (int32_t)vmscope_poll_(context) : 1;
+}
+
+/* Threads may do this at once, or dispatch meanwhile: each entry always leads to its opcode. */
+VMSCOPE_INLINE_ void vmscope_swap_(void **table, size_t count, void *const *plain,
+				   void *const *counting, void *hook)
+{
+	uint64_t raised;
+	size_t op;
+
+	do {
+		raised = vmscope_raised_.opcode;
+		for (op = 0; op < count; op++)
+			__atomic_store_n(&table[op],
+					 !raised       ? plain[op]
+					 : raised == 1 ? counting[op]
+						       : hook,
+					 __ATOMIC_RELAXED);
+		__atomic_store_n(&vmscope_state_.swapped, raised, __ATOMIC_SEQ_CST);
+	} while (raised != vmscope_raised_.opcode);
 }
 
 /* -- The life of the process -- */
@@ -1010,7 +1075,7 @@ VMSCOPE_INLINE_ void vmscope_start_(void)
 }
 
 /* Hands BPF every partial batch, and says so: a tracer that misses this knows that it may lack
- * some. The last four sites are only there to own a semaphore. */
+ * some. The last five sites are only there to own a semaphore. */
 VMSCOPE_INLINE_ void vmscope_finish_(void)
 {
 	struct vmscope_thread_ *thread = vmscope_own_.thread;
@@ -1029,6 +1094,7 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 	VMSCOPE_FIRE_(eager, &vmscope_state_);
 	VMSCOPE_FIRE_(follow, &vmscope_state_);
 	VMSCOPE_FIRE_(adopt, &vmscope_state_);
+	VMSCOPE_FIRE_(places, &vmscope_state_);
 }
 
 #pragma GCC diagnostic pop
@@ -1067,6 +1133,9 @@ VMSCOPE_INLINE_ void vmscope_finish_(void)
 	{ vmscope_exit_(context, reason, op, address); }                                          \
 	__attribute__((noinline)) void vmscope_on_free_(const void *code)                         \
 	{ vmscope_forget_(code); }                                                                \
+	__attribute__((noinline)) void vmscope_on_swap_(void **table, size_t count,               \
+		void *const *plain, void *const *counting, void *hook)                            \
+	{ vmscope_swap_(table, count, plain, counting, hook); }                                   \
 	__attribute__((destructor(101))) static void vmscope_on_finish_(void)                     \
 	{ vmscope_finish_(); }                                                                    \
 	__attribute__((constructor(101))) static void vmscope_on_start_(void)                     \

@@ -66,6 +66,11 @@ struct work {
 		__u64 question;
 		__u32 from, fact;
 	} memo;
+	struct {
+		struct operand_facts facts;
+		__u32 sizes[MAX_OPERANDS + 1];
+		__u64 names[MAX_OPERANDS + 1], hash;
+	} operands;
 	struct piece_record piece;
 	union {
 		struct stack_record stack;

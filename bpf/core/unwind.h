@@ -26,7 +26,8 @@ struct {
 	__type(value, struct unwind_region);
 } unwind_regions SEC(".maps");
 
-#define unwind_row(index) ((struct unwind_row *)bpf_map_lookup_elem(&unwind_rows, &(__u32){ index }))
+#define unwind_row(index) \
+	((struct unwind_row *)bpf_map_lookup_elem(&unwind_rows, &(__u32){ index }))
 #define unwind_region(index) \
 	((struct unwind_region *)bpf_map_lookup_elem(&unwind_regions, &(__u32){ index }))
 #else
@@ -154,8 +155,8 @@ static __always_inline bool follow_row(struct work *w, struct unwinding *u)
 		break;
 	case UNWIND_SIGNAL:
 		u->is_interrupted = true;
-		return peek(&u->pc, base + SIGNAL_SAVED_PC) && peek(&u->fp, base + SIGNAL_SAVED_FP) &&
-		       peek(&u->sp, base + SIGNAL_SAVED_SP);
+		return peek(&u->pc, base + SIGNAL_SAVED_PC) &&
+		       peek(&u->fp, base + SIGNAL_SAVED_FP) && peek(&u->sp, base + SIGNAL_SAVED_SP);
 	default:
 		base = REGS_NUMBERED(&w->thread.regs, u->row.kind - UNWIND_REGISTER);
 	}
@@ -212,11 +213,12 @@ static __always_inline bool leave_by_frame_pointer(struct unwinding *u)
 /* A JIT's code runs in the interpreter's frame, keeps a frame pointer, or leaves that alone. */
 static __always_inline bool leave_generated(struct work *w, struct unwinding *u)
 {
-	__u64 own = settings.jit_frame.kind == UNWIND_STACK ? settings.jit_frame.words * WORD_BYTES : 0;
+	__u64 own =
+		settings.jit_frame.kind == UNWIND_STACK ? settings.jit_frame.words * WORD_BYTES : 0;
 	int call = own ? CALL_NONE : call_by_frame_pointer(u);
 
-	if (settings.jit_frame.kind == UNWIND_FRAME || call > CALL_DIRECT || (call && !find_region(w, peek_word(u->fp + FRAME_RECORD_BYTES -
-								      RETURN_BELOW_FRAME))))
+	if (settings.jit_frame.kind == UNWIND_FRAME || call > CALL_DIRECT ||
+	    (call && !find_region(w, peek_word(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME))))
 		return leave_by_frame_pointer(u);
 	u->was_called_indirectly = !own;
 	return leave_frame(u, search_frame(w, own ? u->sp + own - RETURN_BELOW_FRAME : u->sp),
@@ -288,9 +290,9 @@ static long unwind_frame(__u32 index, struct work **context)
 	if (u->row.kind == UNWIND_ROOT)
 		return end_unwinding(u, UNWOUND_TO_ROOT);
 	whole_file_lacks = in_file && !u->region.rows && !innermost;
-	if (u->row.kind ? follow_row(w, u) :
-	    generated	? leave_generated(w, u) :
-			  leave_undescribed(w, u, innermost))
+	if (u->row.kind ? follow_row(w, u)
+	    : generated ? leave_generated(w, u)
+			: leave_undescribed(w, u, innermost))
 		return 0;
 	/* Nothing marks the root in a C library that has no rules. */
 	return end_unwinding(u, whole_file_lacks ? UNWOUND_TO_ROOT : UNWOUND_TO_NOWHERE);

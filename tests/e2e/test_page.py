@@ -124,3 +124,22 @@ def test_a_large_graph_draws_few_frames_but_zooms_to_all(browser, show):
         browser.execute_script("arguments[0].dispatchEvent(new Event('click', {bubbles: true}))",
                                frame(browser, name + " "))
     assert width(browser, "leaf9999") == pytest.approx(1)
+
+
+def test_a_frame_or_a_row_opens_its_functions_source(browser, show, tmp_path):
+    (tmp_path / "cart.rb").write_text("".join(f"<b>line {n}</b>\n" for n in range(1, 100)))
+    document = exits()
+    show(document, "html", "--source-dir", tmp_path)
+
+    def shown():
+        return [listing.text for listing in find(browser, ".listing") if listing.is_displayed()]
+    for row in document["exits"]:
+        own = next(each for each in row["stack"] if each["file"] and not each.get("builtin"))
+        frame(browser, own["name"]).click()
+        listing, = shown()
+        assert listing.startswith(f"{own['name']} (") and row["op"] in listing
+        assert (f"<b>line {own['line']}</b>" in listing) == (own["file"] == "cart.rb")
+        ActionChains(browser).send_keys(Keys.ESCAPE).perform()
+    for row in find(browser, "tr.opens"):
+        row.click()
+        assert shown()[0].startswith(row.find_elements(By.CSS_SELECTOR, ".name")[-1].text)

@@ -108,5 +108,5 @@ START_TEST(a_function_is_named_from_the_file)
 }
 END_TEST
 
-UNIT_MAIN(every_plain_rule_of_each_loaded_library_is_libdws, damaged_information_gives_rows_in_order,
-	  a_function_is_named_from_the_file)
+UNIT_MAIN(every_plain_rule_of_each_loaded_library_is_libdws,
+	  damaged_information_gives_rows_in_order, a_function_is_named_from_the_file)

@@ -248,8 +248,9 @@ static bool run(struct machine *m, struct bytes code)
 	return true;
 }
 
-static const unsigned char identity[EI_NIDENT] = { [EI_CLASS] = ELFCLASS64,
-						   [EI_DATA] = ELFDATA2LSB };
+static const unsigned char identity[EI_NIDENT] = {
+	[EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB
+};
 
 static bool read_entry(Elf_Data *section, Dwarf_Off at, Dwarf_CFI_Entry *entry)
 {

@@ -72,6 +72,18 @@ static void resolve_stack(struct names *names, struct stack_entry *entry)
 	entry->frames = NULL;
 }
 
+static void name_place(struct names *names, const struct count_key *key, struct row_key *row)
+{
+	enum grain grain = names->instance->request->grain;
+
+	if (key->where && grain)
+		row->function = names_frame(names, (struct raw_frame){ key->where, key->place }, 0);
+	else if (key->where)
+		row->function = names_code(names, key->where);
+	if (grain == GRAIN_INSTRUCTION && key->place >> 32 != NO_INSTRUCTION)
+		row->instruction = (key->place >> 32) + 1;
+}
+
 bool counts_resolve(struct counts *counts, const struct count_key *key, const struct recording *rec,
 		    struct row_key *row)
 {
@@ -82,13 +94,14 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 	if (rec->command == COMMAND_OPS) {
 		row->tier = names_tier(names, key->op);
 		row->next = names_op(names, key->detail);
-		row->function = key->where ? names_code(names, key->where) : NULL;
+		name_place(names, key, row);
 		return true;
 	}
 	row->tid = (int32_t)key->tid;
 	row->activity = names->instance->request->wall ? ACTIVITY_RUNNING : ACTIVITY_UNKNOWN;
 	if (rec->command == COMMAND_EXITS)
 		row->reason = names_reason(names, key->detail);
+	row->operands = names_operands(names, key->operands);
 	if (!key->where)
 		return true;
 	stack = find_stack(counts, key->where, key->generation);

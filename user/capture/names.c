@@ -9,7 +9,8 @@
 
 struct code {
 	struct raw_code raw;
-	const struct frame *frame; /* NULL until all pieces have come */
+	const struct frame *frame;	 /* NULL until all pieces have come */
+	const struct operands *operands; /* if it describes those, and no function */
 	uint32_t generation;
 	uint32_t broken; /* a bit for each part that could not be read */
 	UT_hash_handle hh;
@@ -123,6 +124,27 @@ static void add_piece(struct names *names, const struct piece_record *piece, siz
 	}
 }
 
+_Static_assert(MAX_OPERANDS == MOST_OPERANDS, "a row holds what BPF sends");
+
+static const struct operands *describe_operands(struct names *names, const struct raw_code *code)
+{
+	const struct plan *plan = names->instance->plan;
+	struct operands operands = {
+		.member = symbols_text(names->symbols, code->parts[OPERAND_PART_MEMBER].bytes)
+	};
+	struct operand_facts facts;
+
+	memcpy(&facts, code->parts[OPERAND_PART_FACTS].bytes, sizeof(facts));
+	for (int i = 0; i < facts.count && i < MAX_OPERANDS; i++) {
+		const char *name = !facts.kinds[i]		       ? code->parts[i].bytes
+				   : facts.kinds[i] < plan->type_count ? plan->types[facts.kinds[i]]
+								       : NULL;
+
+		operands.types[i] = symbols_text(names->symbols, name ?: "[unknown]");
+	}
+	return symbols_operands(names->symbols, operands);
+}
+
 static void commit_code(struct names *names, uint64_t id)
 {
 	struct code *code = touch_code(names, id);
@@ -133,7 +155,10 @@ static void commit_code(struct names *names, uint64_t id)
 		if (code->broken & 1U << part)
 			drop_part(code, part);
 	code->broken = 0;
-	code->frame = instance_describe(names->instance, &code->raw, names->symbols);
+	if (code->raw.parts[OPERAND_PART_FACTS].size == sizeof(struct operand_facts))
+		code->operands = describe_operands(names, &code->raw);
+	else
+		code->frame = instance_describe(names->instance, &code->raw, names->symbols);
 	for (unsigned part = 0; !instance_decodes_lines(names->instance) && part < CODE_PARTS;
 	     part++)
 		drop_part(code, part);
@@ -250,6 +275,14 @@ const char *names_reason(struct names *names, uint64_t label)
 	if (label & CODE_ID_BIT)
 		return names_code(names, label)->name;
 	return label ? instance_reason(names->instance, label - 1, names->symbols) : NULL;
+}
+
+const struct operands *names_operands(struct names *names, uint64_t id)
+{
+	const struct code *code = id ? find_code(names, id) : NULL;
+
+	names->unresolved += id && !(code && code->operands);
+	return code ? code->operands : NULL;
 }
 
 const char *names_native(struct names *names, uint64_t address, uint64_t time_ns)

@@ -47,6 +47,9 @@ const char *names_op(struct names *names, uint64_t label);
 const char *names_tier(struct names *names, uint64_t label);
 const char *names_reason(struct names *names, uint64_t label);
 
+/* NULL for id 0. */
+const struct operands *names_operands(struct names *names, uint64_t id);
+
 /* NULL if nothing is known to have been at that address. */
 const char *names_native(struct names *names, uint64_t address, uint64_t time_ns);
 

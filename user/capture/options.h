@@ -20,6 +20,13 @@ struct recent_log {
 	uint64_t started_ns, last_id;
 };
 
+/* What is taken of the source files that the rows' lines are in. */
+enum source_use {
+	SOURCES_UNUSED,
+	SOURCES_SUMMED, /* their sizes and checksums, by which a later change shows */
+	SOURCES_SHOWN,	/* their texts too */
+};
+
 /* In `request` and the limits, 0 stands for the default. */
 struct capture_options {
 	struct request request;
@@ -28,6 +35,7 @@ struct capture_options {
 	bool wait;	   /* for the process to load a VM */
 	double overhead;   /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
+	enum source_use sources;
 	const struct timeline *timeline; /* for `trace` */
 	struct recent_log *log;		 /* NULL without --last */
 };

@@ -212,6 +212,7 @@ static void copy_source(struct recording *into, const struct recording *from)
 	into->unit = from->unit;
 	into->rate = from->rate;
 	into->by_function = from->by_function;
+	into->grain = from->grain;
 	into->pairs = from->pairs;
 	into->wall = from->wall;
 	into->threads = from->threads;
@@ -239,6 +240,7 @@ void session_collect(struct session *session, struct recording *rec)
 	vec_each(member, &session->family.members)
 		member_collect(*member, rec, now);
 	rec->by_function = request->by_function;
+	rec->grain = request->grain;
 	rec->pairs = request->pairs;
 	rec->wall = request->wall;
 	rec->threads = request->threads;

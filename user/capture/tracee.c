@@ -6,6 +6,7 @@
 #include "capture/absence.h"
 #include "capture/reader.h"
 #include "capture/settings.h"
+#include "capture/sources.h"
 #include "capture/window.h"
 #include "vm/choice.h"
 
@@ -23,6 +24,7 @@ struct tracee {
 	struct window window;
 	struct reader reader;
 	struct absence absence;
+	struct sources sources;
 	pid_t anchor; /* the process's, when the probes were bound to it */
 	uint64_t started_at, collected_at, stopped_at, next_tick;
 	bool late, has_rows;
@@ -123,6 +125,7 @@ void tracee_close(struct tracee *tracee)
 		return;
 	window_free(&tracee->window);
 	reader_free(&tracee->reader);
+	sources_free(&tracee->sources);
 	probes_free(tracee->probes);
 	choice_free(&tracee->choice);
 	target_free(&tracee->target);
@@ -175,6 +178,8 @@ static bool tick(struct tracee *tracee, uint64_t now, bool last)
 	shared->bound = 1;
 	instance_poll(instance);
 	reader_refresh(&tracee->reader, now);
+	if (tracee->tracer->options->sources)
+		sources_look(&tracee->sources, tracee->proc);
 	if (!tracee->request.children)
 		absence_look(&tracee->absence, tracee->proc, now, last);
 	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
@@ -273,6 +278,7 @@ static void describe_source(const struct tracee *tracee, struct recording *rec)
 	const struct vm *vm = &instance->vm;
 
 	rec->source = plan->source;
+	rec->grain = tracee->request.grain;
 	rec->unit = plan_unit(plan, rec->command);
 	rec->exact &= instance_is_exact(instance);
 	if (rows_count(&tracee->reader.pending.rows))
@@ -294,6 +300,8 @@ void tracee_collect(struct tracee *tracee, struct recording *rec)
 	tracee->has_rows |= rows_count(&tracee->reader.pending.rows) > 0;
 	describe_source(tracee, rec);
 	reader_collect(&tracee->reader, rec, tracee->request.children ? tracee->proc->pid : 0);
+	instance_report(&tracee->choice.instance, rec);
+	sources_collect(&tracee->sources, tracee->tracer->options->sources, rec);
 	now = tracee->stopped_at ?: clock_ns();
 	rec->covered_seconds = seconds = (double)(now - tracee->collected_at) / NS_PER_SECOND;
 	tracee->collected_at = now;

@@ -40,7 +40,8 @@ static bool matches(const char *const *patterns, const char *text)
 
 static void add_gap(struct weaver *w, frame_list *list)
 {
-	const struct frame *gap = symbols_frame(w->names->symbols, (struct frame){ .native = true });
+	const struct frame *gap =
+		symbols_frame(w->names->symbols, (struct frame){ .native = true });
 
 	if (!list->count || list->items[list->count - 1] != gap)
 		vec_push(list, gap);
@@ -61,7 +62,9 @@ static void add_machine_frame(struct weaver *w, struct raw_frame raw, frame_list
 	enum part_role role = interpreter_role(w->interpreter, raw.code - module->bias);
 	bool is_generated = raw.offset == FRAME_GENERATED, from_jit = false, is_vms;
 	const struct frame *frame =
-		role || !raw.code ? NULL : names_machine_frame(w->names, raw.code, w->raw->time_ns, &from_jit);
+		role || !raw.code
+			? NULL
+			: names_machine_frame(w->names, raw.code, w->raw->time_ns, &from_jit);
 
 	is_vms = role || (frame && frame->file && !strcmp(frame->file, module->path));
 	w->frames_since_library = frame && !is_vms ? 0 : w->frames_since_library + 1;
@@ -90,7 +93,8 @@ static void end_run(struct weaver *w)
 	}
 }
 
-/* Builtins outside the last call of the loop have no known place, but machine frames of their own. */
+/* Builtins outside the last call of the loop have no known place, but machine frames of their own.
+ */
 static void end_last_run(struct weaver *w)
 {
 	const struct frame **frames = w->guest.items;
@@ -105,7 +109,8 @@ static void end_last_run(struct weaver *w)
 
 static void sort_frames(struct weaver *w)
 {
-	for (const struct raw_frame *raw = w->raw->frames; raw < w->raw->frames + w->raw->depth; raw++)
+	for (const struct raw_frame *raw = w->raw->frames; raw < w->raw->frames + w->raw->depth;
+	     raw++)
 		if (is_machine_frame(*raw))
 			add_machine_frame(w, *raw, &w->machine);
 		else if (is_mark(*raw, FRAME_BOUNDARY))
@@ -162,7 +167,8 @@ static void interleave(struct weaver *w)
 
 static void keep_order(struct weaver *w, bool native)
 {
-	for (const struct raw_frame *raw = w->raw->frames; raw < w->raw->frames + w->raw->depth; raw++)
+	for (const struct raw_frame *raw = w->raw->frames; raw < w->raw->frames + w->raw->depth;
+	     raw++)
 		if (native && is_machine_frame(*raw))
 			add_machine_frame(w, *raw, &w->woven);
 		else

@@ -59,8 +59,8 @@ static const struct {
 	struct argp_option options[6];
 	const char *doc;
 } commands[COMMAND_COUNT] = {
-	[COMMAND_OPS] = { { { "by", KEY_BY, "function", 0,
-			      "Split each opcode by the function that ran it", 3 },
+	[COMMAND_OPS] = { { { "by", KEY_BY, "PLACE", 0,
+			      "Split each opcode by its function, line or instruction", 3 },
 			    { "pairs", KEY_PAIRS, NULL, 0, "Count pairs of consecutive opcodes",
 			      3 },
 			    RATE_OPTION },
@@ -110,8 +110,10 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		job->interval = parse_real(state, "-i", text, 0.01, 1e9);
 		break;
 	case KEY_BY:
-		if (strcasecmp(text, "function") != 0)
-			argp_error(state, "--by takes 'function', not '%s'", text);
+		if (name_index(grain_names, GRAIN_COUNT, text) < 0)
+			argp_error(state, "--by takes function, line or instruction, not '%s'",
+				   text);
+		request->grain = name_index(grain_names, GRAIN_COUNT, text);
 		request->by_function = true;
 		break;
 	case KEY_PAIRS:
@@ -149,6 +151,8 @@ static error_t parse_root(int key, char *text, struct argp_state *state)
 {
 	struct job *job = state->input;
 
+	if (key == ARGP_KEY_END && job->capture.request.grain && job->capture.request.pairs)
+		argp_error(state, "--pairs goes with --by function only");
 	if (key != ARGP_KEY_INIT)
 		return parse(key, text, state);
 	state->child_inputs[0] = job;
@@ -171,6 +175,10 @@ static int choose_format(struct job *job, struct error *err)
 		return fail_hint(err, -EINVAL, "add -o FILE", "%s is not for a terminal",
 				 job->format->name);
 	request->paths |= request->command == COMMAND_CALLS && job->format->paths;
+	if (job->format == &format_html)
+		job->capture.sources = SOURCES_SHOWN;
+	else if (job->format == &format_json && (job->output.path || job->interval <= 0))
+		job->capture.sources = SOURCES_SUMMED;
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "output/outfile.h"
 
@@ -11,12 +12,19 @@
 error_t parse_output_option(int key, char *text, struct argp_state *state,
 			    struct output_options *output)
 {
+	struct stat status;
+
 	switch (key) {
 	case 'd':
 		output->duration = parse_real(state, "-d", text, 0.001, 1e9);
 		return 0;
 	case 'o':
 		output->path = strcmp(text, "-") != 0 ? text : NULL;
+		return 0;
+	case KEY_SOURCE_DIR:
+		if (stat(text, &status) || !S_ISDIR(status.st_mode))
+			argp_error(state, "--source-dir takes a directory, and '%s' is none", text);
+		vec_push(&output->source_folders, text);
 		return 0;
 	case KEY_FORMAT:
 		output->format_name = text;

@@ -32,6 +32,7 @@ static const struct argp_option options[] = {
 	{ "diff", OPTION_DIFF, "BASE", 0,
 	  "Show what grew and shrank since BASE, as text, svg or html; repeat it to merge bases",
 	  0 },
+	SOURCE_DIR_OPTION,
 	{ "id", OPTION_ID, "K", 0, "Print one of the events that --last kept", 0 },
 	{ 0 },
 };
@@ -183,6 +184,8 @@ static enum exit_status make_report(struct report *report, struct error *err)
 		outfile_discard(file);
 		return format ? EXIT_FAILED : EXIT_USAGE;
 	}
+	if (format == &format_html)
+		sources_find(&report->rec, &report->output.source_folders, true);
 	render.base = report->bases.count ? &report->base : NULL;
 	if (!report->id)
 		format->write(outfile_stream(file), &report->rec, &render);
@@ -208,6 +211,7 @@ static int run(int argc, char **argv)
 	recording_free(&report.rec);
 	recording_free(&report.base);
 	symbols_free(&report.symbols);
+	vec_free(&report.output.source_folders);
 	vec_free(&report.files);
 	vec_free(&report.bases);
 	return status;

@@ -35,8 +35,9 @@ static void add_symbols(struct function_names *names, unsigned table, const Elf6
 		if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_size &&
 		    symbol->st_shndx != SHN_UNDEF)
 			vec_push(&names->functions,
-				 (struct function){ symbol->st_value, MIN(symbol->st_size, INT32_MAX),
-						    table, symbol->st_name });
+				 (struct function){ symbol->st_value,
+						    MIN(symbol->st_size, INT32_MAX), table,
+						    symbol->st_name });
 	}
 }
 
@@ -121,7 +122,8 @@ bool function_names_find(struct function_names *names, uint64_t address, struct 
 			high = middle;
 	}
 	names->name[0] = '\0';
-	for (size_t i = low; i-- && low - i <= MAX_ALIASES && all[i].address == all[low - 1].address;) {
+	for (size_t i = low;
+	     i-- && low - i <= MAX_ALIASES && all[i].address == all[low - 1].address;) {
 		if (address - all[i].address >= all[i].size)
 			continue;
 		read_name(names, &all[i], alias);

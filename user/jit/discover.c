@@ -12,22 +12,7 @@
 #define DUMP_PATTERN "jit-[0-9]*.dump"
 #define MAP_PATTERN "perf-[0-9]*.map"
 #define FIRST_DESCRIPTORS 32 /* a VM opens its map as it starts */
-#define START_TIME_FIELD 22
-
-/* In whole seconds of the wall clock, rounded down generously; 0 if unknown. */
-static time_t start_time(const struct process *proc)
-{
-	char *stat = process_proc_file(proc, "stat", NULL), *at = stat ? strrchr(stat, ')') : NULL;
-	struct timespec up;
-	time_t started = 0;
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (at && !clock_gettime(CLOCK_BOOTTIME, &up))
-		started = time(NULL) - up.tv_sec + strtoll(at, NULL, 10) / sysconf(_SC_CLK_TCK) - 3;
-	free(stat);
-	return started;
-}
+#define CLOCK_SLACK_SECONDS 3
 
 /* Nothing removes these files, and PIDs are reused: one that is older than the process is not its
  * own, unless it holds it open. */
@@ -38,7 +23,8 @@ static void visit_path(const struct process *proc, const char *path, bool held,
 	struct stat status;
 	int fd = process_open_file(proc, path, true, &why);
 
-	if (fd >= 0 && !held && !fstat(fd, &status) && status.st_mtime < start_time(proc))
+	if (fd >= 0 && !held && !fstat(fd, &status) &&
+	    (double)status.st_mtime < process_start_time(proc) - CLOCK_SLACK_SECONDS)
 		close(fd);
 	else if (fd >= 0 || fd == -EPERM || (fd == -EACCES && held))
 		visit(path, fd, &why, context);

@@ -47,8 +47,9 @@ static void add_region(const struct mapped_code *code, void *context)
 
 	if (update->count < MAX_REGIONS)
 		update->regions[update->count++] =
-			(struct unwind_region){ code->start,	code->end, code->bias,
-						file.first_row, file.rows, code->bias == update->vm_bias };
+			(struct unwind_region){ code->start, code->end,
+						code->bias,  file.first_row,
+						file.rows,   code->bias == update->vm_bias };
 }
 
 static int by_start(const void *left, const void *right)

@@ -11,6 +11,8 @@ const char *const command_names[COMMAND_COUNT] = { "ops", "calls", "exits", "sta
 const char *const source_names[SOURCE_COUNT] = { "sdk", "sample", "uprobe", "usdt" };
 const char *const unit_names[UNIT_COUNT] = { "executions", "calls", "exits", "samples" };
 
+const char *const grain_names[GRAIN_COUNT] = { "function", "line", "instruction" };
+
 int name_index(const char *const *names, int count, const char *name)
 {
 	for (int i = 0; i < count; i++)
@@ -34,6 +36,8 @@ void recording_free(struct recording *rec)
 {
 	vec_free(&rec->losses);
 	vec_free(&rec->cuts);
+	vec_free(&rec->jit_reasons);
+	vec_free(&rec->sources);
 	vec_free(&rec->warnings);
 	vec_free(&rec->recent);
 	rows_free(&rec->rows);
@@ -68,6 +72,31 @@ void recording_cut(struct recording *rec, const char *cause, uint64_t count)
 {
 	if (count)
 		add_cause(rec, &rec->cuts, cause, count);
+}
+
+void recording_add_reason(struct recording *rec, const char *reason, uint64_t count)
+{
+	if (count)
+		add_cause(rec, &rec->jit_reasons, reason, count);
+}
+
+struct source_file *recording_source(const struct recording *rec, const char *file)
+{
+	vec_each(source, &rec->sources)
+		if (source->file == file)
+			return source;
+	return NULL;
+}
+
+/* Lines of two different texts do not add up. */
+static void merge_source(struct recording *rec, const struct source_file *source)
+{
+	struct source_file *known = recording_source(rec, source->file);
+
+	if (known)
+		known->is_newer |= source->is_newer || known->crc32 != source->crc32;
+	else if (rec->sources.count < MAX_SOURCES)
+		vec_push(&rec->sources, *source);
 }
 
 uint64_t causes_total(const cause_list *causes)
@@ -139,6 +168,10 @@ void recording_merge(struct recording *into, const struct recording *from)
 		recording_lose(into, cause->name, cause->count);
 	vec_each(cause, &from->cuts)
 		recording_cut(into, cause->name, cause->count);
+	vec_each(reason, &from->jit_reasons)
+		recording_add_reason(into, reason->name, reason->count);
+	vec_each(source, &from->sources)
+		merge_source(into, source);
 	vec_each(warning, &from->warnings)
 		recording_warn(into, "%s", *warning);
 	rows_merge(&into->rows, &from->rows);

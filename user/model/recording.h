@@ -8,6 +8,7 @@
 /* What a saved recording may hold. */
 #define MAX_WARNINGS 1000
 #define MAX_CAUSES 1000
+#define MAX_SOURCES 500
 #define MAX_SECONDS 1e10
 
 enum command {
@@ -36,6 +37,14 @@ enum unit {
 	UNIT_COUNT,
 };
 
+/* How finely `ops` is split, past its functions. */
+enum grain {
+	GRAIN_NONE,
+	GRAIN_LINE,
+	GRAIN_INSTRUCTION,
+	GRAIN_COUNT,
+};
+
 /* What sampled stacks can tell apart. */
 enum measure {
 	MEASURE_BUILTINS = 1 << 0, /* from guest code */
@@ -48,6 +57,7 @@ enum measure {
 extern const char *const command_names[COMMAND_COUNT];
 extern const char *const source_names[SOURCE_COUNT];
 extern const char *const unit_names[UNIT_COUNT];
+extern const char *const grain_names[GRAIN_COUNT];
 
 /* The index of `name` in one of those tables, or -1. */
 int name_index(const char *const *names, int count, const char *name);
@@ -79,16 +89,28 @@ struct kept_event {
 	struct row_key key;
 };
 
+/* A file that frames name, as it was when they were recorded. */
+struct source_file {
+	const char *file;
+	const char *path; /* where it was found */
+	uint64_t bytes;
+	uint32_t crc32;
+	bool is_newer;	  /* than the process, which may have loaded an older text */
+	bool has_changed; /* `text` is not what was recorded */
+	const char *text; /* NULL unless it has been read to be shown; it is never saved */
+};
+
 struct recording {
 	struct symbols *symbols; /* not owned; holds every text below */
 	enum command command;
 	enum source source;
 	enum unit unit;
 	bool by_function, pairs; /* which parts of an ops key are in use */
-	bool wall, threads;	 /* and of a stacks key */
-	bool exact;		 /* every event of the span is in the rows */
-	unsigned unmeasured;	 /* stacks: bits of enum measure */
-	uint64_t start_unix_ns;	 /* on the wall clock; 0 if unknown */
+	enum grain grain;
+	bool wall, threads;	/* and of a stacks key */
+	bool exact;		/* every event of the span is in the rows */
+	unsigned unmeasured;	/* stacks: bits of enum measure */
+	uint64_t start_unix_ns; /* on the wall clock; 0 if unknown */
 	double seconds;
 	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */
 	double probe_seconds;	    /* the target's time in probes; negative if not measured */
@@ -98,6 +120,8 @@ struct recording {
 	cause_list losses; /* events that are in no row; their sum is JSON's `lost` */
 	cause_list
 		cuts; /* events with a part missing (outer frames, a name), or left out by design */
+	cause_list jit_reasons; /* exits: the JIT's own counts, over all of `seconds` */
+	VEC(struct source_file) sources;
 	VEC(const char *) warnings;
 	struct rows rows;
 	struct rows paths;	       /* calls: count and self time by stack, if asked for */
@@ -110,7 +134,11 @@ void recording_free(struct recording *rec);
 /* A loss makes the recording inexact. A count of 0 does nothing. */
 void recording_lose(struct recording *rec, const char *cause, uint64_t count);
 void recording_cut(struct recording *rec, const char *cause, uint64_t count);
+void recording_add_reason(struct recording *rec, const char *reason, uint64_t count);
 uint64_t recording_lost(const struct recording *rec);
+
+/* By an interned name; NULL if it has none such. */
+struct source_file *recording_source(const struct recording *rec, const char *file);
 
 /* Adds a sentence, unless it is there already. Past a few that differ only in their numbers, or
  * MAX_WARNINGS in all, one says that there were more. */

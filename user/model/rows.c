@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 
-_Static_assert(sizeof(struct row_key) == 8 * sizeof(void *) + 16, "the key is hashed: no padding");
+_Static_assert(sizeof(struct row_key) == 10 * sizeof(void *) + 16, "the key is hashed: no padding");
 
 const char *const tier_names[TIERS] = { "interpreted", "compiled", "builtin" };
 
@@ -91,6 +91,15 @@ static int compare_stacks(const struct stack *a, const struct stack *b)
 	return !!a - !!b;
 }
 
+static int compare_operands(const struct operands *a, const struct operands *b)
+{
+	int order = !!a - !!b;
+
+	for (int i = 0; a && b && !order && i < MOST_OPERANDS; i++)
+		order = compare_texts(a->types[i], b->types[i]);
+	return order || !a ? order : compare_texts(a->member, b->member);
+}
+
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = *(const struct row *const *)left;
@@ -101,6 +110,8 @@ static int compare_rows(const void *left, const void *right)
 	order = order ?: compare_texts(a->key.op, b->key.op);
 	order = order ?: compare_texts(a->key.next, b->key.next);
 	order = order ?: compare_frames(a->key.function, b->key.function);
+	order = order ?: COMPARE(a->key.instruction, b->key.instruction);
+	order = order ?: compare_operands(a->key.operands, b->key.operands);
 	order = order ?: compare_stacks(a->key.stack, b->key.stack);
 	order = order ?: compare_texts(a->key.native, b->key.native);
 	order = order ?: COMPARE(a->key.activity, b->key.activity);

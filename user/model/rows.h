@@ -8,18 +8,20 @@
 
 /* All pointers come from one `struct symbols`; what is unused or unknown is NULL or 0. */
 struct row_key {
-	const char *op;		      /* ops, exits */
-	const char *next;	      /* ops --pairs: the opcode that ran after `op` */
-	const char *tier;	      /* ops: "specialized" or "generic", where the VM has both */
-	const char *reason;	      /* exits */
-	const char *native;	      /* exits: the compiled code that was left */
-	const struct frame *function; /* calls, ops --by function */
-	const struct stack *stack;    /* exits, stacks, call paths */
-	const char *thread;	      /* stacks --threads: its name */
-	int32_t tid;		      /* the same: in its own PID namespace */
-	enum activity activity;	      /* stacks --wall */
-	int32_t pid;		      /* with --children */
-	uint32_t truncated;	      /* 1 if the stack's outer frames were cut */
+	const char *op;	    /* ops, exits */
+	const char *next;   /* ops --pairs: the opcode that ran after `op` */
+	const char *tier;   /* ops: "specialized" or "generic", where the VM has both */
+	const char *reason; /* exits */
+	const char *native; /* exits: the compiled code that was left */
+	const struct operands *operands; /* exits */
+	const struct frame *function;	 /* calls, ops --by */
+	uint64_t instruction;		 /* ops --by instruction: its offset plus one */
+	const struct stack *stack;	 /* exits, stacks, call paths */
+	const char *thread;		 /* stacks --threads: its name */
+	int32_t tid;			 /* the same: in its own PID namespace */
+	enum activity activity;		 /* stacks --wall */
+	int32_t pid;			 /* with --children */
+	uint32_t truncated;		 /* 1 if the stack's outer frames were cut */
 };
 
 /* What ran the innermost guest frame of a sample, where the VM tells. */

@@ -51,9 +51,15 @@ const struct stack *symbols_stack(struct symbols *symbols, const struct frame *f
 	return intern(&symbols->stacks, &key, sizeof(key));
 }
 
+const struct operands *symbols_operands(struct symbols *symbols, struct operands operands)
+{
+	return intern(&symbols->operands, &operands, sizeof(operands));
+}
+
 size_t symbols_memory(const struct symbols *symbols)
 {
-	return symbols->texts.bytes + symbols->frames.bytes + symbols->stacks.bytes;
+	return symbols->texts.bytes + symbols->frames.bytes + symbols->stacks.bytes +
+	       symbols->operands.bytes;
 }
 
 void symbols_free(struct symbols *symbols)
@@ -61,4 +67,5 @@ void symbols_free(struct symbols *symbols)
 	interner_free(&symbols->texts);
 	interner_free(&symbols->frames);
 	interner_free(&symbols->stacks);
+	interner_free(&symbols->operands);
 }

@@ -31,9 +31,17 @@ struct stack {
 	size_t depth;
 };
 
+#define MOST_OPERANDS 3
+
+/* What an instruction met. */
+struct operands {
+	const char *types[MOST_OPERANDS]; /* receiver first; NULL past the last */
+	const char *member;		  /* the method or variable that it names, or NULL */
+};
+
 /* Zeroed is empty. */
 struct symbols {
-	struct interner texts, frames, stacks;
+	struct interner texts, frames, stacks, operands;
 };
 
 /* Valid UTF-8 (see text_from_bytes), which may still hold control characters. NULL gives NULL. */
@@ -49,6 +57,9 @@ const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame
 
 const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,
 				  const struct stack *caller);
+
+/* Its texts must be interned. */
+const struct operands *symbols_operands(struct symbols *symbols, struct operands operands);
 
 size_t symbols_memory(const struct symbols *symbols);
 void symbols_free(struct symbols *symbols);

@@ -1,7 +1,10 @@
 #include "output/breakdown.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "model/sources.h"
+#include "output/operands.h"
 #include "output/profile.h"
 #include "output/words.h"
 
@@ -12,8 +15,14 @@ static const struct breakdown {
 	const char *title;
 } breakdowns[] = {
 	{ COMMAND_OPS, PART_NEXT, PART_OP | PART_NEXT, "By pair of opcodes" },
-	{ COMMAND_OPS, PART_FUNCTION, PART_OP | PART_FUNCTION, "By opcode and function" },
-	{ COMMAND_OPS, PART_FUNCTION, PART_FUNCTION, "By function" },
+	{ COMMAND_OPS, PART_INSTRUCTION, PART_OP | PART_INSTRUCTION | PART_FUNCTION,
+	  "By instruction" },
+	{ COMMAND_OPS, PART_LINE, PART_FUNCTION, "By source line" },
+	{ COMMAND_OPS, PART_LINE | PART_GENERIC,
+	  PART_GENERIC | PART_OP | PART_INSTRUCTION | PART_FUNCTION,
+	  "Running in their generic form, though they have specialized ones" },
+	{ COMMAND_OPS, PART_OWNER, PART_OP | PART_OWNER, "By opcode and function" },
+	{ COMMAND_OPS, PART_OWNER, PART_OWNER, "By function" },
 	{ COMMAND_OPS, 0, PART_OP, "By opcode" },
 	{ COMMAND_CALLS, 0, PART_FUNCTION, "By function, most self time first" },
 	{ COMMAND_EXITS, PART_REASON, PART_REASON, "By reason" },
@@ -34,34 +43,29 @@ struct layout {
 	bool rates, resumptions;
 };
 
+static bool is_generic(const struct row_key *key)
+{
+	return key->tier && !strcmp(key->tier, "generic");
+}
+
 unsigned parts_in_use(const struct recording *rec)
 {
-	unsigned parts = PART_LINE | PART_LEAF;
+	unsigned parts = rec->command != COMMAND_OPS || rec->grain ? PART_LINE | PART_LEAF : 0;
 
 	rows_each(row, &rec->rows) {
 		const struct row_key *key = &row->key;
 
 		parts |= (key->reason ? PART_REASON : 0) | (key->op ? PART_OP : 0) |
-			 (key->next ? PART_NEXT : 0) | (key->function ? PART_FUNCTION : 0) |
-			 (key->native ? PART_NATIVE : 0) | (key->pid ? PART_PID : 0) |
-			 (key->tier ? PART_TIER : 0) | (key->stack ? PART_STACK : 0) |
-			 (key->activity ? PART_STATE : 0) | (key->tid ? PART_THREAD : 0);
+			 (key->next ? PART_NEXT : 0) |
+			 (key->function ? PART_FUNCTION | PART_OWNER : 0) |
+			 (key->instruction ? PART_INSTRUCTION : 0) |
+			 (key->operands ? PART_OPERANDS : 0) |
+			 (is_generic(key) ? PART_GENERIC : 0) | (key->native ? PART_NATIVE : 0) |
+			 (key->pid ? PART_PID : 0) | (key->tier ? PART_TIER : 0) |
+			 (key->stack ? PART_STACK : 0) | (key->activity ? PART_STATE : 0) |
+			 (key->tid ? PART_THREAD : 0);
 	}
 	return parts;
-}
-
-static const struct frame *source_line(const struct stack *stack)
-{
-	const struct frame *machine = NULL;
-
-	for (const struct stack *at = stack; at; at = at->caller) {
-		if (!at->frame->file || at->frame->builtin)
-			continue;
-		if (!at->frame->native)
-			return at->frame;
-		machine = machine ?: at->frame;
-	}
-	return machine ?: stack->frame;
 }
 
 static struct row_key keep_parts(const struct recording *rec, const struct row_key *key,
@@ -72,6 +76,8 @@ static struct row_key keep_parts(const struct recording *rec, const struct row_k
 		.op = parts & PART_OP ? key->op : NULL,
 		.next = parts & PART_NEXT ? key->next : NULL,
 		.function = parts & PART_FUNCTION ? key->function : NULL,
+		.instruction = parts & PART_INSTRUCTION ? key->instruction : 0,
+		.operands = parts & PART_OPERANDS ? key->operands : NULL,
 		.native = parts & PART_NATIVE ? key->native : NULL,
 		.pid = parts & PART_PID ? key->pid : 0,
 		.tier = parts & PART_TIER ? key->tier : NULL,
@@ -83,7 +89,9 @@ static struct row_key keep_parts(const struct recording *rec, const struct row_k
 	};
 
 	if (key->stack && parts & PART_LINE)
-		kept.function = source_line(key->stack);
+		kept.function = row_line(key);
+	if (key->function && parts & PART_OWNER)
+		kept.function = function_of(rec, key->function);
 	if (key->stack && parts & PART_LEAF)
 		kept.function = function_of(rec, key->stack->frame);
 	return kept;
@@ -94,7 +102,8 @@ void breakdown_sum(struct rows *sums, const struct recording *rec, unsigned part
 	rows_each(row, &rec->rows) {
 		struct row_key key = keep_parts(rec, &row->key, parts);
 
-		rows_add(sums, &key, row->value);
+		if (!(parts & PART_GENERIC) || is_generic(&row->key))
+			rows_add(sums, &key, row->value);
 	}
 }
 
@@ -119,13 +128,20 @@ void breakdown_add_names(struct table *table, const struct row_key *key, unsigne
 		add_words(table, "state", say_activity(key->activity));
 	if (parts & PART_REASON)
 		table_add(table, CELL_NAME, "reason", key->reason ?: "[unknown]", 0);
+	if (parts & PART_INSTRUCTION) {
+		char offset[24];
+
+		snprintf(offset, sizeof(offset), "%" PRIu64, key->instruction - 1);
+		table_add(table, CELL_NUMBER, "offset", key->instruction ? offset : "-",
+			  key->instruction);
+	}
 	if (parts & PART_OP)
 		table_add(table, CELL_NAME, "opcode", key->op ?: "[unknown]", 0);
 	if (parts & PART_NEXT)
 		table_add(table, CELL_NAME, "next", key->next ?: "[unknown]", 0);
 	if (parts & PART_NATIVE)
 		table_add(table, CELL_NAME, "code", key->native ?: "[unknown]", 0);
-	if (parts & (PART_FUNCTION | PART_LINE | PART_LEAF))
+	if (parts & (PART_FUNCTION | PART_OWNER | PART_LINE | PART_LEAF))
 		table_add_frame(table, key->function);
 }
 
@@ -247,6 +263,31 @@ static struct table make_table(const struct layout *layout, const char *title, u
 	return table;
 }
 
+static int largest_first(const void *left, const void *right)
+{
+	const struct cause *a = left, *b = right;
+
+	return (a->count < b->count) - (a->count > b->count) ?: strcmp(a->name, b->name);
+}
+
+static struct table jit_reasons_table(const struct recording *rec)
+{
+	struct table table = { .title = "By reason, as the JIT counted them over the whole time" };
+	size_t count = rec->jit_reasons.count;
+	struct cause *sorted = xmemdup(rec->jit_reasons.items, count * sizeof(*sorted));
+
+	qsort(sorted, count, sizeof(*sorted), largest_first);
+	for (const struct cause *reason = sorted; reason < sorted + count; reason++) {
+		table_add(&table, CELL_NUMBER, "exits", say_count(reason->count).text,
+			  reason->count);
+		add_share(&table, "share", reason->count, causes_total(&rec->jit_reasons));
+		table_add(&table, CELL_NAME, "reason", reason->name, 0);
+		table_end_row(&table);
+	}
+	free(sorted);
+	return table;
+}
+
 table_list breakdown_tables(const struct recording *rec, size_t limit, size_t minor_limit,
 			    bool rates)
 {
@@ -262,11 +303,15 @@ table_list breakdown_tables(const struct recording *rec, size_t limit, size_t mi
 		vec_push(&tables, make_table(&layout, by->title, by->parts & used));
 		layout.limit = minor_limit;
 	}
+	if (used & PART_OPERANDS)
+		vec_push(&tables, operands_table(rec, minor_limit));
+	if (rec->jit_reasons.count)
+		vec_push(&tables, jit_reasons_table(rec));
 	if (used & PART_TIER)
 		vec_push(&tables,
 			 make_table(&layout,
 				    "Specialized and generic; the other opcodes have one form",
-				    PART_TIER | (used & PART_FUNCTION)));
+				    PART_TIER | (used & PART_OWNER)));
 	if (used & PART_PID)
 		vec_push(&tables, make_table(&layout, "By process", PART_PID));
 	return tables;

@@ -17,6 +17,10 @@ enum part {
 	PART_STACK = 1 << 9,
 	PART_STATE = 1 << 10,
 	PART_THREAD = 1 << 11,
+	PART_INSTRUCTION = 1 << 12,
+	PART_OWNER = 1 << 13,	/* the function that `function` is a line of */
+	PART_GENERIC = 1 << 14, /* leaves out the rows of any other tier */
+	PART_OPERANDS = 1 << 15,
 };
 
 /* Those that some row has. */

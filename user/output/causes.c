@@ -13,6 +13,7 @@ static const struct {
 	{ "busy", "too many threads were inside probes at once" },
 	{ "thread_limit", "more threads ran than there is room for" },
 	{ "cell_limit", "the VM has more opcodes, pairs or functions than the SDK has room for" },
+	{ "other_tracer", "another vmscope had the VM count its opcodes in another way" },
 	{ "batch_missed", "a thread's batch of events was not seen" },
 	{ "memory_limit", "names and stacks have taken all the memory that they may" },
 	{ "thread_moved", "a thread waited only in moments too short to read its stack" },

@@ -20,7 +20,8 @@ struct namesakes {
 /* Only `calls` and `ops` have frames that stand at the definition. */
 static bool is_at_definition(const struct recording *rec, const struct frame *frame)
 {
-	return !frame->first_line && (rec->command == COMMAND_CALLS || rec->command == COMMAND_OPS);
+	return !frame->first_line && !rec->grain &&
+	       (rec->command == COMMAND_CALLS || rec->command == COMMAND_OPS);
 }
 
 static uint32_t definition_line(const struct recording *rec, const struct frame *frame)

@@ -1,4 +1,5 @@
-/* Where the running time of sampled stacks goes: to guest code, to builtins, or to the VM itself. */
+/* Where the running time of sampled stacks goes: to guest code, to builtins, or to the VM itself.
+ */
 #pragma once
 
 #include "model/recording.h"

@@ -76,6 +76,8 @@ static size_t *column_widths(const struct table *table, unsigned limit)
 		const struct cell *cell = &table->cells.items[i];
 		size_t width = cell->kind == CELL_BAR ? BAR_COLUMNS : text_width(cell->text);
 
+		if (cell->kind == CELL_SENTENCE)
+			continue;
 		if (width < strlen(cell->heading))
 			width = strlen(cell->heading);
 		if (width > most && cell->kind != CELL_NUMBER)
@@ -128,6 +130,11 @@ static void put_row(FILE *out, const struct cell *cells, size_t count, const siz
 		bool bar = cells[i].kind == CELL_BAR && !headings;
 		size_t width = text_width(text), room = widths[i];
 
+		if (cells[i].kind == CELL_SENTENCE) {
+			if (!headings)
+				fprintf(out, "\n%*s%s", (int)widths[0] + 3 * GAP, "", text);
+			break;
+		}
 		blanks += GAP;
 		if (cells[i].kind == CELL_NUMBER) {
 			blanks += room - width;

@@ -7,8 +7,9 @@
 enum cell_kind {
 	CELL_NUMBER,
 	CELL_NAME,
-	CELL_PLACE, /* a file and a line: its end matters most */
-	CELL_BAR,   /* `value` is from 0 to 1 */
+	CELL_PLACE,    /* a file and a line: its end matters most */
+	CELL_SENTENCE, /* the last of its row; in text it is whole, on a line of its own */
+	CELL_BAR,      /* `value` is from 0 to 1 */
 };
 
 struct cell {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 struct words say_count(uint64_t count)
@@ -91,6 +92,22 @@ char *say_exit(const struct row_key *key)
 	if (key->reason && key->op)
 		return xasprintf("%s: %s", key->reason, key->op);
 	return xstrdup(key->reason ?: key->op ?: "[unknown]");
+}
+
+char *say_operands(const struct operands *operands)
+{
+	struct buffer text = { 0 };
+
+	for (int i = 0; i < MOST_OPERANDS && operands->types[i]; i++) {
+		buffer_text(&text, i ? ", " : "");
+		buffer_text(&text, operands->types[i]);
+		if (!i && operands->member) {
+			buffer_text(&text, operands->member[0] == '@' ? " " : "#");
+			buffer_text(&text, operands->member);
+		}
+	}
+	buffer_bytes(&text, "", 1);
+	return text.items;
 }
 
 char *say_activity(enum activity activity)

@@ -29,6 +29,8 @@ char *say_frame(const struct frame *frame);
 
 /* "opt_plus", "wrong map" or "guard_type: opt_plus", to be freed. */
 char *say_exit(const struct row_key *key);
+/* "Integer, Float", "Shape#area" or "Shape @sides", to be freed. */
+char *say_operands(const struct operands *operands);
 char *say_activity(enum activity activity);
 char *say_thread(const struct row_key *key);
 

@@ -77,36 +77,55 @@ static void *open_as_target(void *context)
 }
 
 /* The ids that govern file access are the last of the four on the status line. */
-static bool read_ids(const struct process *proc, struct opening *opening)
+static bool read_ids(const struct process *proc, struct process_root *root)
 {
 	char *status = process_proc_file(proc, "status", NULL);
 	const char *ids = status ? strstr(status, "\nUid:") : NULL;
-	bool found = ids && sscanf(ids, " Uid: %*u %*u %*u %u Gid: %*u %*u %*u %u", &opening->uid,
-				   &opening->gid) == 2;
+	bool found = ids && sscanf(ids, " Uid: %*u %*u %*u %u Gid: %*u %*u %*u %u", &root->uid,
+				   &root->gid) == 2;
 
 	free(status);
 	return found;
 }
 
-int process_open_file(const struct process *proc, const char *path, bool own, struct error *err)
+int process_hold_root(const struct process *proc, struct process_root *root)
 {
-	struct opening opening = { .path = path, .own = own, .fd = -ESRCH };
+	int code;
+
+	root->pid = proc->pid;
+	root->fd = openat(proc->directory, "root", O_PATH | O_CLOEXEC);
+	if (root->fd >= 0 && read_ids(proc, root))
+		return 0;
+	code = error_is_shortage(errno) ? -errno : -ESRCH;
+	if (root->fd >= 0)
+		close(root->fd);
+	return root->fd = code;
+}
+
+int root_open_file(const struct process_root *root, const char *path, bool own, struct error *err)
+{
+	struct opening opening = { root->fd, path, own, root->uid, root->gid, .fd = root->fd };
 	pthread_t thread;
 
-	opening.root = openat(proc->directory, "root", O_PATH | O_CLOEXEC);
-	if (opening.root >= 0) {
-		/* The thread's rights end with it, so there are none to restore. */
-		if (read_ids(proc, &opening) &&
-		    !(errno = pthread_create(&thread, NULL, open_as_target, &opening)))
-			pthread_join(thread, NULL);
-		else if (error_is_shortage(errno))
-			opening.fd = -errno;
-		close(opening.root);
-	} else if (error_is_shortage(errno)) {
-		opening.fd = -errno;
-	}
+	/* The thread's rights end with it, so there are none to restore. */
+	if (root->fd >= 0 && (errno = pthread_create(&thread, NULL, open_as_target, &opening)))
+		opening.fd = error_is_shortage(errno) ? -errno : -ESRCH;
+	else if (root->fd >= 0)
+		pthread_join(thread, NULL);
 	if (opening.fd < 0)
-		error_set(err, "cannot read %s of PID %d: %s", path, proc->pid,
+		error_set(err, "cannot read %s of PID %d: %s", path, root->pid,
 			  opening.why ?: strerror(-opening.fd));
 	return opening.fd;
+}
+
+int process_open_file(const struct process *proc, const char *path, bool own, struct error *err)
+{
+	struct process_root root = { 0 };
+	int fd;
+
+	process_hold_root(proc, &root);
+	fd = root_open_file(&root, path, own, err);
+	if (root.fd >= 0)
+		close(root.fd);
+	return fd;
 }

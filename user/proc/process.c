@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 
+#define START_TIME_FIELD 22 /* of /proc/PID/stat */
 #define MAX_PROC_FILE (64 << 20)
 
 char *process_proc_file(const struct process *proc, const char *name, size_t *size)
@@ -339,4 +340,20 @@ uint64_t process_cpu_ns(const struct process *proc)
 	if (clock_getcpuclockid(proc->pid, &clock) || clock_gettime(clock, &time))
 		return 0;
 	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+double process_start_time(const struct process *proc)
+{
+	char *stat = process_proc_file(proc, "stat", NULL), *at = stat ? strrchr(stat, ')') : NULL;
+	struct timespec up, now;
+	double started = 0;
+
+	for (int field = 2; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	if (at && !clock_gettime(CLOCK_BOOTTIME, &up) && !clock_gettime(CLOCK_REALTIME, &now))
+		started = (double)(now.tv_sec - up.tv_sec) +
+			  (double)(now.tv_nsec - up.tv_nsec) / 1e9 +
+			  strtod(at, NULL) / (double)sysconf(_SC_CLK_TCK);
+	free(stat);
+	return started;
 }

@@ -71,6 +71,9 @@ uint64_t process_status_number(const struct process *proc, const char *field);
  */
 int process_exit_code(const struct process *proc);
 
+/* In seconds of the wall clock, to a hundredth; 0 if unknown. */
+double process_start_time(const struct process *proc);
+
 /* The CPU time of all its threads, ended ones too; 0 once it is gone. */
 uint64_t process_cpu_ns(const struct process *proc);
 
@@ -82,3 +85,14 @@ void process_children(const struct process *proc, pid_list *pids);
  * rights. Never blocks on a FIFO or opens a device. With `own`, the file must also belong to that
  * user and not be a symbolic link. Returns a descriptor or a negative errno. */
 int process_open_file(const struct process *proc, const char *path, bool own, struct error *err);
+
+/* What that needs of a process, so that it can be done after its end too. */
+struct process_root {
+	int fd; /* to be closed; or a negative errno, which process_hold_root() also returns */
+	pid_t pid;
+	uid_t uid;
+	gid_t gid;
+};
+
+int process_hold_root(const struct process *proc, struct process_root *root);
+int root_open_file(const struct process_root *root, const char *path, bool own, struct error *err);

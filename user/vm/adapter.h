@@ -46,6 +46,8 @@ struct adapter {
 	int (*attach)(struct instance *instance, struct error *err);
 	/* Updates the status: once the VM's module is mapped, and then ten times a second. */
 	void (*poll)(struct instance *instance);
+	/* Adds what the VM has counted itself since the last call, as of the last poll. */
+	void (*report)(struct instance *instance, struct recording *rec);
 	/* Names a code object, through symbols_frame(). Without this, part 0 is the name, part 1
 	 * the file, and part 2 the first line as a uint32_t. */
 	const struct frame *(*describe)(struct instance *instance, const struct raw_code *code,

@@ -77,6 +77,9 @@ static int check_plan(const struct plan *plan, const struct vm *vm, const struct
 		return fail_hint(err, -ENOTSUP, "`vmscope exits --last` keeps each exit's stack",
 				 "--on-exit needs a VM that has the SDK, and %s has not",
 				 vm->target->label);
+	if (request->grain && !plan->sampler && !plan->batched)
+		return fail_hint(err, -ENOTSUP, "use sampled `ops`, or a build with vmscope.h",
+				 "%s: its probes do not tell an opcode's place", vm_title(vm).text);
 	return 0;
 }
 

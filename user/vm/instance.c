@@ -49,6 +49,12 @@ void instance_poll(struct instance *instance)
 		adapter_of(instance)->poll(instance);
 }
 
+void instance_report(struct instance *instance, struct recording *rec)
+{
+	if (adapter_of(instance)->report)
+		adapter_of(instance)->report(instance, rec);
+}
+
 static const struct frame *describe_plainly(const struct raw_code *code, struct symbols *symbols)
 {
 	struct frame frame = { 0 };

@@ -52,6 +52,7 @@ bool instance_read(const struct instance *instance, uint64_t address, void *buff
 /* The rest call the adapter's functions of the same names, or do what it does without them. */
 int instance_attach(struct instance *instance, struct error *err);
 void instance_poll(struct instance *instance);
+void instance_report(struct instance *instance, struct recording *rec);
 const struct frame *instance_describe(struct instance *instance, const struct raw_code *code,
 				      struct symbols *symbols);
 void instance_detach(struct instance *instance);

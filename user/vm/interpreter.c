@@ -49,7 +49,8 @@ void interpreter_lend_frame(struct interpreter *interpreter, struct binary *bin,
 	struct extent function = function_around(bin, address);
 
 	for (uint64_t i = 1; i < PLACES; i++) {
-		struct unwind_row row = unwind_row_at(bin, function.address + function.size * i / PLACES);
+		struct unwind_row row =
+			unwind_row_at(bin, function.address + function.size * i / PLACES);
 
 		if ((row.kind == UNWIND_STACK || row.kind == UNWIND_FRAME) &&
 		    row.words > interpreter->jit_frame.words)

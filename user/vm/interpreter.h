@@ -17,7 +17,8 @@ struct interpreter_part {
 struct interpreter {
 	VEC(struct interpreter_part) parts;
 	/* Lists of patterns that end with NULL: the names of more functions to leave out; and of
-	 * the functions, or their files, that run a coroutine on top of their caller's machine stack. */
+	 * the functions, or their files, that run a coroutine on top of their caller's machine
+	 * stack. */
 	const char *const *folded, *const *resumers;
 	struct unwind_row jit_frame; /* the loop's, if a JIT's code runs in its place */
 	bool shares_stack;	     /* the walker gives all frames in their order */

@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 
-#define MAX_PADDING 16 /* between two functions */
+#define MAX_PADDING 16	 /* between two functions */
 #define LEAST_BYTES 4096 /* a stripped binary may still export a stray one */
 
 struct search {
@@ -60,7 +60,8 @@ static size_t join_neighbours(struct own_range *ranges, size_t count)
 	for (const struct own_range *next = ranges + 1; next < ranges + count; next++) {
 		uint32_t reach = next->start + next->size - last->start;
 
-		if (next->work != last->work || next->start >= last->start + last->size + MAX_PADDING)
+		if (next->work != last->work ||
+		    next->start >= last->start + last->size + MAX_PADDING)
 			*++last = *next;
 		else if (reach > last->size)
 			last->size = reach;
@@ -83,7 +84,8 @@ unsigned own_code_find(struct own_code *own, struct binary *bin, const char *com
 		count = join_neighbours(ranges, search.ranges.count);
 		qsort(ranges, count, sizeof(*ranges), largest_first);
 		for (size_t i = 0; i < OWN_RANGES; i++) {
-			own->ranges[i] = i < count ? ranges[i] : (struct own_range){ .start = UINT32_MAX };
+			own->ranges[i] =
+				i < count ? ranges[i] : (struct own_range){ .start = UINT32_MAX };
 			found |= i < count ? 1U << ranges[i].work : 0;
 		}
 		qsort(own->ranges, OWN_RANGES, sizeof(*ranges), by_start);

@@ -47,10 +47,12 @@ struct plan {
 	VEC(struct site_run) runs; /* empty if all sites are in the VM's module */
 	const char *sampler;	   /* the name given to SAMPLER(), to run on each CPU-clock tick */
 
-	VEC(struct op_name) ops; /* by number */
-	VEC(char *) reasons;	 /* by number */
-	sentence_list warnings;	 /* for the report of every process of this build */
-	char *notice;		 /* said on stderr before tracing starts, or NULL */
+	VEC(struct op_name) ops;  /* by number */
+	VEC(char *) reasons;	  /* by number */
+	const char *const *types; /* of operands, by kind; a constant */
+	size_t type_count;
+	sentence_list warnings; /* for the report of every process of this build */
+	char *notice;		/* said on stderr before tracing starts, or NULL */
 
 	struct interpreter interpreter; /* for `stacks --native` */
 	unsigned measures;		/* for `stacks`: bits of enum measure */

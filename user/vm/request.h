@@ -8,6 +8,7 @@ struct request {
 	int source; /* an enum source, or -1 for the best */
 	bool exact;
 	bool by_function, pairs; /* ops */
+	enum grain grain;	 /* ops, with by_function */
 	bool paths;		 /* calls: by call path too */
 	bool wall, threads;	 /* stacks: waiting time too; rows by thread */
 	bool keeps_empty_stacks; /* a sample with no guest frame gets a row too */

@@ -23,6 +23,7 @@ struct luajit_layout {
 	} snapshot;
 	__u16 string_size, cframe_pc, ref_bias, fixed_names;
 	__u8 thread_type, function_type;
+	__u8 ir_type, ir_type_mask;
 	/* Opcodes. Those from `funcf` on are the first of a function, and from `funcc` on of a
 	 * builtin.
 	 */
@@ -36,11 +37,28 @@ enum luajit_mode {
 	LUAJIT_SETS_FROM_A
 };
 
+/* Where an instruction has a value that it works on. */
+enum luajit_operand {
+	LUAJIT_NO_OPERAND,
+	LUAJIT_SLOT_A,
+	LUAJIT_SLOT_B,
+	LUAJIT_SLOT_C,
+	LUAJIT_SLOT_D,
+	LUAJIT_NUMBER, /* these two are constants */
+	LUAJIT_STRING,
+	LUAJIT_FIELD, /* a constant string that is a table's key */
+};
+
+/* An operand's kind is its type plus one. The stack's tags and the IR number types alike, and from
+ * this one on all are numbers. */
+#define LUAJIT_NUMBER_TYPE 13
+#define LUAJIT_STRING_TYPE 4
+
 struct luajit_config {
 	struct lua_words words;
 	struct luajit_layout layout;
 	struct {
-		__u8 mode, calls;
+		__u8 mode, calls, operands[3];
 	} ops[LUA_OPCODES];
 	__u32 opcodes; /* the label after them is that of compiled code */
 

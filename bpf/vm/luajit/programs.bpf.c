@@ -1,5 +1,6 @@
 /* LuaJIT: sampled stacks and opcodes, and the exits of its traces. */
 #include "bpf/vm/luajit/walk.h"
+#include "bpf/vm/luajit/operands.h"
 
 static __always_inline __u64 op_before(__u64 next)
 {
@@ -45,6 +46,7 @@ PROBE(on_trace_exit)
 		return;
 	}
 	key.op = op_before(walk->next) ?: LABEL(vm.opcodes + 1);
+	key.operands = operands_met(w);
 	walk_frames(w);
 	tally_stack(w, &key, 1);
 }

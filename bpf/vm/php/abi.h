@@ -30,11 +30,14 @@ struct php_layout {
 	struct {
 		__u32 h, len, val;
 	} string;
-	__u32 class_name, zval_type;
+	struct {
+		__u32 string, object, reference, indirect;
+	} type; /* of a zval */
+	__u32 class_name, zval_type, object_class, referred;
 	__u32 internal_function, eval_code;			  /* a function's type */
 	__u32 call_top, call_generator;				  /* in a frame's call_info */
 	__u32 acc_closure, acc_static, acc_trampoline;		  /* in fn_flags */
-	__u32 is_const;						  /* an operand's type */
+	__u32 is_const, is_unused;				  /* an operand's type */
 	__u32 exception_ops;					  /* how many there are */
 	__u32 eval, include, include_once, require, require_once; /* ways to run a file */
 };
@@ -47,6 +50,14 @@ struct php_opcodes {
 };
 
 #define PHP_NO_OPCODE 0x10000
+
+/* Which of an instruction's operands are values. */
+enum php_takes {
+	PHP_TAKES_NONE,
+	PHP_TAKES_FIRST,
+	PHP_TAKES_BOTH,
+	PHP_TAKES_MEMBER, /* an object, which is $this if it is unused, and a name */
+};
 
 /* Addresses are link-time. */
 struct php_config {
@@ -64,6 +75,7 @@ struct php_config {
 	__u64 gc_active, gc_globals;
 	__u64 jit_globals; /* at run time; 0 if the JIT is off, or each thread has its own */
 	__u64 jit_buffer, jit_buffer_size; /* at run time: memory in which all code is the JIT's */
+	__u8 takes[256];		   /* by opcode */
 	__u8 jit_is_on;
 	__u8 registers;	       /* whether the running frame and opline are in registers */
 	__u8 waits_past_yield; /* a suspended generator's opline is the one after its yield */

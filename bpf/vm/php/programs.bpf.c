@@ -1,5 +1,6 @@
 /* PHP: sampled stacks and opcodes, and the trace exits of its JIT. */
 #include "bpf/vm/php/walk.h"
+#include "bpf/vm/php/operands.h"
 #include "bpf/core/callers.h"
 #include "bpf/core/local.h"
 #include "bpf/core/sample.h"
@@ -128,6 +129,7 @@ PROBE(on_trace_exit)
 		w->thread.bias = shared.bias;
 	stack_begin(w);
 	if (walk_begin_saved(w, &w->thread)) {
+		key.operands = operands_met(w);
 		walk->resumes = true;
 		if (walk_frames(w) != STACK_FAILED || walk->ended_early)
 			key.op = walk->first_op;

@@ -26,7 +26,7 @@ struct ruby_layout {
 		__u16 vm_stack, vm_stack_size, cfp, thread_ptr;
 	} ec;
 	struct {
-		__u16 size, pc, sp, iseq, ep;
+		__u16 size, pc, sp, iseq, self, ep;
 	} frame;
 	struct {
 		__u16 me_cref, specval, flags;
@@ -64,7 +64,7 @@ struct ruby_layout {
 		__u16 len, ptr, ary;
 	} string;
 	struct {
-		__u16 classpath, attached_object, permanent_bit;
+		__u16 klass, super, classpath, attached_object, permanent_bit;
 		__u16 iv_ptr;	   /* with shapes */
 		__u16 ptr, iv_tbl; /* with a hash table */
 		__u16 entries_bound, entries;
@@ -76,6 +76,13 @@ struct ruby_layout {
 	struct {
 		__u32 last_operator, scope_shift, attached;
 	} id;
+	struct {
+		__u8 nil, yes, fixnum, flonum_mask, flonum, symbol;
+	} special;
+	struct {
+		__u16 ci, mid, flag, argc; /* the last three in a call info that is an object */
+		__u16 embedded, argc_shift, argc_mask, flag_shift, id_shift, block_argument;
+	} call;
 	__u32 blocking_region_buffer; /* in a thread */
 	__u32 undef;
 	__u8 late_pc; /* most instructions move the pc when they end, not when they start */
@@ -119,6 +126,24 @@ union ruby_frame_site {
 	};
 };
 
+/* What an instruction works on: up to MAX_OPERANDS values of the stack, or one of these. */
+enum ruby_takes {
+	RUBY_TAKES_RECEIVER = 0x10, /* by the call data that is its first operand */
+	RUBY_TAKES_SELF,	    /* and the variable that its first operand names */
+};
+
+/* The kinds of operands that have no class word, or no name. */
+enum ruby_type {
+	RUBY_INTEGER = 1,
+	RUBY_FLOAT,
+	RUBY_SYMBOL,
+	RUBY_NIL,
+	RUBY_TRUE,
+	RUBY_FALSE,
+	RUBY_ANONYMOUS,
+	RUBY_TYPES,
+};
+
 /* The way from the VM to the garbage collector's state; all 0 if it is not known. */
 struct ruby_heap {
 	__u32 in_vm; /* the offset of the pointer to the state */
@@ -136,6 +161,7 @@ struct ruby_config {
 	__u64 class_path_id;
 	__u64 yjit_enabled, zjit_entry;
 	__u32 compiled_op; /* the opcode that stands for all of a JIT's code */
+	__u8 takes[RUBY_MAX_OPCODES];
 	struct own_code own;
 	struct {
 		__u32 start, size;

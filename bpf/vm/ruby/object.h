@@ -114,14 +114,18 @@ __noinline int read_text(struct text *text, __u64 string)
 	return true;
 }
 
-/* The string that names a method. */
-__noinline __u64 method_name(__u64 bias, __u64 def)
+/* The string that names an ID. */
+static __always_inline __u64 id_name(__u64 bias, __u64 id)
 {
-	__u64 id = peek_word(def + vm.layout.method.original_id);
 	__u64 serial = RUBY_ID_SERIAL(vm.layout, id);
 	__u64 names = array_item(peek_word(bias + vm.id_names), serial / RUBY_IDS_PER_ARRAY);
 
 	return array_item(names, serial % RUBY_IDS_PER_ARRAY * RUBY_ID_ENTRY_WORDS);
+}
+
+__noinline __u64 method_name(__u64 bias, __u64 def)
+{
+	return id_name(bias, peek_word(def + vm.layout.method.original_id));
 }
 
 /* `slot` is from a frame's environment. Once a method has set `$~` or `$_`, it holds those, and

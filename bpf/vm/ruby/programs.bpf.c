@@ -1,6 +1,7 @@
 /* Ruby: sampled stacks and opcodes, and the side exits of YJIT and ZJIT. */
 #include "bpf/vm/ruby/walk.h"
 #include "bpf/vm/ruby/arch/x86.h"
+#include "bpf/vm/ruby/operands.h"
 #include "bpf/core/own_code.h"
 #include "bpf/core/sample.h"
 
@@ -252,6 +253,7 @@ PROBE(ruby_exit)
 	key.op = op_label(instruction_at(thread->bias, cursor->next_pc));
 	if (!key.op)
 		return lose(LOSS_READ_FAILED, 1);
+	key.operands = operands_met(w, key.op - 1);
 	stack_begin(w);
 	walk_frames(w);
 	tally_stack(w, &key, 1);

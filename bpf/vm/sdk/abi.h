@@ -21,6 +21,9 @@ struct sdk_note {
 struct sdk_vm {
 	__u64 name, version, op_names, op_count, reason_names, reason_count;
 	__u64 describe, stack, value, exit_note;
+	/* These are there if the VM has the probe `places`. */
+	__u64 op_forms;
+	__u32 first_offset, sampled_outside;
 };
 
 enum sdk_waiting {
@@ -56,6 +59,13 @@ struct sdk_thread {
 	struct sdk_counts counts;
 	struct event events[BATCH_EVENTS];
 };
+
+/* The cell of a place has this bit in `op`, the low half of its offset in `previous`, and the rest
+ * above its function's number. The next cell has SDK_LINE_CELL as `op`, and the line as `function`.
+ */
+#define SDK_PLACE_CELL 0x8000
+#define SDK_LINE_CELL 0xfffe
+#define SDK_FUNCTION_BITS 20
 
 struct sdk_cell {
 	__u16 op, previous;

@@ -196,4 +196,4 @@ static int value(void *context, unsigned index, char *text, size_t size)
 VMSCOPE_DEFINE(.name = "lua",
 	       .version = LUA_VERSION_MAJOR "." LUA_VERSION_MINOR "." LUA_VERSION_RELEASE,
 	       .op_names = opnames, .op_count = NUM_OPCODES, .describe = describe, .stack = stack,
-	       .value = value);
+	       .value = value, .first_offset = 1);

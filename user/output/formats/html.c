@@ -1,6 +1,7 @@
 /* One page that needs no network: the summary, sortable tables and a flame graph. */
 #include "output/breakdown.h"
 #include "output/diff.h"
+#include "output/formats/listings.h"
 #include "output/formats/markup.h"
 #include "output/summary.h"
 #include "output/words.h"
@@ -13,10 +14,8 @@ WEB_FILE(page_style, "page.css");
 #define MINOR_ROWS 300
 
 static const char *const cell_classes[] = {
-	[CELL_NUMBER] = "number",
-	[CELL_NAME] = "name",
-	[CELL_PLACE] = "place",
-	[CELL_BAR] = "bar",
+	[CELL_NUMBER] = "number", [CELL_NAME] = "name", [CELL_PLACE] = "place",
+	[CELL_SENTENCE] = "name", [CELL_BAR] = "bar",
 };
 
 /* Takes `facts`. */
@@ -111,6 +110,8 @@ static void write_html(FILE *out, const struct recording *rec, const struct rend
 	fputs("<section><header><h2>Flame graph</h2></header><div class=\"scroll graph\">\n", out);
 	put_flame_graph(out, rec, options->base);
 	fputs("</div></section>\n", out);
+	if (!options->base)
+		put_listings(out, rec);
 	vec_each(table, &tables)
 		put_table(out, table);
 	fprintf(out, "<script>\n%s</script></body></html>\n", page_script);

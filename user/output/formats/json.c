@@ -64,12 +64,30 @@ static void put_stack(struct json *json, const struct row_key *key)
 	json_flag(json, "truncated", key->truncated);
 }
 
+static void put_operands(struct json *json, const struct operands *operands)
+{
+	if (!operands) {
+		json_text(json, "operands", NULL);
+		return;
+	}
+	json_open(json, "operands", '[');
+	for (int i = 0; i < MOST_OPERANDS && operands->types[i]; i++)
+		json_text(json, NULL, operands->types[i]);
+	if (operands->member)
+		json_text(json, NULL, operands->member);
+	json_close(json, ']');
+	if (operands->member)
+		json_text(json, "member", operands->member);
+}
+
 static void put_exit(const struct document *doc, const struct row_key *key)
 {
 	if (doc->rec->command != COMMAND_EXITS)
 		return;
 	json_text(doc->json, "reason", key->reason);
 	json_text(doc->json, "op", key->op);
+	if (key->operands || !doc->rec->target.unrated)
+		put_operands(doc->json, key->operands);
 }
 
 static void open_on_a_line(const struct document *doc, const char *key, char bracket)
@@ -100,6 +118,11 @@ static void put_op_row(const struct document *doc, const struct row *row)
 	json_whole(doc->json, "count", row->value.count);
 	if (doc->rec->by_function)
 		put_frame(doc->json, "function", row->key.function);
+	if (doc->rec->grain && row->key.function && row->key.function->first_line)
+		json_whole(doc->json, "first_line", row->key.function->first_line);
+	if (doc->rec->grain == GRAIN_INSTRUCTION)
+		json_whole_or_null(doc->json, "offset", row->key.instruction - 1,
+				   row->key.instruction);
 	if (doc->rec->pairs)
 		json_text(doc->json, "next", row->key.next);
 }
@@ -244,6 +267,10 @@ static void put_summary(struct json *json, const struct recording *rec)
 		json_flag(json, "by_function", rec->by_function);
 		json_flag(json, "pairs", rec->pairs);
 	}
+	if (rec->grain)
+		json_text(json, "by", grain_names[rec->grain]);
+	if (rec->jit_reasons.count)
+		put_causes(json, "jit_reasons", &rec->jit_reasons);
 	if (rec->wall)
 		json_flag(json, "wall", true);
 	if (rec->threads)
@@ -257,12 +284,29 @@ static void put_summary(struct json *json, const struct recording *rec)
 	json_close(json, ']');
 }
 
+static void put_sources(const struct document *doc)
+{
+	open_on_a_line(doc, "sources", '[');
+	vec_each(source, &doc->rec->sources) {
+		json_open(doc->json, NULL, '{');
+		json_text(doc->json, "file", source->file);
+		json_text(doc->json, "path", source->path);
+		json_whole(doc->json, "bytes", source->bytes);
+		json_whole(doc->json, "crc32", source->crc32);
+		json_flag(doc->json, "newer_than_process", source->is_newer);
+		json_close(doc->json, '}');
+	}
+	json_close(doc->json, ']');
+}
+
 void json_recording(struct json *json, const struct recording *rec, bool lines)
 {
 	const struct document doc = { json, rec, lines };
 
 	put_summary(json, rec);
 	put_target(&doc);
+	if (rec->sources.count)
+		put_sources(&doc);
 	if (rows_count(&rec->paths))
 		put_rows(&doc, "paths", &rec->paths, put_stack_row);
 	if (rec->recent.count)

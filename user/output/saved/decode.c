@@ -206,6 +206,35 @@ static enum activity get_activity(struct decoder *decoder, struct json_object *r
 	return WAIT_OTHER;
 }
 
+static const struct operands *get_operands(struct decoder *decoder, struct json_object *row)
+{
+	struct json_object *list = member(decoder, row, "operands", json_type_array);
+	struct operands operands = { .member = get_text(decoder, row, "member") };
+	size_t count = list ? json_object_array_length(list) : 0;
+
+	count -= count && operands.member;
+	if (count > MOST_OPERANDS)
+		complain(decoder, "operands", "is too large");
+	for (size_t i = 0; i < count && i < MOST_OPERANDS; i++)
+		operands.types[i] =
+			as_text(decoder, "operands",
+				checked(decoder, "operands", json_object_array_get_idx(list, i),
+					json_type_string));
+	return operands.types[0] ? symbols_operands(decoder->rec->symbols, operands) : NULL;
+}
+
+static void get_place(struct decoder *decoder, struct json_object *row, struct row_key *key)
+{
+	if (json_object_object_get(row, "function"))
+		key->function = get_frame(decoder, row, "function");
+	if (key->function && has(row, "first_line"))
+		key->function =
+			symbols_frame_at(decoder->rec->symbols, key->function, key->function->line,
+					 get_whole(decoder, row, "first_line", UINT32_MAX));
+	if (json_object_object_get(row, "offset"))
+		key->instruction = get_whole(decoder, row, "offset", UINT32_MAX) + 1;
+}
+
 static struct row_key get_key(struct decoder *decoder, const char *list, struct json_object *row)
 {
 	struct row_key key = {
@@ -217,8 +246,7 @@ static struct row_key get_key(struct decoder *decoder, const char *list, struct 
 		key.op = get_text(decoder, row, "name");
 		key.next = get_text(decoder, row, "next");
 		key.tier = get_text(decoder, row, "tier");
-		if (json_object_object_get(row, "function"))
-			key.function = get_frame(decoder, row, "function");
+		get_place(decoder, row, &key);
 		decoder->rec->by_function |= has(row, "function");
 		decoder->rec->pairs |= has(row, "next");
 	} else if (!strcmp(list, "calls")) {
@@ -226,6 +254,7 @@ static struct row_key get_key(struct decoder *decoder, const char *list, struct 
 	} else {
 		key.reason = get_text(decoder, row, "reason");
 		key.op = get_text(decoder, row, "op");
+		key.operands = get_operands(decoder, row);
 		key.stack = get_stack(decoder, row);
 		key.truncated = get_flag(decoder, row, "truncated");
 		key.activity = get_activity(decoder, row);
@@ -320,6 +349,30 @@ static void get_notes(struct decoder *decoder, struct json_object *head)
 	}
 }
 
+static void get_sources(struct decoder *decoder, struct json_object *head)
+{
+	struct json_object *sources = member(decoder, head, "sources", json_type_array);
+	size_t count = sources ? json_object_array_length(sources) : 0;
+
+	if (count > MAX_SOURCES)
+		complain(decoder, "sources", "is too large");
+	for (size_t i = 0; i < count && !decoder->problem[0]; i++) {
+		struct json_object *source =
+			checked(decoder, "sources", json_object_array_get_idx(sources, i),
+				json_type_object);
+
+		require(decoder, source, "file");
+		require(decoder, source, "path");
+		vec_push(&decoder->rec->sources,
+			 (struct source_file){
+				 get_text(decoder, source, "file"),
+				 get_text(decoder, source, "path"),
+				 get_whole(decoder, source, "bytes", UINT64_MAX),
+				 get_whole(decoder, source, "crc32", UINT32_MAX),
+				 .is_newer = get_flag(decoder, source, "newer_than_process") });
+	}
+}
+
 static struct target_facts get_target(struct decoder *decoder, struct json_object *target)
 {
 	int exit_code = get_real(decoder, target, "exit_code", INT_MAX, -1);
@@ -387,6 +440,10 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->rate = get_whole(decoder, head, "rate", UINT_MAX);
 	rec->tracer_peak_bytes = get_whole(decoder, head, "tracer_peak_bytes", UINT64_MAX);
 	rec->target = get_target(decoder, member(decoder, head, "target", json_type_object));
+	if (rec->command == COMMAND_OPS && has(head, "by"))
+		rec->grain = get_choice(decoder, head, "by", grain_names, GRAIN_COUNT);
 	get_measures(decoder, head);
+	get_causes(decoder, head, "jit_reasons", recording_add_reason);
+	get_sources(decoder, head);
 	get_notes(decoder, head);
 }

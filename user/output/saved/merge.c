@@ -9,6 +9,8 @@ static const char *say_flags(const struct recording *rec)
 {
 	if (rec->wall)
 		return " --wall";
+	if (rec->grain)
+		return rec->grain == GRAIN_LINE ? " --by line" : " --by instruction";
 	if (rec->by_function)
 		return rec->pairs ? " --by function --pairs" : " --by function";
 	return rec->pairs ? " --pairs" : "";
@@ -18,7 +20,7 @@ int recordings_match(const struct recording *rec, const char *path, const struct
 		     const char *other_path, const char *verb, struct error *err)
 {
 	if (rec->command != other->command || rec->by_function != other->by_function ||
-	    rec->pairs != other->pairs || rec->wall != other->wall)
+	    rec->grain != other->grain || rec->pairs != other->pairs || rec->wall != other->wall)
 		return fail(err, -EINVAL,
 			    "cannot %s recordings of different commands: %s is of `%s%s`, and %s "
 			    "of `%s%s`",

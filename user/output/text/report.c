@@ -41,6 +41,13 @@ static void put_cause(FILE *out, const struct recording *rec, const struct row_k
 		put_printable(out, label);
 		free(label);
 	}
+	if (key->operands) {
+		char *operands = say_operands(key->operands);
+
+		fputc(' ', out);
+		put_printable(out, operands);
+		free(operands);
+	}
 	if (key->activity) {
 		char *state = say_activity(key->activity);
 
@@ -82,8 +89,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 	rows_free(&stacks);
 }
 
-static void put_summary(FILE *out, const struct recording *rec,
-			const struct render_options *options)
+void put_summary(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	fact_list facts = summary_facts(rec);
 

@@ -12,9 +12,9 @@ struct found {
 	uint64_t heap_lock, pin;
 };
 
-#define WANT(member, name)                             \
-	{                                              \
-		name, offsetof(struct found, member)   \
+#define WANT(member, name)                           \
+	{                                            \
+		name, offsetof(struct found, member) \
 	}
 
 static const struct {

@@ -1,6 +1,7 @@
 /* Unmodified LuaJIT 2.1, in an executable or in libluajit: its traces' exits, and sampled stacks
  * and opcodes. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "elf/constants.h"
@@ -43,6 +44,8 @@ static const struct layout_field fields[] = {
 	FIELD(snapshot.nent, "SnapShot.nent"),
 	FIELD(string_size, "sizeof(GCstr)"),
 	FIELD(cframe_pc, "CFRAME_OFS_PC"),
+	FIELD(ir_type, "IRIns.t"),
+	FIELD(ir_type_mask, "IRT_TYPE"),
 	FIELD(ref_bias, "REF_BIAS"),
 	FIELD(fixed_names, "VARNAME__MAX"),
 	FIELD(thread_type, "~LJ_TTHREAD"),
@@ -64,6 +67,42 @@ struct luajit_build {
 	uint64_t exit_call;
 };
 
+/* By an operand's kind, as type() has them. */
+static const char *const types[] = { NULL,     "nil",	"boolean", "boolean",  "userdata",
+				     "string", NULL,	"thread",  NULL,       "function",
+				     NULL,     "cdata", "table",   "userdata", "number" };
+
+static bool has_mode(const struct layout_table *table, const char *row, const char *op,
+		     const char *mode)
+{
+	uint64_t found;
+
+	return lua_row(table, row, op, &found) && found == layout_value(table, mode, UINT64_MAX);
+}
+
+/* In the order of the source: a table, its key and the value; or the left side and the right. */
+static void list_operands(const struct layout_table *table, const char *op, __u8 *operands)
+{
+	bool has_b = !has_mode(table, "bcmode_b:", op, "BCMnone");
+	bool is_call = !strncmp(op, "CALL", 4), is_swapped = has_b && !fnmatch("*NV", op, 0);
+	bool reads_a = is_call || has_mode(table, "bcmode_a:", op, "BCMvar");
+
+	if (reads_a && !has_b)
+		*operands++ = LUAJIT_SLOT_A;
+	if (is_swapped)
+		*operands++ = LUAJIT_NUMBER;
+	if (has_mode(table, "bcmode_b:", op, "BCMvar"))
+		*operands++ = LUAJIT_SLOT_B;
+	if (has_mode(table, "bcmode_c:", op, "BCMvar"))
+		*operands++ = has_b ? LUAJIT_SLOT_C : LUAJIT_SLOT_D;
+	else if (has_mode(table, "bcmode_c:", op, "BCMstr") && (has_b || reads_a))
+		*operands++ = has_b ? LUAJIT_FIELD : LUAJIT_STRING;
+	else if (has_mode(table, "bcmode_c:", op, "BCMnum") && (has_b || reads_a) && !is_swapped)
+		*operands++ = LUAJIT_NUMBER;
+	if (reads_a && has_b)
+		*operands = LUAJIT_SLOT_A;
+}
+
 static bool explain_op(const struct layout_table *table, unsigned op, struct luajit_config *config)
 {
 	const char *name = lua_row_name(table, "BC_", op);
@@ -76,6 +115,7 @@ static bool explain_op(const struct layout_table *table, unsigned op, struct lua
 		config->ops[op].mode = LUAJIT_SETS_A;
 	if (mode == layout_value(table, "BCMbase", 0))
 		config->ops[op].mode = LUAJIT_SETS_FROM_A;
+	list_operands(table, name, config->ops[op].operands);
 	config->ops[op].calls = event == layout_value(table, "MM_call", 0)
 					? LUA_CALLS_REGISTER
 					: LUA_WORD_EVENTS + event;
@@ -163,6 +203,8 @@ static int make_plan(struct plan *plan, const struct vm *vm, const struct reques
 			describe_interpreter(&plan->interpreter, vm->module->binary, &jit->config);
 		return 0;
 	}
+	plan->types = types;
+	plan->type_count = ARRAY_SIZE(types);
 	vec_push(&plan->sites, (struct site){ "on_trace_exit", .address = jit->exit_call });
 	plan_warn(plan,
 		  "Hot exits get compiled and stop being counted: after `hotexit` hits (10 by "

@@ -78,6 +78,7 @@ struct php_config *php_plan(struct plan *plan, const struct vm *vm, const char *
 	php_name_opcodes(vm->module->binary, plan);
 	for (size_t i = 0; i < ARRAY_SIZE(extra_ops); i++)
 		vec_push(&plan->ops, (struct op_name){ .name = xstrdup(extra_ops[i]) });
+	php_describe_operands(plan);
 	return config;
 }
 

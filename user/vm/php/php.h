@@ -69,6 +69,10 @@ int php_plan_exits(struct plan *plan, const struct vm *vm, const struct request 
 void php_attach_exits(struct instance *instance);
 void php_poll_exits(struct instance *instance);
 
+/* operands.c */
+
+void php_describe_operands(struct plan *plan);
+
 /* stacks.c */
 
 void php_plan_stacks(struct plan *plan, const struct vm *vm, const struct request *request);

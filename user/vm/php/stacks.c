@@ -19,7 +19,8 @@ static uint64_t find_flag(struct binary *bin, const char *accessor, uint64_t *gl
 			struct value base = { address->origin, address->size,
 					      .source = address->source };
 
-			if ((!address->origin && !address->index) || value_is_global(&base, globals) ||
+			if ((!address->origin && !address->index) ||
+			    value_is_global(&base, globals) ||
 			    value_is_global(address->index, globals))
 				found = address->offset;
 		}

@@ -8,6 +8,7 @@
 #include "elf/functions.h"
 #include "proc/tls.h"
 #include "vm/dispatch/dispatch.h"
+#include "vm/ruby/stats.h"
 
 #define COMPILED_OP "(compiled)"
 
@@ -17,6 +18,7 @@
 struct state {
 	bool is_sound;
 	unsigned failures;
+	struct ruby_stats stats;
 };
 
 static bool detect(struct vm *vm, const struct request *request)
@@ -213,6 +215,8 @@ static int attach(struct instance *instance, struct error *err)
 		code = find_current_ec(instance, err);
 	if (!code && command == COMMAND_EXITS)
 		code = ruby_expect_jit(instance, err);
+	if (!code && command == COMMAND_EXITS)
+		ruby_stats_open(&state->stats, instance);
 	watch_jit(instance);
 	return code;
 }
@@ -221,6 +225,18 @@ static void poll(struct instance *instance)
 {
 	if (check_layout(instance, &instance->status.refusal))
 		watch_jit(instance);
+	if (instance->request->command == COMMAND_EXITS)
+		ruby_stats_read(&((struct state *)instance->state)->stats, instance);
+}
+
+static void report(struct instance *instance, struct recording *rec)
+{
+	ruby_stats_report(&((struct state *)instance->state)->stats, rec);
+}
+
+static void detach(struct instance *instance)
+{
+	ruby_stats_free(&((struct state *)instance->state)->stats);
 }
 
 static const struct offer offers[] = {
@@ -235,4 +251,4 @@ static const struct offer offers[] = {
 
 ADAPTER(ruby, .detect = detect, .inspect = inspect, .offers = offers, .attach = attach,
 	.poll = poll, .describe = ruby_describe, .line = ruby_line, .threads = ruby_threads,
-	.tasks = ruby_fibers);
+	.tasks = ruby_fibers, .report = report, .detach = detach);

@@ -1,5 +1,6 @@
 /* Plans `exits` for YJIT and ZJIT, and tells when neither is on. */
 #include <errno.h>
+#include <string.h>
 
 #include "vm/ruby/ruby.h"
 
@@ -44,6 +45,48 @@ int ruby_expect_jit(struct instance *instance, struct error *err)
 	return 0;
 }
 
+static const char *const types[RUBY_TYPES] = {
+	[RUBY_INTEGER] = "Integer",	  [RUBY_FLOAT] = "Float",    [RUBY_SYMBOL] = "Symbol",
+	[RUBY_NIL] = "NilClass",	  [RUBY_TRUE] = "TrueClass", [RUBY_FALSE] = "FalseClass",
+	[RUBY_ANONYMOUS] = "[anonymous]",
+};
+
+/* Each name has a space on either side. */
+static const struct {
+	uint8_t takes;
+	const char *ops;
+} takers[] = {
+	{ 1,
+	  " opt_not opt_nil_p opt_length opt_size opt_empty_p opt_succ opt_aref_with objtostring "
+	  "opt_case_dispatch branchif branchunless branchnil expandarray splatarray checktype "
+	  "intern throw " },
+	{ 2,
+	  " opt_plus opt_minus opt_mult opt_div opt_mod opt_eq opt_neq opt_lt opt_le opt_gt opt_ge "
+	  "opt_ltlt opt_and opt_or opt_aref opt_aset_with opt_regexpmatch2 concatarray "
+	  "concattoarray newrange checkmatch " },
+	{ 3, " opt_aset " },
+	{ RUBY_TAKES_RECEIVER, " send opt_send_without_block invokesuper opt_new " },
+	{ RUBY_TAKES_SELF, " getinstancevariable setinstancevariable definedivar " },
+};
+
+static void describe_operands(struct plan *plan)
+{
+	struct ruby_config *config = plan->config;
+
+	plan->types = types;
+	plan->type_count = ARRAY_SIZE(types);
+	for (size_t op = 0; op < plan->ops.count; op++) {
+		const char *name = plan->ops.items[op].name;
+		bool is_variant = !strncmp(name, "trace_", 6) || !strncmp(name, "zjit_", 5);
+		char *word = xasprintf(" %s ", is_variant ? strchr(name, '_') + 1 : name);
+
+		for (size_t i = 0; i < ARRAY_SIZE(takers); i++)
+			if (strstr(takers[i].ops, word))
+				config->takes[op] = takers[i].takes;
+		free(word);
+	}
+}
+
 int ruby_plan_exits(struct plan *plan, const struct vm *vm, const struct request *request,
 		    struct error *err)
 {
@@ -58,6 +101,7 @@ int ruby_plan_exits(struct plan *plan, const struct vm *vm, const struct request
 				 vm_title(vm).text);
 	if (!ruby_find_exit_sites(plan, vm, request->exact))
 		return ruby_lacks(vm, "where compiled code returns", err);
+	describe_operands(plan);
 	if (request->exact)
 		plan->notice = xstrdup("--exact makes an exit cheaper, but also traps each normal "
 				       "return from compiled code to the interpreter");

@@ -5,8 +5,11 @@
 
 /* All that is in Rust is a JIT's, and so is the time to make its pages writable. */
 static const struct own_name compilers[] = {
-	{ "_ZN", WORK_JIT },	      { "_R", WORK_JIT }, { "rb_yjit_mark_", WORK_JIT },
-	{ "rb_jit_mark_", WORK_JIT }, { 0 },
+	{ "_ZN", WORK_JIT },
+	{ "_R", WORK_JIT },
+	{ "rb_yjit_mark_", WORK_JIT },
+	{ "rb_jit_mark_", WORK_JIT },
+	{ 0 },
 };
 
 /* Compiled code is entered from the loop, or from its caller without it. So it is the caller that

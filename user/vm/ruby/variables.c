@@ -103,6 +103,23 @@ static uint32_t returned_bit(struct binary *bin, const char *function)
 	return bit;
 }
 
+/* For an accessor that calls a function for the state: the offset that it then reads, or 0. */
+static uint32_t field_of_result(struct binary *bin, const char *function)
+{
+	struct eval *eval = eval_export(bin, function, EVAL_STRAIGHT, MAX_STEPS);
+	uint64_t offset, found = 0;
+	const struct insn *insn;
+	struct value state;
+
+	while ((insn = eval_next(eval)))
+		if (insn->kind == INSN_RETURN && eval_calls(eval) == 1 &&
+		    value_is_field(eval_register(eval, convention.result), &state, &offset) &&
+		    state.origin == ORIGIN_RETURNED)
+			found = offset;
+	eval_close(eval);
+	return found;
+}
+
 /* Without the count, each frame of each sample is named afresh. A modular collector hides both. */
 static void find_heap(struct binary *bin, struct ruby_config *config)
 {
@@ -113,7 +130,7 @@ static void find_heap(struct binary *bin, struct ruby_config *config)
 		return;
 	if (!find_heap_field(bin, "rb_gc_count", config->vm_pointer, &in_vm, &heap.count) ||
 	    in_vm != heap.in_vm)
-		heap.count = 0;
+		heap.count = field_of_result(bin, "rb_gc_count");
 	config->heap = heap;
 }
 

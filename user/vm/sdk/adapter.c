@@ -190,6 +190,7 @@ static int add_probes(struct plan *plan, const struct vm *vm, const struct reque
 	enum command command = request->command;
 	bool cells = request->by_function || request->pairs;
 	const struct probe_use uses[] = {
+		{ "places", "on_switch", request->grain },
 		{ "ops", "on_ops", command == COMMAND_OPS && !cells },
 		{ "cells", "on_cells", command == COMMAND_OPS && cells },
 		{ "frames", "on_frames", command == COMMAND_CALLS || command == COMMAND_TRACE },
@@ -215,11 +216,56 @@ static bool has_field(const struct vm *vm, uint64_t address)
 	return !binary_read_pointer(vm->module->binary, address, &pointer) && pointer;
 }
 
+/* The header that brought this probe also lengthened the struct. */
+static bool has_places(const struct vm *vm)
+{
+	site_list sites = { 0 };
+	bool found = find_sites(vm->module->binary, "places", "on_switch", &sites);
+
+	vec_free(&sites);
+	return found;
+}
+
+static bool is_sampled_outside(const struct vm *vm)
+{
+	uint32_t flag;
+
+	return has_places(vm) &&
+	       !binary_read(vm->module->binary, VM_FIELD(vm, sampled_outside), &flag,
+			    sizeof(flag)) &&
+	       flag;
+}
+
+static void read_forms(struct plan *plan, const struct vm *vm)
+{
+	uint8_t forms[UINT8_MAX + 1];
+	size_t count = plan->ops.count < sizeof(forms) ? plan->ops.count : sizeof(forms);
+	uint64_t table;
+
+	if (!has_places(vm) ||
+	    binary_read_pointer(vm->module->binary, VM_FIELD(vm, op_forms), &table) || !table ||
+	    binary_read(vm->module->binary, table, forms, count))
+		return;
+	for (size_t op = 0; op < count; op++)
+		if (plan->ops.items[op].name && forms[op] != op && forms[op] < count) {
+			plan->ops.items[op].tier = "specialized";
+			plan->ops.items[forms[op]].tier = "generic";
+		}
+}
+
 static int check_hooks(struct plan *plan, const struct vm *vm, const struct request *request,
 		       struct error *err)
 {
 	char note[1024];
 
+	if (request->grain && !has_places(vm))
+		return fail_hint(
+			err, -ENOTSUP, "build it with the latest vmscope.h, or use --by function",
+			"the SDK in %s does not count opcodes by their place", vm->target->label);
+	if (request->command == COMMAND_STACKS && request->source < 0 && is_sampled_outside(vm))
+		return fail_hint(err, -ENOTSUP, "add --source sdk",
+				 "%s leaves its stacks to an adapter, and none can read them",
+				 vm->target->label);
 	if (request->command == COMMAND_STACKS && !has_field(vm, VM_FIELD(vm, stack)))
 		return fail_hint(err, -ENOTSUP, "docs/sdk.md shows how to add it",
 				 "%s gives the SDK no `stack` callback", vm->target->label);
@@ -249,6 +295,7 @@ static int make_plan(struct plan *plan, const struct vm *vm, const struct reques
 	if (!code)
 		code = read_table(plan, vm, VM_FIELD(vm, reason_names), MAX_REASONS, "exit reasons",
 				  add_reason, err);
+	read_forms(plan, vm);
 	return code ?: check_hooks(plan, vm, request, err) ?: add_probes(plan, vm, request, err);
 }
 

@@ -88,20 +88,44 @@ static const struct frame *function_of(const struct sdk_ops *ops, uint32_t numbe
 			     (struct frame){ .name = number ? NULL : OTHER_FUNCTIONS });
 }
 
-static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, uint64_t count,
-			struct recording *rec)
+static void add_place(struct row_key *key, struct sdk_cell cell, struct sdk_cell next,
+		      enum grain grain, struct symbols *symbols)
+{
+	key->function =
+		symbols_frame_at(symbols, key->function,
+				 next.op == SDK_LINE_CELL ? next.function : 0, key->function->line);
+	if (grain == GRAIN_INSTRUCTION)
+		key->instruction = 1 + (cell.function >> SDK_FUNCTION_BITS << 16 | cell.previous);
+}
+
+/* Another tracer may have the VM count by place. */
+static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, struct sdk_cell next,
+			uint64_t count, struct recording *rec)
 {
 	const struct instance *instance = ops->instance;
-	struct row_key key = { .op = instance_op(instance, cell.op, rec->symbols) };
+	const struct request *request = instance->request;
+	bool is_place = cell.op & SDK_PLACE_CELL;
+	size_t op = cell.op & ~SDK_PLACE_CELL;
+	struct row_key key = { .op = instance_op(instance, op, rec->symbols) };
 
-	if (instance->request->pairs) {
+	if (is_place ? request->pairs : request->grain) {
+		recording_lose(rec, "other_tracer", count);
+		return;
+	}
+	if (op < instance->plan->ops.count && !request->pairs)
+		key.tier = symbols_text(rec->symbols, instance->plan->ops.items[op].tier);
+	if (request->pairs) {
 		if (cell.previous == SDK_NONE) /* a thread's first opcode ends no pair */
 			return;
 		key.next = key.op;
 		key.op = instance_op(instance, cell.previous, rec->symbols);
 	}
-	if (instance->request->by_function)
-		key.function = function_of(ops, cell.function, count, rec);
+	if (request->by_function)
+		key.function = function_of(
+			ops, is_place ? cell.function % (1 << SDK_FUNCTION_BITS) : cell.function,
+			count, rec);
+	if (request->grain)
+		add_place(&key, cell, next, request->grain, rec->symbols);
 	rows_add(&rec->rows, &key, (struct row_value){ .count = count });
 }
 
@@ -110,12 +134,13 @@ void sdk_ops_report(struct sdk_ops *ops, struct recording *rec)
 	vec_each(counters, &ops->threads)
 		vec_each(counter, counters) {
 			uint64_t fresh = counter->cell.count - counter->reported;
+			bool is_last = counter + 1 == counters->items + counters->count;
 
 			counter->reported = counter->cell.count;
 			if (rec && uses_cells(ops) && counter == counters->items)
 				recording_lose(rec, "cell_limit", fresh);
-			else if (rec && fresh)
-				report_cell(ops, counter->cell, fresh, rec);
+			else if (rec && fresh && counter->cell.op != SDK_LINE_CELL)
+				report_cell(ops, counter->cell, counter[!is_last].cell, fresh, rec);
 		}
 }
 

@@ -124,8 +124,9 @@ static bool names_in_function(struct plan *plan, struct binary *bin, uint64_t fu
 		for (int form = 0; form < 4 && !found && insn->from.kind == OPERAND_MEMORY &&
 				   insn->from.reg == NO_REGISTER;
 		     form++)
-			found = read_names(plan, bin,
-					   (struct name_table){ insn->from.value, form & 1, form & 2 });
+			found = read_names(
+				plan, bin,
+				(struct name_table){ insn->from.value, form & 1, form & 2 });
 	eval_close(eval);
 	return found;
 }

@@ -111,7 +111,11 @@
 
   input.addEventListener("input", search);
   reset.addEventListener("click", () => zoom(root));
-  frames.addEventListener("click", (event) => zoom(nodeAt(event)));
+  frames.addEventListener("click", (event) => {
+    const node = nodeAt(event);
+    zoom(node);
+    if (node && node !== root) dispatchEvent(new CustomEvent("frame", { detail: functions[node.id] }));
+  });
   frames.addEventListener("mouseover", (event) => {
     if (nodeAt(event)) status.textContent = describe(nodeAt(event));
   });

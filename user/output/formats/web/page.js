@@ -1,4 +1,4 @@
-// Sorting, filtering and copying for the tables that html.c writes.
+// Sorting, filtering and copying for the tables that html.c writes, and the choice of a listing.
 (() => {
   "use strict";
 
@@ -32,6 +32,30 @@
     const [head, ...body] = [...table.rows].filter((row) => !row.hidden).map(cells);
     const rule = head.map((cell) => (cell.className === "number" ? "--:" : "---"));
     return [head.map(text), rule, ...body.map((row) => row.map(text))].map(line).join("");
+  }
+
+  // Of a file's functions with one name, that which starts last before the line.
+  function showSource(name, place) {
+    const [, file, line] = place.match(/^(.*?)(?::(\d+))?$/s);
+    const listings = [...document.querySelectorAll(".listing")];
+    const distance = (listing) => (line ?? 0) - listing.dataset.line >>> 0;
+    const [shown] = listings
+      .filter(({ children }) => children[0].textContent === name && children[1].textContent === file)
+      .sort((a, b) => distance(a) - distance(b));
+    for (const listing of listings) listing.hidden = listing !== shown;
+    document.getElementById("unlisted").hidden = !!shown;
+  }
+
+  const source = document.getElementById("source");
+  if (source) {
+    addEventListener("frame", (event) => showSource(...event.detail));
+    for (const place of document.querySelectorAll("td.place")) {
+      place.parentNode.classList.add("opens");
+      place.parentNode.addEventListener("click", () => {
+        showSource(place.previousSibling.textContent, place.textContent);
+        source.scrollIntoView({ block: "nearest" });
+      });
+    }
   }
 
   for (const table of document.querySelectorAll("table")) {
