@@ -43,7 +43,10 @@ $(B)/bpf/%.bpf.o: bpf/%.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(B)/gen/images.c: scripts/list-images $(BPF_IMAGES:%=$(B)/bpf/%.bpf.o)
+$(B)/bpf/%.bpf.o.gz: $(B)/bpf/%.bpf.o
+	gzip -9nc $< > $@
+
+$(B)/gen/images.c: scripts/list-images $(BPF_IMAGES:%=$(B)/bpf/%.bpf.o.gz)
 	@mkdir -p $(@D)
 	scripts/list-images $(B)/bpf $(BPF_IMAGES) > $@
 

@@ -59,6 +59,14 @@ def totals(rows, key="name"):
     return sums
 
 
+def without_own_work(report):
+    """Gives the time of [gc] and [jit] to the frame that caused it, for a test of guest frames."""
+    for row in report.get("stacks", []):
+        if len(row["stack"]) > 1 and row["stack"][0]["name"] in ("[gc]", "[jit]"):
+            del row["stack"][0], row.get("first_lines", [0])[0]
+    return report
+
+
 def is_rare(count, total, share=0.005):
     """Whether `count` of `total` samples fits a true share of at most `share`."""
     return count <= share * total + 4 * (share * total) ** 0.5

@@ -47,7 +47,7 @@ def slowest_start(procs, name, argv, commands, most):
 
     def milliseconds(command):
         start = time.perf_counter()
-        tracer = procs.attach(command, target)
+        tracer = procs.attach(command.split()[0], target, *command.split()[1:])
         took = time.perf_counter() - start
         tracer.text()
         return took * 1000

@@ -36,7 +36,7 @@ def tracers_cpu(target, tracing):
         return (cpu_seconds(tracer.pid) - used) / (time.perf_counter() - start)
 
 
-def ours(procs, name, argv, work=WORK):
+def ours(procs, name, argv, work=WORK, most_mb=32):
     reports, native = [], []
     for line, rate, most in [("stacks", 99, 1.01), ("stacks", 1000, 1.04), ("ops", 1000, 1.04),
                              ("stacks --native", 99, 1.02), ("stacks --native", 1000, 1.06)]:
@@ -47,7 +47,7 @@ def ours(procs, name, argv, work=WORK):
     yield Row(f"{name}: tracer's memory with --native",
               [max(report["tracer_peak_bytes"] for report in native) / 2**20], "MB", most=64)
     yield Row(f"{name}: tracer's memory",
-              [max(report["tracer_peak_bytes"] for report in reports) / 2**20], "MB", most=32)
+              [max(report["tracer_peak_bytes"] for report in reports) / 2**20], "MB", most=most_mb)
 
 
 def theirs(procs, name, argv, tracing, most=None):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import is_rare, totals, vmscope
+from harness import is_rare, totals, vmscope, without_own_work
 from matrix import each
 from pythons import DEBIAN, HERE, Python, builds, home_of, installed, make_python
 
@@ -26,7 +26,7 @@ def observe(procs, python, workload, command, *flags):
     target = procs.target([*python.argv, SCRIPT, workload], env=python.env)
     tracer = procs.attach(command, target, *flags)
     said = json.loads(target.go())
-    report = tracer.report()
+    report = without_own_work(tracer.report())
     assert target.finish() == 0
     assert report["target"]["vm"] == "python"
     assert report["target"]["version"].startswith(python.version + ".")

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import ENVIRONMENT, totals, vmscope
+from harness import ENVIRONMENT, totals, vmscope, without_own_work
 from matrix import each
 from pythons import HERE, builds, make_python
 from traces import parse
@@ -36,7 +36,7 @@ def assert_backtraces(procs, python, env=None):
     tracer = procs.attach("stacks", target, "--rate", 1000, env=env)
     target.send()
     said = [json.loads(line) for line in iter(target.line, "")]
-    report = tracer.report(interrupt=False)
+    report = without_own_work(tracer.report(interrupt=False))
     seen = [[[frame["name"], frame["file"], frame["line"]] for frame in row["stack"]]
             for row in report["stacks"]]
     assert target.finish() == 0 and len(said) == (8 if python.is_hidden else 10)

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from harness import eventually, totals, vmscope
+from harness import eventually, totals, vmscope, without_own_work
 from pythons import DEBIAN, HERE
 
 NOT_UTF8 = """
@@ -51,7 +51,7 @@ def test_each_uwsgi_mount_gets_its_share_and_its_calls(procs, threads):
     eventually(lambda: b"spawned uWSGI" in (procs.folder / "log").read_bytes())
     tracer = procs.attach("stacks", server, "--rate", 1000)
     spent = {mount: sum(ask(path, mount) for _ in range(15)) for mount in mounts}
-    samples = totals(tracer.report()["stacks"],
+    samples = totals(without_own_work(tracer.report())["stacks"],
                      lambda row: " ".join(frame["name"] for frame in row["stack"]))
     shop, blog = (samples.get(f"compute for_{mount} application", 0) for mount in mounts)
     assert blog / (shop + blog) == pytest.approx(spent["blog"] / sum(spent.values()), abs=0.03)

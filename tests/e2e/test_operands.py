@@ -53,8 +53,10 @@ def test_yjit_has_the_classes_that_were_fed(procs, build):
 @pytest.mark.parametrize("name", ["3.4-yjit", "4.0-yjit"])
 def test_yjits_own_reasons_are_those_of_the_window(procs, name):
     report, said = exits(procs, ruby(name, HERE / "operands.rb", stats=True))
-    assert report["jit_reasons"] == {"opt_plus_overflow": json.loads(said)["opt_plus_overflow"]}
-    assert report["events"] == 50
+    reasons, own = report["jit_reasons"], json.loads(said)
+    assert reasons["opt_plus_overflow"] == own["opt_plus_overflow"] == 50
+    # The VM's timer may interrupt compiled code, also just outside the workload's two readings.
+    assert all(name.endswith("_interrupted") or name == "opt_plus_overflow" for name in reasons)
 
 
 def test_an_instance_variable_and_a_singleton_are_named(procs):

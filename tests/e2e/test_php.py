@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PHP_JIT, WORKLOADS, conda, is_rare, totals, vmscope
+from harness import PHP_JIT, WORKLOADS, conda, is_rare, totals, vmscope, without_own_work
 
 SCENES = WORKLOADS / "php" / "scenes.php"
 EXITS = WORKLOADS / "php" / "exits.php"
@@ -31,7 +31,7 @@ def sample(procs, php, command, scene, *flags, seconds=1, rate=2000, options=(),
     target = procs.target([php, *options, SCENES, scene, seconds], env=env)
     tracer = procs.attach(command, target, "--rate", rate, "--max-overhead", 100, *flags)
     spent = json.loads(target.go())
-    report = tracer.report()
+    report = without_own_work(tracer.report())
     assert target.finish() == 0
     assert is_rare(report["lost"], sum(row["count"] for row in report[command]))
     return report, {name: spent[name] / sum(spent.values()) for name in spent}

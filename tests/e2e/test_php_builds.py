@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from e2e.test_php import EXITS, LINES, SCENES, exits_by_line, logged_exits, names, sample, share
-from harness import PATIENCE, PHP_JIT, conda, totals, vmscope
+from harness import PATIENCE, PHP_JIT, conda, totals, vmscope, without_own_work
 from matrix import Build, each
 from phps import BUILDS, LOG_EXITS, SCRIPTS, SERVERS, embedded
 from traces import fib_depths, parse
@@ -33,7 +33,7 @@ def check_frames(procs, argv, **options):
     target = procs.target([*argv, BUSY])
     tracer = procs.attach("stacks", target, *DENSE, **options)
     own = own_stacks(lines_until_done(target))
-    report = tracer.report()
+    report = without_own_work(tracer.report())
     assert sampled_stacks(report) == own and len(own) == 16
     return report
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import is_rare, totals, vmscope
+from harness import is_rare, totals, vmscope, without_own_work
 from rubies import BUILDS, JITS, ruby
 
 every_build = pytest.mark.parametrize("build", BUILDS)
@@ -18,7 +18,7 @@ def sample(procs, build, workload, *flags, command="stacks", rate=2000, may_lose
     target = procs.target(ruby(build, "stacks.rb"))
     tracer = procs.attach(command, target, "--rate", rate, "--max-overhead", 100, *flags)
     answer = json.loads(target.go(workload))
-    report = tracer.report()
+    report = without_own_work(tracer.report())
     assert target.finish() == 0
     assert (report["target"]["vm"], report["source"]) == ("ruby", "sample")
     assert report["target"]["version"].startswith(build[:3])

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ENVIRONMENT, is_rare, totals, vmscope
+from harness import ENVIRONMENT, is_rare, totals, vmscope, without_own_work
 from matrix import each
 from rubies import MATRIX, SCRIPTS, ruby, with_library
 
@@ -17,7 +17,7 @@ def check_places(procs, argv):
     tracer = procs.attach("stacks", target, "--rate", 1000, "--max-overhead", 100)
     target.send()
     told = list(iter(lambda: json.loads(target.line()), None))
-    report = tracer.report()
+    report = without_own_work(tracer.report())
     seen = []
     for row in report["stacks"]:
         stack = [[frame["name"], frame["file"], frame["line"]] for frame in row["stack"]]

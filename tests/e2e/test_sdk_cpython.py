@@ -70,7 +70,7 @@ def test_its_stacks_are_sampled_from_outside(procs):
 
 
 def run_suite(procs, python, *tracer):
-    done = subprocess.run([*tracer, python, "-m", "test", *SUITE], capture_output=True, text=True,
+    done = subprocess.run(["env", "--default-signal=INT", *tracer, python, "-m", "test", *SUITE], capture_output=True, text=True,
                           cwd=procs.folder, timeout=5 * PATIENCE)
     assert done.returncode == 0, done.stdout
     return re.search(r"Total tests: .*", done.stdout)[0]

@@ -30,8 +30,7 @@ def test_the_collectors_share_is_that_of_the_vms_own_timer(procs, build):
     collecting = [row for row in report["stacks"] if names(row)[-1] == "[gc]"]
     assert report["shares"]["gc"] == pytest.approx(count(collecting) / report["events"], abs=1e-4)
     assert measured > 0.1 and report["shares"]["gc"] == pytest.approx(measured, abs=0.03)
-    if build.vm != "Java" or "Debian" not in build.kind and not build.kind:
-        assert count(row for row in collecting if "garbage" in names(row)) > 0.9 * count(collecting)
+    assert count(row for row in collecting if "garbage" in names(row)) > 0.9 * count(collecting)
 
 
 @each([named("CPython", "3.14"), named("Ruby", "3.1-Debian-12"), named("PHP", "8.5"),

@@ -34,14 +34,10 @@ static void list_members(struct object *object, const struct btf *btf, int id, c
 /* The names of the config's members are in the BTF of the real object. */
 static void read_config_type(struct object *object)
 {
-	const struct bpf_image *image = bpf_images;
-	struct bpf_object *opened;
+	struct bpf_object *opened = images_open(object->name);
 	const struct btf *btf;
 	int type;
 
-	while (image->name && strcmp(image->name, object->name) != 0)
-		image++;
-	opened = bpf_object__open_mem(image->bytes, image->end - image->bytes, NULL);
 	if (!opened)
 		errx(2, "there is no BPF object %s", object->name);
 	btf = bpf_object__btf(opened);

@@ -23,10 +23,3 @@ matrix-builds: $(B)/matrix/python-stats/hooked/python
 
 $(B)/matrix/python-stats/hooked/python: $(PYTHON_SOURCE)/configure $(PYTHON_HOOKS)
 	tests/vms/cpython/build $(PYTHON_SOURCE) $(B)/matrix/python-stats --enable-pystats OPT='-O1 -DNDEBUG'
-
-# With a test before each opcode, in place of the swapped table.
-bench-vms: $(B)/vms/python-each.src/hooked/python
-
-$(B)/vms/python-each.src/hooked/python: $(B)/vms/python
-	mkdir -p $(B)/vms/python-each.src && ln -sfn ../python.src/tree $(B)/vms/python-each.src/tree
-	HOOK_FLAGS=-DHOOK_EACH_OPCODE tests/vms/cpython/build $(PYTHON_SOURCE) $(B)/vms/python-each.src

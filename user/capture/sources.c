@@ -65,8 +65,8 @@ void sources_collect(struct sources *sources, enum source_use use, struct record
 		const struct source_file *source;
 
 		if (!find_source(sources, files[i]) && sources->read.count < MAX_SOURCES)
-			vec_push(&sources->read,
-				 read_source(sources, files[i], use == SOURCES_SHOWN, rec->symbols));
+			vec_push(&sources->read, read_source(sources, files[i],
+							     use == SOURCES_SHOWN, rec->symbols));
 		source = find_source(sources, files[i]);
 		if (source && source->path && !recording_source(rec, files[i]) &&
 		    rec->sources.count < MAX_SOURCES)

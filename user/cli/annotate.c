@@ -119,9 +119,10 @@ static int load(const struct job *job, struct recording *rec, struct symbols *sy
 	if (recordings_load(rec, symbols, job->files.items, job->files.count, err) < 0)
 		return -EINVAL;
 	if (!has_lines(rec))
-		return fail_hint(err, -EINVAL,
-				 "record `stacks`, `exits`, or `ops` with --by line or --by instruction",
-				 "%s counts nothing by line", job->files.items[0]);
+		return fail_hint(
+			err, -EINVAL,
+			"record `stacks`, `exits`, or `ops` with --by line or --by instruction",
+			"%s counts nothing by line", job->files.items[0]);
 	return 0;
 }
 
@@ -135,7 +136,8 @@ static int show(const struct job *job, struct recording *rec, FILE *out, struct 
 	listings = listings_make(rec, job->function, job->function ? MOST_MATCHES : MOST_FUNCTIONS);
 	if (job->function && !listings.all.count && rows_count(&rec->rows))
 		code = fail_hint(err, -ENOENT, "leave out --function to see the hottest",
-				 "no function with counts of its own has '%s' in its name", job->function);
+				 "no function with counts of its own has '%s' in its name",
+				 job->function);
 	else
 		write_listings(out, rec, &listings, &render);
 	listings_free(&listings);
@@ -162,13 +164,16 @@ static int annotate(struct job *job, struct loop *loop, struct recording *rec,
 static int run(int argc, char **argv)
 {
 	static const struct argp live_argp = { .options = live_options, .parser = parse_live };
-	static const struct argp_child children[] = { { .argp = &live_argp }, { .argp = &target_argp }, { 0 } };
+	static const struct argp_child children[] = { { .argp = &live_argp },
+						      { .argp = &target_argp },
+						      { 0 } };
 	struct job job = { .capture.request.rate = 999, .is_live = names_a_target(argc, argv) };
 	const struct argp argp = {
 		.options = options,
 		.parser = parse,
 		.args_doc = "FILE...\n-p PID\n-- COMMAND [ARG...]",
-		.doc = "Shows the source of the hottest functions, each line with its counts and its "
+		.doc = "Shows the source of the hottest functions, each line with its counts and "
+		       "its "
 		       "instructions.\vExamples:\n"
 		       "  vmscope annotate -p 4242 -d 5\n"
 		       "  vmscope annotate -p 4242 -d 5 --of exits --function total\n"

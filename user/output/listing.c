@@ -60,7 +60,7 @@ static char *take_line(const char *at)
 
 static void add_line(struct listing *listing, struct reader *reader, uint32_t line, uint64_t count)
 {
-	char *text = !line			 ? xstrdup("[no known line]")
+	char *text = !line		       ? xstrdup("[no known line]")
 		     : seek_line(reader, line) ? take_line(reader->at)
 					       : xstrdup("");
 
@@ -68,14 +68,16 @@ static void add_line(struct listing *listing, struct reader *reader, uint32_t li
 }
 
 /* The lines from `first` to `last` that the source has. */
-static void add_context(struct listing *listing, struct reader *reader, uint64_t first, uint64_t last)
+static void add_context(struct listing *listing, struct reader *reader, uint64_t first,
+			uint64_t last)
 {
 	for (uint64_t line = first; line <= last && seek_line(reader, line); line++)
 		add_line(listing, reader, line, 0);
 }
 
 /* Leads from the line after `shown` to the one before `line`. */
-static void add_between(struct listing *listing, struct reader *reader, uint32_t shown, uint32_t line)
+static void add_between(struct listing *listing, struct reader *reader, uint32_t shown,
+			uint32_t line)
 {
 	if (line - shown <= 2 * CONTEXT_LINES + 2) {
 		add_context(listing, reader, shown + 1ULL, line - 1);
@@ -83,7 +85,8 @@ static void add_between(struct listing *listing, struct reader *reader, uint32_t
 	}
 	add_context(listing, reader, shown + 1ULL, (uint64_t)shown + CONTEXT_LINES);
 	if (reader->at)
-		vec_push(&listing->rows, (struct listing_row){ LISTING_GAP, .text = xstrdup("...") });
+		vec_push(&listing->rows,
+			 (struct listing_row){ LISTING_GAP, .text = xstrdup("...") });
 	add_context(listing, reader, line - CONTEXT_LINES, line - 1);
 }
 
@@ -121,13 +124,15 @@ static size_t add_hot_line(struct listing *listing, struct reader *reader, const
 	if (end - first > MAX_INSTRUCTIONS)
 		vec_push(&listing->rows,
 			 (struct listing_row){ LISTING_INSTRUCTION, line,
-					       .text = xasprintf("and %zu more", end - first - MAX_INSTRUCTIONS) });
+					       .text = xasprintf("and %zu more",
+								 end - first - MAX_INSTRUCTIONS) });
 	return end;
 }
 
 static int by_place(const void *left, const void *right)
 {
-	const struct row *a = *(const struct row *const *)left, *b = *(const struct row *const *)right;
+	const struct row *a = *(const struct row *const *)left,
+			 *b = *(const struct row *const *)right;
 
 	if (a->key.function->line != b->key.function->line)
 		return a->key.function->line < b->key.function->line ? -1 : 1;
@@ -142,7 +147,8 @@ static const char *caveat_of(const struct source_file *source)
 		return "its source was not found; --source-dir says where it is";
 	if (source->has_changed)
 		return "this file has changed since the recording, so its lines may not match";
-	return source->is_newer ? "this file has changed since the process started, so its lines may not match"
+	return source->is_newer ? "this file has changed since the process started, so its lines "
+				  "may not match"
 				: NULL;
 }
 
@@ -164,7 +170,8 @@ static void fill(struct listing *listing, const struct recording *rec, row_list 
 		if (shown)
 			add_between(listing, &reader, shown, line);
 		else if (line > 1 && !start)
-			add_context(listing, &reader, line > CONTEXT_LINES ? line - CONTEXT_LINES : 1, line - 1);
+			add_context(listing, &reader,
+				    line > CONTEXT_LINES ? line - CONTEXT_LINES : 1, line - 1);
 		i = add_hot_line(listing, &reader, rows, i);
 		shown = line;
 	}
@@ -187,7 +194,8 @@ static void sum_lines(const struct recording *rec, const char *wanted, struct ro
 					    .operands = key->operands, .function = frame,
 					    .instruction = key->instruction },
 			 row->value);
-		rows_add(functions, &(struct row_key){ .function = function_of(rec, frame) }, row->value);
+		rows_add(functions, &(struct row_key){ .function = function_of(rec, frame) },
+			 row->value);
 	}
 }
 
@@ -216,7 +224,8 @@ struct listings listings_make(const struct recording *rec, const char *wanted, s
 			vec_push(&lists[number], all[i]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		struct listing listing = { hottest[i]->key.function, .count = hottest[i]->value.count };
+		struct listing listing = { hottest[i]->key.function,
+					   .count = hottest[i]->value.count };
 
 		if (lists[i].count)
 			fill(&listing, rec, &lists[i]);
@@ -259,8 +268,9 @@ char *say_listing_row(const struct listing_row *row, uint64_t total)
 char *say_listing(const struct listing *listing, const struct recording *rec, uint64_t total)
 {
 	char *frame = say_frame(listing->function);
-	char *text = xasprintf("%s: %s %s, %s", frame, say_count(listing->count).text,
-			       unit_names[rec->unit], say_share(share_of(listing->count, total)).text);
+	char *text =
+		xasprintf("%s: %s %s, %s", frame, say_count(listing->count).text,
+			  unit_names[rec->unit], say_share(share_of(listing->count, total)).text);
 
 	free(frame);
 	return text;

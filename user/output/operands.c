@@ -48,7 +48,9 @@ static char *say_met(const row_list *rows, uint64_t total)
 	FILE *out = xmemstream(&text, &size);
 
 	fprintf(out, "saw %zu %s%s:", rows->count, varying < 0 ? "combination" : "class",
-		rows->count == 1 ? "" : varying < 0 ? "s" : "es");
+		rows->count == 1 ? ""
+		: varying < 0	 ? "s"
+				 : "es");
 	for (size_t i = 0; i < rows->count && i < MOST_NAMED; i++) {
 		const struct row *row = rows->items[i];
 		char *all = say_operands(row->key.operands);
@@ -67,14 +69,16 @@ static char *say_met(const row_list *rows, uint64_t total)
 
 static struct row_key place_of(const struct row_key *key)
 {
-	return (struct row_key){ key->op, .next = key->operands->member, .function = row_line(key) };
+	return (struct row_key){ key->op, .next = key->operands->member,
+				 .function = row_line(key) };
 }
 
 static void add_row(struct table *table, const struct row *place, const row_list *met)
 {
 	char *sentence = say_met(met, place->value.count);
 
-	table_add(table, CELL_NUMBER, "exits", say_count(place->value.count).text, place->value.count);
+	table_add(table, CELL_NUMBER, "exits", say_count(place->value.count).text,
+		  place->value.count);
 	table_add(table, CELL_NAME, "opcode", place->key.op ?: "[unknown]", 0);
 	table_add_frame(table, place->key.function);
 	table_add(table, CELL_SENTENCE, "operands", sentence, 0);
@@ -105,9 +109,10 @@ struct table operands_table(const struct recording *rec, size_t limit)
 		const struct row_key *place = &by_place[i]->key;
 		row_list met = { 0 };
 
-		for (const struct row **row = by_detail; row < by_detail + rows_count(&details); row++)
-			if ((*row)->key.function == place->function && (*row)->key.op == place->op &&
-			    (*row)->key.next == place->next)
+		for (const struct row **row = by_detail; row < by_detail + rows_count(&details);
+		     row++)
+			if ((*row)->key.function == place->function &&
+			    (*row)->key.op == place->op && (*row)->key.next == place->next)
 				vec_push(&met, *row);
 		if (met.count)
 			add_row(&table, by_place[i], &met);

@@ -57,23 +57,10 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return wanted && is_debugging() ? vfprintf(stderr, format, args) : 0;
 }
 
-static struct bpf_object *open_image(const char *name)
-{
-	for (const struct bpf_image *image = bpf_images; image->name; image++)
-		if (!strcmp(image->name, name)) {
-			LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "vmscope");
-
-			return bpf_object__open_mem(image->bytes, image->end - image->bytes,
-						    &options);
-		}
-	errno = ENOENT;
-	return NULL;
-}
-
 struct bpf_object *probes_open_image(const char *name)
 {
 	libbpf_set_print(print_libbpf);
-	return open_image(name);
+	return images_open(name);
 }
 
 static bool is_wanted(const struct plan *plan, const char *program)
@@ -171,7 +158,7 @@ static int start_loading_runnable(struct probes *probes, const char *image)
 		any |= is_runnable(program);
 	if (!any)
 		return 0;
-	probes->runnable = open_image(image);
+	probes->runnable = images_open(image);
 	if (!probes->runnable)
 		return -errno;
 	bpf_object__for_each_program(program, probes->runnable)
@@ -247,7 +234,7 @@ static int load(struct probes *probes, const struct plan *plan, const struct set
 
 	errno = shortage = 0;
 	libbpf_set_print(print_libbpf);
-	probes->object = open_image(plan->object);
+	probes->object = images_open(plan->object);
 	if (!probes->object)
 		return -errno;
 	choose_programs(probes, plan);

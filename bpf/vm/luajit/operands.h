@@ -52,7 +52,8 @@ __noinline int add_operand(struct work *w, __u32 instruction, __u32 operand)
 				   : operand == LUAJIT_SLOT_C ? OPERAND_C(instruction)
 							      : OPERAND_D(instruction));
 	if (operand != LUAJIT_FIELD) {
-		operand_add(w, 1 + (operand == LUAJIT_NUMBER ? LUAJIT_NUMBER_TYPE : LUAJIT_STRING_TYPE));
+		operand_add(w, 1 + (operand == LUAJIT_NUMBER ? LUAJIT_NUMBER_TYPE
+							     : LUAJIT_STRING_TYPE));
 		return 0;
 	}
 	name = constant_text(walk_of(w)->caller.proto, OPERAND_C(instruction));

@@ -25,7 +25,8 @@ __noinline int add_operand(struct work *w, __u64 zval)
 		operand_add(w, type + 1);
 		return 0;
 	}
-	name = peek_word(peek_word(peek_word(zval) + vm.layout.object_class) + vm.layout.class_name);
+	name = peek_word(peek_word(peek_word(zval) + vm.layout.object_class) +
+			 vm.layout.class_name);
 	operand_add_named(w, name + vm.layout.string.val, 0, string_identity(w, name));
 	return 0;
 }

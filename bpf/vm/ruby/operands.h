@@ -115,7 +115,8 @@ __noinline __u64 operands_met(struct work *w, __u32 opcode)
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		add_operand(w, met.classes[i]);
 	if (met.id && read_text(&cursor->method, id_name(cursor->bias, met.id)))
-		operand_set_member(w, cursor->method.bytes, cursor->method.size, cursor->method.hash);
+		operand_set_member(w, cursor->method.bytes, cursor->method.size,
+				   cursor->method.hash);
 	drop_excerpts(cursor); /* sending takes their memory */
 	seen.id = operands_id(w);
 	seen.check = seen_check(key, &seen);

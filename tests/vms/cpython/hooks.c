@@ -9,7 +9,7 @@
 #include "hook_names.h"
 #include "hooks.h"
 
-#define BUILTIN_TAG 1  /* of a PyMethodDef, as code */
+#define BUILTIN_TAG 1	 /* of a PyMethodDef, as code */
 #define ONLY_INNERMOST 1 /* of a thread state, as the context of a generator */
 #define OPEN_SLOTS 256
 #define NAME_BYTES 2048
@@ -19,7 +19,7 @@ static _Thread_local struct open_builtin {
 	_PyInterpreterFrame *caller;
 	PyObject *callable;
 	PyMethodDef *method;
-} *open_builtins;
+} * open_builtins;
 
 extern const struct _PyCode8 _Py_InitCleanup; /* the code of a frame around __init__ */
 
@@ -38,7 +38,8 @@ static PyThreadState *state_of(void *context)
 
 static struct open_builtin *open_at(_PyInterpreterFrame *frame, int depth)
 {
-	struct open_builtin *open = open_builtins ? &open_builtins[(unsigned)depth % OPEN_SLOTS] : NULL;
+	struct open_builtin *open =
+		open_builtins ? &open_builtins[(unsigned)depth % OPEN_SLOTS] : NULL;
 
 	return open && open->caller == frame ? open : NULL;
 }
@@ -124,7 +125,8 @@ static const char *to_utf8(PyObject *string, char *text)
 	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
 	char *end = text;
 
-	for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && end < text + NAME_BYTES - 5; i++) {
+	for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(string) && end < text + NAME_BYTES - 5;
+	     i++) {
 		Py_UCS4 point = PyUnicode_READ_CHAR(string, i);
 		int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
 
@@ -193,8 +195,9 @@ static unsigned stack(void *context, struct vmscope_frame *frames, unsigned max)
 								  HOOK_LEVEL(depth) + 1 };
 		line = PyUnstable_InterpreterFrame_GetLine(frame);
 		if (count < max && frame->f_executable != (PyObject *)&_Py_InitCleanup)
-			frames[count++] = (struct vmscope_frame){ frame->f_executable,
-								  line > 0 ? line : 0, HOOK_LEVEL(depth) };
+			frames[count++] =
+				(struct vmscope_frame){ frame->f_executable, line > 0 ? line : 0,
+							HOOK_LEVEL(depth) };
 		depth--;
 	}
 	return count;

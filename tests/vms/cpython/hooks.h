@@ -28,8 +28,8 @@ extern int hooks_open_builtins;
 #ifdef HOOK_EACH_OPCODE
 /* The plain way, for comparison: a test before each opcode. */
 #define HOOK_COUNT(op)
-#define HOOK_OPCODE(op) \
-	if (op != INTERPRETER_EXIT) \
+#define HOOK_OPCODE(op)                                        \
+	if (op != INTERPRETER_EXIT)                            \
 		vmscope_op_at(op, tstate, frame->f_executable, \
 			      2 * (next_instr - _PyCode_CODE(_PyFrame_GetCode(frame))));
 #define HOOK_AGAIN() DISPATCH_GOTO()
@@ -37,7 +37,7 @@ extern int hooks_open_builtins;
 #else
 /* Each handler has a second label, before this hook. The table leads there while opcodes are
  * counted, and to hooks_opcode() while more is wanted of them. */
-#define HOOK_COUNT(op) \
+#define HOOK_COUNT(op)              \
 	if (op != INTERPRETER_EXIT) \
 		vmscope_count(vmscope_counters(), op);
 #define HOOK_OPCODE(op)

@@ -42,10 +42,12 @@ static bool read_under(struct finder *finder, const folder_list *folders, struct
 static void find_source(struct finder *finder, const char *file, const folder_list *folders,
 			bool only_unchanged)
 {
-	struct source_file *known = recording_source(finder->rec, file), found = { file, .path = file };
+	struct source_file *known = recording_source(finder->rec, file),
+			   found = { file, .path = file };
 	bool is_given = *file && read_under(finder, folders, &found), is_same;
 
-	if (!is_given && ((known && known->text) || !read_path(finder, known ? known->path : file, &found)))
+	if (!is_given &&
+	    ((known && known->text) || !read_path(finder, known ? known->path : file, &found)))
 		return;
 	is_same = known && known->bytes == found.bytes && known->crc32 == found.crc32;
 	if (only_unchanged && !is_given && !is_same)

@@ -19,7 +19,7 @@ static void put_listing(FILE *out, const struct listing *listing, const struct r
 		fprintf(out, "  warning: %s\n", listing->caveat);
 	vec_each(row, &listing->rows) {
 		char *text = say_listing_row(row, total);
-		const char *color = row->kind == LISTING_INSTRUCTION		 ? "\033[2m"
+		const char *color = row->kind == LISTING_INSTRUCTION	       ? "\033[2m"
 				    : share_of(row->count, total) >= HOT_SHARE ? "\033[31m"
 									       : "";
 

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "arch/eval.h"
+#include "arch/references.h"
 
-#define MAX_STEPS 16
+#define MAX_STEPS 32
 #define CHUNK "_ZN26jdk_internal_vm_StackChunk"
 
 struct found {
@@ -62,13 +63,33 @@ static uint32_t first_field_read(struct binary *bin, uint64_t function)
 	return offset;
 }
 
+/* Each lock is made with its variable's name, and then stored there. */
+static uint64_t find_heap_lock(struct binary *bin)
+{
+	address_list uses = { 0 };
+	const struct insn *insn;
+	struct eval *eval;
+	uint64_t found = 0;
+
+	references_to_string(bin, "Heap_lock", &uses);
+	eval = eval_open(bin, uses.count ? uses.items[0] : 0, EVAL_STRAIGHT,
+			 uses.count == 1 ? MAX_STEPS : 0);
+	while (!found && (insn = eval_next(eval)))
+		if (eval_calls(eval) == 1 && insn->kind == INSN_MOVE &&
+		    insn->to.size == sizeof(found) && insn->from.kind == OPERAND_REGISTER)
+			value_is_number(eval_address(eval, &insn->to), &found);
+	eval_close(eval);
+	vec_free(&uses);
+	return found;
+}
+
 void hotspot_find_unpublished(const struct vm *vm, struct hotspot_config *config)
 {
 	const struct hotspot_facts *facts = vm->build->facts;
 	struct found found = { .chunks = { .base = facts->oop_base, .shift = facts->oop_shift } };
 
 	binary_each_symbol(vm->module->binary, note_symbol, &found);
-	config->heap_lock = found.heap_lock;
+	config->heap_lock = found.heap_lock ?: find_heap_lock(vm->module->binary);
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
 		if (!*place_of(&found, i))
 			return;

@@ -4,7 +4,7 @@
 #include "vm/php/php.h"
 
 /* By a zval's type plus one, as get_debug_type() has them. */
-static const char *const types[] = { NULL,   "undefined", "null",  "bool", "bool",	  "int",
+static const char *const types[] = { NULL,    "undefined", "null",  "bool", "bool",    "int",
 				     "float", "string",	   "array", NULL,   "resource" };
 
 /* The first that matches counts. Classes, ropes and `finally` keep other things in their slots. */
@@ -18,7 +18,8 @@ static const struct {
 	{ "ZEND_SWITCH_*", PHP_TAKES_FIRST },
 	{ "ZEND_MATCH", PHP_TAKES_FIRST },
 	{ "ZEND_VERIFY_RETURN_TYPE", PHP_TAKES_FIRST },
-	{ "ZEND_@(*STATIC*|*CLASS*|ROPE*|FAST_CALL|FAST_RET|NEW|CATCH|DISCARD*|DECLARE*|BIND*)", PHP_TAKES_NONE },
+	{ "ZEND_@(*STATIC*|*CLASS*|ROPE*|FAST_CALL|FAST_RET|NEW|CATCH|DISCARD*|DECLARE*|BIND*)",
+	  PHP_TAKES_NONE },
 	{ "ZEND_@(INIT_FCALL*|INIT_NS_*|FETCH_CONSTANT|RECV*|*FUNC_ARG)", PHP_TAKES_NONE },
 	{ "ZEND_@(*_OBJ*|INIT_METHOD_CALL)", PHP_TAKES_MEMBER },
 	{ "ZEND_*", PHP_TAKES_BOTH },

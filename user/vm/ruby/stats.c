@@ -59,8 +59,10 @@ static bool is_yjit_reason(const struct ruby_build *ruby, const char *name)
 {
 	static const char *const reasons[] = { "guard_*",   "gbpp_*",	"getivar_*",
 					       "setivar_*", "?shift_*", "splatkw_*" };
-	static const char *const others[] = { "send_*", "invoke[bs]*", "leave_interp_return",
-					      "*_megamorphic", "throw_*" };
+	static const char *const others[] = {
+		"send_*",	 "invoke[bs]*", "leave_interp_return",
+		"*_megamorphic", "throw_*",	"opt_getconstant_path_*"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (!fnmatch(others[i], name, 0))
@@ -183,16 +185,17 @@ void ruby_stats_open(struct ruby_stats *stats, struct instance *instance)
 	find_zjit(stats, vm->module->binary, found);
 	if (!stats->counters.count && (target_has_option(vm->target, "--yjit-stats", variables) ||
 				       target_has_option(vm->target, "--zjit-stats", variables)))
-		instance_warn(instance, "The JIT's own counts by reason are not shown: %s has no "
-					"symbols for them. --debug-dir may give them.",
+		instance_warn(instance,
+			      "The JIT's own counts by reason are not shown: %s has no "
+			      "symbols for them. --debug-dir may give them.",
 			      module_name(vm->module));
 	ruby_stats_read(stats, instance);
 	vec_each(counter, &stats->counters)
 		counter->reported = counter->latest;
 }
 
-/* Until ZJIT starts, the memory of its counters holds anything. RubyVM::YJIT.reset_stats! makes them
- * fall. */
+/* Until ZJIT starts, the memory of its counters holds anything. RubyVM::YJIT.reset_stats! makes
+ * them fall. */
 void ruby_stats_read(struct ruby_stats *stats, const struct instance *instance)
 {
 	if (!ruby_jit_is_on(instance)) {
@@ -218,7 +221,8 @@ void ruby_stats_report(struct ruby_stats *stats, struct recording *rec)
 		counter->reported = counter->latest;
 	}
 	if (stats->is_stale && rec->jit_reasons.count)
-		recording_warn(rec, "The JIT's own counts lack up to the last 0.1 s before Ruby ended.");
+		recording_warn(rec,
+			       "The JIT's own counts lack up to the last 0.1 s before Ruby ended.");
 }
 
 void ruby_stats_free(struct ruby_stats *stats)

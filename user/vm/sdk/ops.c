@@ -98,7 +98,8 @@ static void add_place(struct row_key *key, struct sdk_cell cell, struct sdk_cell
 		key->instruction = 1 + (cell.function >> SDK_FUNCTION_BITS << 16 | cell.previous);
 }
 
-/* Another tracer may have the VM count by place. */
+/* Another tracer may have the VM count by place. If this one does, any other cell is from before
+ * all of its probes were in place. */
 static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, struct sdk_cell next,
 			uint64_t count, struct recording *rec)
 {
@@ -108,10 +109,10 @@ static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, struct sdk_ce
 	size_t op = cell.op & ~SDK_PLACE_CELL;
 	struct row_key key = { .op = instance_op(instance, op, rec->symbols) };
 
-	if (is_place ? request->pairs : request->grain) {
+	if (is_place && request->pairs)
 		recording_lose(rec, "other_tracer", count);
+	if (is_place ? request->pairs : request->grain)
 		return;
-	}
 	if (op < instance->plan->ops.count && !request->pairs)
 		key.tier = symbols_text(rec->symbols, instance->plan->ops.items[op].tier);
 	if (request->pairs) {
