@@ -40,7 +40,7 @@ $(B)/user/%.o: user/%.c | $(GENERATED)
 # Linking with bpftool drops the DWARF and keeps the BTF.
 $(B)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(CLANG) $(BPF_FLAGS) $(BPF_CPPFLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 $(B)/bpf/%.bpf.o.gz: $(B)/bpf/%.bpf.o

@@ -155,10 +155,10 @@ class Processes:
             assert target.line() == "ready"
         return target
 
-    def attach(self, command, target, *flags, format="json", prefix=(), env=None):
+    def attach(self, command, target, *flags, format="json", prefix=(), env=None, program=VMSCOPE):
         """Starts `vmscope COMMAND -p` on a target or a PID, and waits until it has attached."""
         output = self.folder / f"report{len(self.started)}.out"
-        argv = [*prefix, VMSCOPE, command, "-p", getattr(target, "pid", target), *flags]
+        argv = [*prefix, program, command, "-p", getattr(target, "pid", target), *flags]
         with output.open("wb") as stdout:
             tracer = Tracer([*map(str, argv), "--format", format], stdout=stdout, bufsize=0,
                             stderr=subprocess.PIPE, env={**ENVIRONMENT, **(env or {})})

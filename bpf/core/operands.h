@@ -9,6 +9,11 @@
 
 #include "bpf/core/code.h"
 
+/* The benchmark of operands builds a vmscope without them. */
+#ifndef READS_OPERANDS
+#define READS_OPERANDS 1
+#endif
+
 static __always_inline void operands_begin(struct work *w)
 {
 	__builtin_memset(&w->operands, 0, sizeof(w->operands));

@@ -40,7 +40,8 @@ def over_alignments(procs, kind, flags, tracing, work):
 
 def rows(procs):
     work, fib = work_of(4), work_of(4, ["calls"])
-    for kind, flags, goals in ("swapped", "", (1.01, 1.1)), ("each", "-DHOOK_EACH_OPCODE", (None,) * 2):
+    for kind, flags, goals in [("swapped", "", (1.01, 1.1)),
+                               ("each", "-DHOOK_EACH_OPCODE", (None, None))]:
         for label, tracing, most in zip(["nobody attached", "exact opcodes"], [
                 contextlib.nullcontext, vmscope(procs, "ops", "--exact")], goals):
             yield from summary(f"CPython, hook {kind}: {label}",

@@ -93,7 +93,8 @@ def test_a_library_that_is_loaded_later_is_unwound(procs):
     script = f"""import ctypes, time
 burn = ctypes.CDLL("{library}").relay_burn
 while time.thread_time() < 1: burn()"""
-    report, _ = procs.launch("stacks", ["/usr/bin/python3", "-c", script], "--native", "--rate", 999)
+    report, _ = procs.launch("stacks", ["/usr/bin/python3", "-c", script],
+                             "--native", "--rate", 999)
     whole = [row for row in report["stacks"] if not row["truncated"]]
     assert count(row for row in whole if "relay_burn" in names(row)) > 0.7 * report["events"]
     assert all(names(row)[0] == "_start" or "ld-linux" in row["stack"][-1]["file"] for row in whole)

@@ -51,7 +51,8 @@ def luac(version):
 
 @pytest.mark.parametrize("version", ["5.1", "5.3", "5.4"])
 def test_luas_instructions_are_those_of_luac(procs, version):
-    report, _ = observe(procs, [f"lua{version}", HERE / "listed.lua"], "--by", "instruction", *QUICK)
+    report, _ = observe(procs, [f"lua{version}", HERE / "listed.lua"],
+                        "--by", "instruction", *QUICK)
     check_listing(report, luac(version), least=4)
 
 

@@ -71,7 +71,8 @@ def test_the_typescript_compiler(procs):
     theirs, parents = Counter(), {}
     for each in json.loads((procs.folder / "cpu.json").read_text())["nodes"]:
         frame = each["callFrame"]
-        owner = (frame["functionName"] or "(anonymous)") if frame["url"] else parents.get(each["id"])
+        name = frame["functionName"] or "(anonymous)"
+        owner = name if frame["url"] else parents.get(each["id"])
         parents.update(dict.fromkeys(each.get("children", []), owner))
         if owner:
             theirs[owner] += each["hitCount"]

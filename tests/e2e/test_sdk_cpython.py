@@ -56,7 +56,8 @@ def test_calls_builtins_and_generators_are_exact(procs):
 
 def test_each_failed_guard_is_an_exit_with_its_kind(procs):
     rows = [row for row in observe(procs, "guards", "exits") if row["stack"][0]["name"] == "add"]
-    assert [(row["count"], row["reason"], row["op"], row["stack"][0]["line"], row["stack"][1]["name"])
+    assert [(row["count"], row["reason"], row["op"], row["stack"][0]["line"],
+             row["stack"][1]["name"])
             for row in rows] == [(40, "_GUARD_BOTH_INT", "BINARY_OP_ADD_INT",
                                   line_of("hooked.py", "add"), "guards")]
 
@@ -70,8 +71,8 @@ def test_its_stacks_are_sampled_from_outside(procs):
 
 
 def run_suite(procs, python, *tracer):
-    done = subprocess.run(["env", "--default-signal=INT", *tracer, python, "-m", "test", *SUITE], capture_output=True, text=True,
-                          cwd=procs.folder, timeout=5 * PATIENCE)
+    done = subprocess.run(["env", "--default-signal=INT", *tracer, python, "-m", "test", *SUITE],
+                          capture_output=True, text=True, cwd=procs.folder, timeout=5 * PATIENCE)
     assert done.returncode == 0, done.stdout
     return re.search(r"Total tests: .*", done.stdout)[0]
 

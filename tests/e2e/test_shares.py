@@ -1,4 +1,4 @@
-"""The shares of the collector, the compiler, builtins and each tier, against the VMs' own clocks."""
+"""The shares of the collector, the compiler, builtins and tiers, against the VMs' own clocks."""
 import json
 
 import pytest

@@ -46,7 +46,7 @@ PROBE(on_trace_exit)
 		return;
 	}
 	key.op = op_before(walk->next) ?: LABEL(vm.opcodes + 1);
-	key.operands = operands_met(w);
+	key.operands = READS_OPERANDS ? operands_met(w) : 0;
 	walk_frames(w);
 	tally_stack(w, &key, 1);
 }

@@ -129,7 +129,7 @@ PROBE(on_trace_exit)
 		w->thread.bias = shared.bias;
 	stack_begin(w);
 	if (walk_begin_saved(w, &w->thread)) {
-		key.operands = operands_met(w);
+		key.operands = READS_OPERANDS ? operands_met(w) : 0;
 		walk->resumes = true;
 		if (walk_frames(w) != STACK_FAILED || walk->ended_early)
 			key.op = walk->first_op;

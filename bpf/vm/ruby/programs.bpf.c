@@ -145,17 +145,18 @@ static __always_inline __u64 op_in_handler(struct work *w, int running)
 {
 	struct cursor *cursor = cursor_of(w);
 	__u64 position = pc_position(cursor), op = op_label(running);
+	bool is_next;
 	int last;
 
 	if (!settings.by_place || position > cursor->code.words)
 		return op;
 	last = instruction_before(cursor, position);
-	if (last >= 0 && op_label(last) == op && !(vm.layout.late_pc && !handler(last)->calls_out))
+	is_next = op_label(instruction_at(cursor->bias, cursor->frame.pc)) == op;
+	if (last >= 0 && op_label(last) == op &&
+	    !(is_next && vm.layout.late_pc && !handler(last)->calls_out))
 		w->instruction = position - handler(last)->words;
-	else if (op_label(instruction_at(cursor->bias, cursor->frame.pc)) == op)
+	else if (is_next)
 		w->instruction = position;
-	else if (last >= 0 && op_label(last) == op)
-		w->instruction = position - handler(last)->words;
 	return op;
 }
 
@@ -253,7 +254,7 @@ PROBE(ruby_exit)
 	key.op = op_label(instruction_at(thread->bias, cursor->next_pc));
 	if (!key.op)
 		return lose(LOSS_READ_FAILED, 1);
-	key.operands = operands_met(w, key.op - 1);
+	key.operands = READS_OPERANDS ? operands_met(w, key.op - 1) : 0;
 	stack_begin(w);
 	walk_frames(w);
 	tally_stack(w, &key, 1);

@@ -8,7 +8,7 @@
 
 static volatile uint64_t sink;
 
-__attribute__((noipa)) void relay_burn(void)
+__attribute__((noinline)) void relay_burn(void)
 {
 	/* An even pace could fall into step with the sampler. */
 	for (long i = random() % BURN_STEPS; i; i--)
@@ -16,7 +16,7 @@ __attribute__((noipa)) void relay_burn(void)
 }
 
 /* Frames of two kinds lie between the guest's: one of a fixed size, and one that is not. */
-__attribute__((noipa)) void relay_inner(void (*callback)(void *), void *context, size_t size)
+__attribute__((noinline)) void relay_inner(void (*callback)(void *), void *context, size_t size)
 {
 	volatile char room[size];
 
@@ -25,7 +25,7 @@ __attribute__((noipa)) void relay_inner(void (*callback)(void *), void *context,
 	sink += room[0];
 }
 
-__attribute__((noipa)) void relay_outer(void (*callback)(void *), void *context)
+__attribute__((noinline)) void relay_outer(void (*callback)(void *), void *context)
 {
 	relay_inner(callback, context, 1 + sink % 100);
 	sink++;

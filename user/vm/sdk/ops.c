@@ -121,12 +121,13 @@ static void report_cell(struct sdk_ops *ops, struct sdk_cell cell, struct sdk_ce
 		key.next = key.op;
 		key.op = instance_op(instance, cell.previous, rec->symbols);
 	}
-	if (request->by_function)
+	if (request->by_function) {
 		key.function = function_of(
 			ops, is_place ? cell.function % (1 << SDK_FUNCTION_BITS) : cell.function,
 			count, rec);
-	if (request->grain)
-		add_place(&key, cell, next, request->grain, rec->symbols);
+		if (request->grain)
+			add_place(&key, cell, next, request->grain, rec->symbols);
+	}
 	rows_add(&rec->rows, &key, (struct row_value){ .count = count });
 }
 
