@@ -76,8 +76,10 @@ __noinline int memo_recall(struct work *w, __u64 question)
 		w->memo.from = w->stack.depth;
 		return false;
 	}
-	for (__u32 i = 0; i < MEMO_FRAMES && i < known.count; i++)
-		stack_push(w, known.frames[i].code, known.frames[i].offset);
+#pragma unroll
+	for (__u32 i = 0; i < MEMO_FRAMES; i++)
+		if (i < known.count)
+			stack_push(w, known.frames[i].code, known.frames[i].offset);
 	w->memo.fact = known.fact;
 	return true;
 }

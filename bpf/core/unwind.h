@@ -183,16 +183,19 @@ static long search_return(__u32 index, struct work **context)
 }
 
 /* The address of the frame that the first return address from `start` on belongs to, or 0. */
-__noinline __u64 search_frame(struct work *w, __u64 start)
+static __always_inline __u64 frame_above(struct work *w, __u64 start)
 {
 	struct work *context = w;
 
-	if (!settings.native || !w)
-		return 0;
 	w->unwinding.searched = start;
 	w->unwinding.found = 0;
 	bpf_loop(SEARCHED_WORDS, search_return, &context, 0);
 	return ONCE(w->unwinding.found);
+}
+
+__noinline __u64 search_frame(struct work *w, __u64 start)
+{
+	return settings.native && w ? frame_above(w, start) : 0;
 }
 
 /* What the instruction is that the frame pointer's frame returns past, if that is a frame. */
@@ -232,7 +235,7 @@ static long search_from_register(__u32 index, struct work **context)
 	__u64 value = REGS_NUMBERED(&w->thread.regs, index);
 
 	return value % WORD_BYTES == 0 && value - w->unwinding.sp < MAX_GUESSED_BYTES &&
-	       search_frame(w, value);
+	       frame_above(w, value);
 }
 
 /* For assembly, and for musl. A return address from far up the stack may be a stale one, so a

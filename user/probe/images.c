@@ -27,7 +27,6 @@ struct bpf_object *images_open(const char *name)
 			     .avail_in = image->gzip_end - image->gzip,
 			     .next_out = elf,
 			     .avail_out = image->size };
-	errno = ENOMEM;
 	if (elf && inflateInit2(&stream, GZIP_WINDOW) == Z_OK) {
 		if (inflate(&stream, Z_FINISH) == Z_STREAM_END)
 			object = bpf_object__open_mem(elf, image->size, &options);
