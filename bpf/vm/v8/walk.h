@@ -123,23 +123,35 @@ static __always_inline bool lies_above(__u64 outer, __u64 inner)
 	return outer % 8 == 0 && outer - inner - 1 < MAX_FRAME_BYTES;
 }
 
+/* One read takes the words about a frame pointer. They last until w->piece is used again. */
+static __always_inline void read_head(struct work *w, __u64 fp)
+{
+	bpf_probe_read_user(w->piece.bytes, FRAME_HEAD_WORDS * 8, (void *)(fp - FRAME_HEAD_BELOW));
+}
+
+static __always_inline __u64 head_word(struct work *w, __s32 offset)
+{
+	return ((__u64 *)w->piece.bytes)[(__u32)(offset + FRAME_HEAD_BELOW) / 8 % FRAME_HEAD_WORDS];
+}
+
 /* The interpreter's frames all return to one address, and hold their place as a small integer. */
-static __always_inline bool recall_frame(struct work *w, __u64 fp, __u64 pc)
+static __always_inline bool recall_frame(struct work *w, __u64 pc)
 {
 	__u64 shared_info =
-		field(peek_word(fp + vm.layout.frame_function), vm.layout.function_shared);
-	__u64 offset = peek_word(fp + vm.layout.frame_offset), question = mix(pc, shared_info);
+		field(head_word(w, vm.layout.frame_function), vm.layout.function_shared);
+	__u64 offset = head_word(w, vm.layout.frame_offset), question = mix(pc, shared_info);
 
 	if (!(__u32)offset)
-		question = mix(question + offset, peek_word(fp + vm.layout.frame_bytecode));
+		question = mix(question + offset, head_word(w, vm.layout.frame_bytecode));
 	return memo_recall(w, question);
 }
 
 /* A JavaScript frame has its context where any other has its type, times two. */
 static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 {
-	__u64 fp = walk->fp, pc = walk->pc, marker = peek_word(fp + vm.layout.frame_marker);
-	bool is_known = marker & 1 && w->memo.age && !walk->in_native && recall_frame(w, fp, pc);
+	__u64 fp = walk->fp, pc = walk->pc, marker = head_word(w, vm.layout.frame_marker);
+	__u64 outer = head_word(w, 0), return_address = head_word(w, FRAME_RETURN);
+	bool is_known = marker & 1 && w->memo.age && !walk->in_native && recall_frame(w, pc);
 	__u64 shared_info = marker & 1 && !is_known ? function_of_frame(fp, walk->sp) : 0;
 	bool entry = !walk->in_native && (marker == 2ULL * vm.layout.entry_frame ||
 					  marker == 2ULL * vm.layout.construct_entry_frame);
@@ -151,8 +163,8 @@ static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 	if (entry)
 		unwind_past(w, fp);
 	walk->is_innermost = false;
-	walk->pc = peek_word(fp + FRAME_RETURN) - 1;
-	walk->fp = peek_word(entry ? fp + FRAME_OUTER_EXIT : fp);
+	walk->pc = return_address - 1;
+	walk->fp = entry ? peek_word(fp + FRAME_OUTER_EXIT) : outer;
 	if (walk->in_native && !lies_above(walk->fp, fp))
 		return STEP_END;
 	if (walk->fp <= fp && !(entry && !walk->fp))
@@ -175,7 +187,10 @@ static __always_inline enum step walk_step(struct work *w)
 	if (walk->data)
 		return take_inlined(w, walk);
 	memo_settle(w);
-	return walk->fp ? take_frame(w, walk) : STEP_END;
+	if (!walk->fp)
+		return STEP_END;
+	read_head(w, walk->fp);
+	return take_frame(w, walk);
 }
 
 static long find_return(__u32 index, struct work **context)

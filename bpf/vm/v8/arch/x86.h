@@ -3,6 +3,8 @@
 
 #define FRAME_RETURN 8	       /* from the frame pointer */
 #define FRAME_OUTER_EXIT (-64) /* in an entry frame: where JavaScript last called C++ */
+#define FRAME_HEAD_BELOW 48    /* what a walk reads of each frame lies in so many words from here */
+#define FRAME_HEAD_WORDS 8
 #define CODE_ALIGNMENT 64
 #define FRAME_FIXED_BYTES 24 /* below the frame pointer: the context, the function, a count */
 
