@@ -85,9 +85,11 @@ struct vmscope_vm {
  * For a VM that dispatches through a table of labels, at jumps and calls:
  * vmscope_swap_table(table, plain, counting, hook)
  *                                              fills the array `table`: from `plain` while nobody
- *                                              wants opcodes; from `counting`, whose labels call
- *                                              vmscope_count() first, while counts are enough; else
- *                                              with `hook`, a label that calls vmscope_op_at()
+ *                                              wants opcodes; from `counting`, while counts are
+ *                                              enough; else with `hook`, a label that calls
+ *                                              vmscope_op_at()
+ * vmscope_try_count(op)                        at a label of `counting`; where it is 0, go to
+ * `hook`
  *
  * For a VM that keeps several copies of its dispatch loop, and switches at jumps:
  * vmscope_attached()                           nonzero while any hook may be wanted
@@ -115,6 +117,7 @@ struct vmscope_vm {
 #define vmscope_wants_frames() 0
 #define vmscope_swap_table(table, plain, counting, hook) \
 	((void)(table), (void)(plain), (void)(counting), (void)(hook))
+#define vmscope_try_count(op) ((void)(op), 1)
 #define vmscope_only_counting() 0
 #define vmscope_counters() ((uint64_t *)0)
 #define vmscope_count(counters, op) (VMSCOPE_USE_(counters), (void)(op))
@@ -251,6 +254,7 @@ struct vmscope_local_ {
 /* ---- The hooks' inline parts ---- */
 
 #define VMSCOPE_HIDDEN_ __attribute__((visibility("hidden")))
+#define VMSCOPE_COLD_ __attribute__((cold))
 #define VMSCOPE_INLINE_ static inline __attribute__((always_inline, unused))
 #define VMSCOPE_STATIC_ static inline __attribute__((unused))
 #define VMSCOPE_APART_ static inline __attribute__((noinline, unused))
@@ -280,8 +284,8 @@ VMSCOPE_HIDDEN_ void vmscope_on_resume_(void *context);
 VMSCOPE_HIDDEN_ void vmscope_on_exit_(void *context, unsigned reason, unsigned op,
 				      uint64_t address);
 VMSCOPE_HIDDEN_ void vmscope_on_free_(const void *code);
-VMSCOPE_HIDDEN_ void vmscope_on_swap_(void **table, size_t count, void *const *plain,
-				      void *const *counting, void *hook);
+VMSCOPE_HIDDEN_ VMSCOPE_COLD_ void vmscope_on_swap_(void **table, size_t count, void *const *plain,
+						    void *const *counting, void *hook);
 
 #define VMSCOPE_ON_(probe) (vmscope_raised_.each[VMSCOPE_SEM_##probe])
 #define VMSCOPE_SAMPLING_ ((uint64_t)1 << 16 * VMSCOPE_SEM_sample)
@@ -309,6 +313,7 @@ VMSCOPE_INLINE_ int vmscope_count_(uint64_t raised, unsigned op)
 	VMSCOPE_IF_(vmscope_raised_.opcode != vmscope_state_.swapped,                            \
 		    vmscope_on_swap_(table, sizeof(table) / sizeof((table)[0]), plain, counting, \
 				     hook))
+#define vmscope_try_count(op) __builtin_expect(vmscope_count_(1, op), 1)
 #define VMSCOPE_ONLY_(raised) (!((vmscope_raised_.opcode ^ (raised)) | VMSCOPE_ON_(frames)))
 #define vmscope_only_counting() VMSCOPE_ONLY_(1)
 #define vmscope_counters() (vmscope_own_.counts ? vmscope_own_.counts : vmscope_on_counters_())

@@ -6,6 +6,7 @@
 #include "pycore_frame.h"
 #include "pycore_opcode_metadata.h"
 
+#define HOOK_COLD
 #include "hook_names.h"
 #include "hooks.h"
 
