@@ -32,14 +32,15 @@ extern int hooks_open_builtins;
 	 (HOOK_IF(vmscope_attached(), HOOK_APART(hooks_guard_failed(tstate, reason, op))), 1))
 
 /* A variable that is live across a call anywhere is kept in memory everywhere. This ends its life
- * before the call, and starts another after it. */
-#define HOOK_AROUND(variable, call)                                       \
-	({                                                                \
-		volatile __typeof__(variable) kept_##variable = variable; \
-		call;                                                     \
-		variable = kept_##variable;                               \
-		(void)0;                                                  \
-	})
+ * before the call, and starts another after it. All hooks share one place for that, as CPython's
+ * limit on recursion counts on a small frame. */
+struct hook_kept {
+	_Py_CODEUNIT *next_instr;
+	int opcode, oparg;
+};
+
+#define HOOK_AROUND(variable, call) \
+	(kept.variable = variable, call, variable = kept.variable, (void)0)
 #define HOOK_APART(call) HOOK_AROUND(oparg, HOOK_AROUND(next_instr, call))
 
 /* INTERPRETER_EXIT is in no function. */
