@@ -10,11 +10,9 @@
 
 /* Fixed before loading, so the verifier drops the code that they rule out. */
 struct settings {
-	struct {
-		__u64 device, inode;
-	} pid_namespace; /* the target's own */
 	__u32 depth;
 	__u32 work_slots, thread_slots, function_slots;
+	__u32 process_slots; /* 1, or MAX_PROCESS_SLOTS for a sampler that serves many processes */
 	__u32 locals; /* entries of a THREAD_LOCAL */
 	__u32 map_entries, ring_bytes, unwind_rows;
 	struct unwind_row jit_frame; /* the interpreter's, if a JIT's code runs in it */
@@ -47,6 +45,10 @@ enum cut {
 	CUT_KINDS,
 };
 
+struct omissions {
+	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
+};
+
 #define SHARE_BITS 20
 
 /* How a sampler's ticks become samples. */
@@ -60,18 +62,36 @@ struct pace {
 	__s64 least_debt_ns;
 	/* Written by BPF. */
 	__s64 debt_ns; /* what samples have taken beyond that share */
-	__u64 ticked_ns, last_tick;
+	__u64 ticked_ns, last_tick, spent_ns;
+};
+
+/* A clock names its process's slot by its period, so a tick needs no table of PIDs: the lowest bit
+ * tells a thread's two clocks apart, and the slot's number comes next. */
+#define MAX_PROCESS_SLOTS 1024
+#define PERIOD_STEP_NS (2ULL * MAX_PROCESS_SLOTS)
+#define SLOT_OF_PERIOD(period_ns) ((period_ns) / 2 % MAX_PROCESS_SLOTS)
+
+/* Generations go in steps that keep the slot's number, and go on when the slot changes hands. So
+ * whatever is keyed by one is of a single process. */
+#define SLOT_OF_GENERATION(generation) ((generation) % MAX_PROCESS_SLOTS)
+
+/* What the programs know of one process. The loader writes what comes before `pace`. */
+struct process_slot {
+	__u64 bias; /* of the plan's module; valid once `bound` is set */
+	struct {
+		__u64 device, inode;
+	} pid_namespace;
+	__u32 bound, generation;
+	struct pace pace;
+	struct omissions omissions;
 };
 
 /* Mapped into the loader, which reads and writes it while the programs run. */
 struct shared {
 	/* Written by the loader. */
-	__u64 bias;		    /* of the plan's module; valid once `bound` is set */
 	__u64 allowance_ns;	    /* when spent_ns passes this, BPF wakes the governor */
 	__u64 opened_at, closed_at; /* the window's edges, in the unit of the events' times */
-	__u32 bound;
 	__u32 window; /* 0 while closed: hits are then charged, but not counted */
-	__u32 generation;
 	__u32 first_region;	/* of the list that is in use */
 	__u32 trap_ns, step_ns; /* the cost of a hit, and what a single-stepped one adds */
 	/* Written by BPF. */
@@ -79,8 +99,7 @@ struct shared {
 	__u64 spent_ns;
 	__u64 longest_search; /* how far from its first choice a thread has had to take a slot */
 	__u64 entries;	      /* ever put in the counts map */
-	__u64 losses[LOSS_KINDS], cuts[CUT_KINDS];
-	struct pace pace;
+	struct process_slot process; /* unless there are many */
 };
 
 /* A probe's cookie: its link-time address, whether it is single-stepped, and the plan's value. */
@@ -142,7 +161,7 @@ struct raw_frame {
 	__u32 offset;
 } __attribute__((packed, aligned(4)));
 
-/* What goes through the ring buffer. Each record starts with its kind. */
+/* What goes through the ring buffer. */
 enum record_kind {
 	RECORD_WAKE, /* nothing more: someone is to look at the maps */
 	RECORD_PIECE,
@@ -154,9 +173,15 @@ enum record_kind {
 	RECORD_CAPTURE,
 };
 
+/* How every record starts. Those with a kind of 32 bits are of slot 0. */
+struct record_head {
+	__u16 kind, slot;
+};
+
 /* Some bytes of one part of a code object. */
 struct piece_record {
-	__u32 kind, part;
+	__u16 kind, slot;
+	__u32 part;
 	__u64 id;
 	__u64 address; /* if not 0, BPF could not read there and the loader tries */
 	__u32 offset, size;
@@ -165,7 +190,8 @@ struct piece_record {
 
 /* RECORD_CODE: all pieces have been sent. RECORD_FUNCTION: `number` is its dense id in `calls`. */
 struct code_record {
-	__u32 kind, number;
+	__u16 kind, slot;
+	__u32 number;
 	__u64 id;
 };
 
@@ -176,7 +202,8 @@ enum stack_end {
 };
 
 struct stack_record {
-	__u32 kind, depth;
+	__u16 kind, slot;
+	__u32 depth;
 	__u32 end, generation;
 	__u64 hash, time_ns;
 	struct raw_frame frames[MAX_DEPTH]; /* innermost first */
@@ -184,7 +211,8 @@ struct stack_record {
 
 /* One side exit or sample, for --last. */
 struct capture_record {
-	__u32 kind, tid;
+	__u16 kind, slot;
+	__u32 tid;
 	__u64 time_ns;
 	struct count_key key;
 };

@@ -30,28 +30,28 @@ static __always_inline __u64 code_id(__u64 hash)
 	return hash | CODE_ID_BIT;
 }
 
-static __always_inline __u64 *known_set(__u64 id)
+static __always_inline __u64 *known_set(__u64 mark)
 {
-	__u32 set = id % KNOWN_SETS;
+	__u32 set = mark % KNOWN_SETS;
 
 	return bpf_map_lookup_elem(&known_codes, &set);
 }
 
-/* The loader forgets code at the end of a generation, so what was known then is not known now. */
+/* The loader knows code by process, and forgets it at the end of a generation. */
 static __always_inline __u64 known_mark(__u64 id)
 {
-	return id ^ ONCE(shared.generation);
+	return id ^ own_generation();
 }
 
 static __always_inline bool code_is_known(__u64 id)
 {
-	__u64 *set = known_set(id), mark = known_mark(id);
+	__u64 mark = known_mark(id), *set = known_set(mark);
 
 	return set && (set[0] == mark || set[1] == mark || set[2] == mark || set[3] == mark);
 }
 
 #define PIECE_HEAD __builtin_offsetof(struct piece_record, bytes)
-#define PIECE_FAILED 0xffffffffU /* in piece.kind until the commit: the ring was full */
+#define PIECE_FAILED 0xffff /* in piece.kind until the commit: the ring was full */
 
 static __always_inline void piece_start(struct work *w, __u64 id, __u32 part)
 {
@@ -129,7 +129,7 @@ static __always_inline void code_send_bytes(struct work *w, __u64 id, __u32 part
 __noinline int code_commit(struct work *w, __u64 id)
 {
 	struct code_record record = { .kind = RECORD_CODE, .id = id };
-	__u64 *set = known_set(id), mark = known_mark(id);
+	__u64 mark = known_mark(id), *set = known_set(mark);
 	bool whole;
 
 	if (!w || !set)

@@ -107,14 +107,59 @@ struct {
 	__type(value, __u32);
 } no_programs SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MAX_PROCESS_SLOTS);
+	__type(key, __u32);
+	__type(value, struct process_slot);
+} processes SEC(".maps");
+
+/* The generation of the process whose tick this is. Only samplers serve many processes, and nothing
+ * preempts those. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} ticking SEC(".maps");
+
+#define SERVES_MANY (settings.process_slots > 1)
+
+static __always_inline struct process_slot *process_in(__u32 slot)
+{
+	return (SERVES_MANY ? bpf_map_lookup_elem(&processes, &slot) : NULL) ?: &shared.process;
+}
+
+static __always_inline __u32 *ticking_here(void)
+{
+	return SERVES_MANY ? bpf_map_lookup_elem(&ticking, &(__u32){ 0 }) : NULL;
+}
+
+static __always_inline __u32 own_generation(void)
+{
+	return ONCE(*(ticking_here() ?: &shared.process.generation));
+}
+
+static __always_inline struct process_slot *own_process(void)
+{
+	return process_in(SLOT_OF_GENERATION(own_generation()));
+}
+
+/* Makes a cache's key that rests on addresses the running process's own. */
+static __always_inline __u64 own_key(__u64 hash)
+{
+	return SERVES_MANY ? hash + own_generation() * 0x9e3779b97f4a7c15ULL : hash;
+}
+
 static __always_inline void lose(enum loss cause, __u64 count)
 {
-	__sync_fetch_and_add(&shared.losses[cause], count);
+	__sync_fetch_and_add(&own_process()->omissions.losses[cause], count);
 }
 
 static __always_inline void cut(enum cut cause, __u64 count)
 {
-	__sync_fetch_and_add(&shared.cuts[cause], count);
+	__sync_fetch_and_add(&own_process()->omissions.cuts[cause], count);
 }
 
 /* Each step is a bijection of either argument, so a change in one always changes the result. The
@@ -143,9 +188,10 @@ static __always_inline __u64 peek_word(__u64 address)
 /* What gettid() gives the thread itself, whatever PID namespace it is in. */
 static __always_inline __u32 own_tid(void)
 {
+	const struct process_slot *process = own_process();
 	struct bpf_pidns_info ids;
 
-	bpf_get_ns_current_pid_tgid(settings.pid_namespace.device, settings.pid_namespace.inode,
+	bpf_get_ns_current_pid_tgid(process->pid_namespace.device, process->pid_namespace.inode,
 				    &ids, sizeof(ids));
 	return ids.pid;
 }
@@ -160,7 +206,7 @@ static __always_inline __u32 site_value(struct pt_regs *ctx)
 	return site_cookie(ctx) & (COOKIE_STEPPED - 1);
 }
 
-/* Run-time minus link-time address in the probed module. Unlike shared.bias, this is right from a
+/* Run-time minus link-time address in the probed module. Unlike the slot's bias, this is right from a
  * launched command's first instruction. */
 static __always_inline __u64 site_bias(struct pt_regs *ctx)
 {
@@ -177,6 +223,8 @@ static __always_inline __u64 wakeup_flag(void)
 
 static __always_inline bool send(void *record, __u64 size)
 {
+	if (SERVES_MANY)
+		((struct record_head *)record)->slot = SLOT_OF_GENERATION(own_generation());
 	return !bpf_ringbuf_output(&ring, record, size, wakeup_flag());
 }
 
@@ -267,7 +315,7 @@ static __always_inline void work_finish(struct work *w, __u64 trap_ns)
  * a rule may even be dead code, which needs no map. */
 static __always_inline void keep_the_task_stack(void *ctx)
 {
-	if (settings.live_tail_call && ONCE(shared.bound) > 1)
+	if (settings.live_tail_call && ONCE(shared.process.bound) > 1)
 		bpf_tail_call(ctx, &no_programs, 0);
 }
 

@@ -87,5 +87,5 @@ __noinline int memo_recall(struct work *w, __u64 question)
 /* The loader forgets names with each generation. */
 static __always_inline void memo_begin(struct work *w)
 {
-	w->memo.age = mix(w->started_ns >> MEMO_AGE_BITS, ONCE(shared.generation));
+	w->memo.age = mix(w->started_ns >> MEMO_AGE_BITS, own_generation());
 }

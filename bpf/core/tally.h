@@ -67,7 +67,7 @@ static __always_inline void count_new(struct count_key *key, __u64 weight)
 /* Counts an event that has no stack. */
 static __always_inline void tally(struct count_key *key, __u64 weight)
 {
-	key->generation = ONCE(shared.generation);
+	key->generation = own_generation();
 	if (!count_known(key, weight))
 		count_new(key, weight);
 }
@@ -95,6 +95,7 @@ static __always_inline void keep_capture(const struct count_key *key)
 		return;
 	}
 	record->kind = RECORD_CAPTURE;
+	record->slot = SLOT_OF_GENERATION(key->generation);
 	record->tid = own_tid();
 	record->time_ns = bpf_ktime_get_ns();
 	record->key = *key;
@@ -106,7 +107,7 @@ static __always_inline void tally_stack(struct work *w, struct count_key *key, _
 {
 	__u64 depth = ONCE(w->stack.depth);
 
-	key->generation = ONCE(shared.generation);
+	key->generation = own_generation();
 	key->tid = settings.threads ? own_tid() : 0;
 	key->where = mix(w->stack_hash, w->stack.end);
 	if (w->stack.end != STACK_WHOLE)

@@ -17,7 +17,7 @@ static __always_inline const struct thread_ref *thread_at_tick(struct work *w)
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	w->thread.tls = thread_pointer();
 	w->thread.id = bpf_get_current_pid_tgid();
-	w->thread.bias = shared.bias;
+	w->thread.bias = own_process()->bias;
 	return &w->thread;
 }
 

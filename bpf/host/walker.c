@@ -13,8 +13,7 @@ static void prepare(const struct walk_setup *setup, const struct thread_ref *thr
 	if (setup->config_size)
 		__builtin_memcpy(&vm, setup->config, sizeof(vm));
 	settings = *setup->settings;
-	shared = (struct shared){ .bias = thread->bias,
-				  .generation = setup->generation,
+	shared = (struct shared){ .process = { thread->bias, .generation = setup->generation },
 				  .first_region = setup->first_region };
 	settings.native &= !thread->context;
 	work.thread = *thread;

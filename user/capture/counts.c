@@ -115,24 +115,17 @@ bool counts_resolve(struct counts *counts, const struct count_key *key, const st
 	return true;
 }
 
-struct reading {
-	struct counts *counts;
-	bool prune;
-};
-
-static bool read_entry(void *context, const void *key, const void *value)
+void counts_take(struct counts *counts, const struct count_key *key, const uint64_t *count)
 {
-	const struct reading *reading = context;
 	struct count_entry *entry;
 
-	HASH_FIND(hh, reading->counts->entries, key, sizeof(entry->key), entry);
+	HASH_FIND(hh, counts->entries, key, sizeof(entry->key), entry);
 	if (!entry) {
 		entry = xcalloc(1, sizeof(*entry));
-		memcpy(&entry->key, key, sizeof(entry->key));
-		HASH_ADD(hh, reading->counts->entries, key, sizeof(entry->key), entry);
+		entry->key = *key;
+		HASH_ADD(hh, counts->entries, key, sizeof(entry->key), entry);
 	}
-	memcpy(&entry->seen, value, sizeof(entry->seen));
-	return reading->prune && entry->key.generation != reading->counts->names->generation;
+	entry->seen = *count;
 }
 
 static void add_row(struct counts *counts, const struct count_key *key, const struct row_key *row,
@@ -175,13 +168,10 @@ static void free_stack(struct stack_entry *entry)
 	free(entry);
 }
 
-void counts_drain(struct counts *counts, struct probes *probes, struct recording *rec, bool prune)
+void counts_report(struct counts *counts, struct recording *rec, bool prune)
 {
 	uint32_t generation = counts->names->generation;
 
-	probes_each_entry(probes, "counts", read_entry, &(struct reading){ counts, prune });
-	/* A stack is sent before its entry is made, so after this the ring holds none of theirs. */
-	probes_consume(probes);
 	for (struct count_entry *entry = counts->entries; entry; entry = entry->hh.next)
 		if (entry->seen != entry->reported)
 			report_entry(counts, entry, rec,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "capture/names.h"
-#include "probe/probes.h"
 
 struct count_entry;
 struct stack_entry;
@@ -18,9 +17,11 @@ struct counts {
 /* Takes a RECORD_STACK. */
 void counts_record(struct counts *counts, const struct stack_record *record, size_t size);
 
-/* Adds what is new in the map to `rec`. With `prune`, entries of earlier generations are then
- * deleted: no program may still be using them. */
-void counts_drain(struct counts *counts, struct probes *probes, struct recording *rec, bool prune);
+/* Takes an entry of the map. */
+void counts_take(struct counts *counts, const struct count_key *key, const uint64_t *count);
+
+/* Adds what is new in those to `rec`. With `prune`, earlier generations are then forgotten. */
+void counts_report(struct counts *counts, struct recording *rec, bool prune);
 
 /* The row that a key stands for. False if its stack has not come through the ring. */
 bool counts_resolve(struct counts *counts, const struct count_key *key, const struct recording *rec,

@@ -6,11 +6,13 @@
 #include "capture/dump_tasks.h"
 #include "capture/dump_threads.h"
 #include "probe/kernel.h"
+#include "proc/cgroup.h"
 #include "vm/choice.h"
 
 struct dumper {
 	struct dump *dump;
 	struct capture_options options;
+	struct binaries binaries;
 	struct builds builds;
 	unsigned dumped;
 };
@@ -19,14 +21,22 @@ static void describe(struct dumper *dumper, const struct instance *instance)
 {
 	struct recording *about = &dumper->dump->about;
 	const struct vm *vm = &instance->vm;
+	const char *name = symbols_text(about->symbols, vm->name);
+	const char *version = symbols_text(about->symbols, vm->version[0] ? vm->version : NULL);
 
 	vec_each(warning, &instance->status.warnings)
 		recording_warn(about, "%s", *warning);
 	about->target.unverified |= !vm->build->verified;
-	if (dumper->dumped++)
-		return;
-	about->target.vm = symbols_text(about->symbols, vm->name);
-	about->target.version = symbols_text(about->symbols, vm->version[0] ? vm->version : NULL);
+	if (!dumper->dumped++) {
+		about->target.vm = name;
+		about->target.version = version;
+	}
+	if (name != about->target.vm)
+		about->target.vm = NULL;
+	if (!about->target.vm || version != about->target.version)
+		about->target.version = NULL;
+	if (!about->target.pid)
+		recording_add_process(about, (struct traced_process){ instance->proc->pid, name, version, .source = instance->plan->source });
 }
 
 static int dump_instance(struct dumper *dumper, struct instance *instance, struct error *err)
@@ -81,7 +91,7 @@ static enum fit dump_process(struct dumper *dumper, pid_t pid, pid_list *family,
 		return FIT_REFUSED;
 	if (family)
 		process_children(&proc, family);
-	if (!target_from_process(&target, &proc, err)) {
+	if (!target_among(&target, &proc, &dumper->binaries, err)) {
 		fit = choose(&choice, dumper, &target, err);
 		if (fit == FIT_SERVED && dump_instance(dumper, &choice.instance, err))
 			fit = FIT_REFUSED;
@@ -103,7 +113,7 @@ int dump_take(struct dump *dump, const struct capture_options *options, struct e
 {
 	struct dumper dumper = { dump, *options, .dumped = 0 };
 	struct request *request = &dumper.options.request;
-	bool children = request->children;
+	bool children = request->children && !options->cgroup;
 	pid_list family = { 0 };
 	struct kernel kernel;
 	pthread_t loader;
@@ -119,22 +129,30 @@ int dump_take(struct dump *dump, const struct capture_options *options, struct e
 				     .native = request->native,
 				     .depth = request->depth ?: DEFAULT_STACK_DEPTH,
 				     .jit_file = request->jit_file };
-	dump->about.target.pid = options->pid;
-	vec_push(&family, options->pid);
+	dump->about.target.pid = sole_pid(options);
+	dump->about.target.cgroup = symbols_text(dump->about.symbols, options->cgroup);
+	vec_each(pid, &options->pids)
+		vec_push(&family, *pid);
+	if (options->cgroup) {
+		cgroup_processes(options->cgroup, &family);
+		error_set(err, "no VM that vmscope knows runs in the cgroup %s", options->cgroup);
+	}
 	for (size_t i = 0; i < family.count; i++) {
 		pid_t pid = family.items[i];
 		struct error why;
 		enum fit fit = dump_process(&dumper, pid, children ? &family : NULL, &why);
+		bool named = i < options->pids.count && fit != FIT_SERVED;
 		bool refused = fit != FIT_SERVED && fit != FIT_NO_VM && process_is_running(pid);
 
-		if (refused)
+		if (refused || (named && !children))
 			recording_warn(&dump->about, "PID %d is not shown: %s", pid, why.message);
-		if (refused || (!i && fit != FIT_SERVED))
+		if (refused || named)
 			*err = why;
 	}
 	if (is_loading)
 		pthread_join(loader, NULL);
 	vec_free(&family);
 	builds_free(&dumper.builds);
+	binaries_free(&dumper.binaries);
 	return dumper.dumped ? 0 : -ENOTSUP;
 }

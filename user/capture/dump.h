@@ -4,5 +4,5 @@
 #include "capture/options.h"
 #include "model/dump.h"
 
-/* Adds the rows of options->pid, and with --children of its descendants. */
+/* Adds the rows of the options' PIDs, with --children their descendants, or of their cgroup. */
 int dump_take(struct dump *dump, const struct capture_options *options, struct error *err);

@@ -76,11 +76,13 @@ static void take_samples(const struct job *job, struct session *session)
 
 static void sample_the_rest(const struct job *job, struct capture_options options)
 {
+	pid_t pid = job->roster->names->instance->proc->pid;
 	struct events events = { 0 };
 	struct session *session = NULL;
 	struct error err;
 
-	options.pid = job->roster->names->instance->proc->pid;
+	options.pids = (pid_list){ &pid, .count = 1 };
+	options.cgroup = NULL;
 	options.request.rate = SAMPLE_RATE;
 	options.request.keeps_empty_stacks = true;
 	if (!events_open(&events, NULL, &err))

@@ -1,34 +1,49 @@
 #include "capture/footprint.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 
-static uint64_t peak_bytes(const struct process *proc)
+/* The rest of a limit is for the names and rows of the processes that are traced already. */
+#define ADMITTING_SHARE 0.8
+
+static uint64_t own_bytes(const char *field)
 {
-	return process_status_number(proc, "VmHWM") * 1024;
+	struct process self = { .directory = open("/proc/self", O_PATH | O_CLOEXEC) };
+	uint64_t bytes = process_status_number(&self, field) * 1024;
+
+	close(self.directory);
+	return bytes;
 }
 
-void footprint_look(struct footprint *footprint, const struct family *family, uint64_t now)
+void footprint_look(struct footprint *footprint, const struct process *target, const struct pools *pools, uint64_t age_ns)
 {
-	const struct member *target = family->members.items[0];
-	uint64_t peak = peak_bytes(&target->proc), bytes = 0;
+	uint64_t peak = target ? process_status_number(target, "VmHWM") * 1024 : 0;
+	uint64_t bytes = pools_kernel_bytes(pools);
 
-	vec_each(member, &family->members)
-		bytes += (*member)->tracee ? tracee_kernel_bytes((*member)->tracee) : 0;
 	footprint->target_bytes = MAX(footprint->target_bytes, peak);
 	footprint->kernel_bytes = MAX(footprint->kernel_bytes, bytes);
-	footprint->next_look = now + MIN((now - target->since) / 20, NS_PER_SECOND);
+	footprint->next_look = clock_ns() + MIN(age_ns / 20, NS_PER_SECOND);
 }
 
 /* getrusage() would count the program that started us too, from before its exec. */
 uint64_t footprint_of_tracer(const struct footprint *footprint)
 {
-	struct process self;
-	struct error ignored;
-	uint64_t peak = process_open(&self, getpid(), &ignored) ? 0 : peak_bytes(&self);
+	return own_bytes("VmHWM") + footprint->kernel_bytes;
+}
 
-	process_close(&self);
-	return peak + footprint->kernel_bytes;
+uint64_t footprint_now(void)
+{
+	return own_bytes("VmRSS") + pools_loaded_bytes();
+}
+
+int footprint_check(uint64_t most, struct error *err)
+{
+	if (!most || (double)footprint_now() < ADMITTING_SHARE * (double)most)
+		return 0;
+	return fail(err, -ENOMEM, "vmscope is near its limit of %" PRIu64 " MB of memory; --max-memory raises that", most >> 20);
 }

@@ -39,10 +39,10 @@ static void warn_of_depth(const struct settings *settings, struct recording *rec
 		recording_warn(rec, "stacks were cut at %u frames; %s", settings->depth, cure);
 }
 
-void losses_collect(const volatile struct shared *shared, struct shared *reported,
+void losses_collect(const volatile struct omissions *counted, struct omissions *reported,
 		    const struct settings *settings, struct recording *rec)
 {
-	struct shared now = *(const struct shared *)shared;
+	struct omissions now = *(const struct omissions *)counted;
 
 	for (int i = 0; i < LOSS_KINDS; i++)
 		recording_lose(rec, loss_names[i], now.losses[i] - reported->losses[i]);

@@ -5,5 +5,5 @@
 #include "model/recording.h"
 
 /* Adds what `shared` has counted since `reported`, and brings that up to date. */
-void losses_collect(const volatile struct shared *shared, struct shared *reported,
+void losses_collect(const volatile struct omissions *counted, struct omissions *reported,
 		    const struct settings *settings, struct recording *rec);

@@ -1,26 +1,34 @@
 #include "capture/member.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
+#include "capture/footprint.h"
 
+#define WATCH_NS (100 * NS_PER_MS)
 #define QUICK_WATCH_NS (2 * NS_PER_MS) /* in a program's first second, if it has no tracee */
-#define EXEC_WATCH_NS (10 * NS_PER_MS) /* a process that has exec'd may do so again */
+#define EXEC_WATCH_NS (10 * NS_PER_MS) /* a child, or a process that has exec'd, may do so again */
 
-static void ask_for_step(evutil_socket_t fd, short what, void *step)
+static void on_end(evutil_socket_t fd, short what, void *context)
 {
+	struct member *member = context;
+
 	(void)fd, (void)what;
-	event_active(step, EV_TIMEOUT, 0);
+	member->has_ended = true;
+	event_active(member->tracer->step, EV_TIMEOUT, 0);
 }
 
-static struct event *watch_fd(const struct member *member, int fd, short what)
+static void move_to(struct member *member, struct account *account)
 {
-	struct event *step = member->tracer->step;
-
-	return event_watch(event_get_base(step), fd, what, ask_for_step, step);
+	if (member->account)
+		member->account->members--;
+	member->account = account;
+	if (account)
+		account->members++;
 }
 
 static void close_tracee(struct member *member)
 {
-	event_drop(&member->has_records);
 	tracee_close(member->tracee);
 	member->tracee = NULL;
 }
@@ -34,13 +42,15 @@ struct member *member_open(struct tracer *tracer, pid_t pid, uint64_t born_after
 		free(member);
 		return NULL;
 	}
-	member->ended = watch_fd(member, member->proc.pidfd, EV_READ);
+	member->ended = event_watch(event_get_base(tracer->step), member->proc.pidfd, EV_READ, on_end, member);
+	move_to(member, tracer->accounts.items[0]);
 	return member;
 }
 
 void member_close(struct member *member)
 {
 	close_tracee(member);
+	move_to(member, NULL);
 	event_drop(&member->ended);
 	process_close(&member->proc);
 	free(member);
@@ -48,31 +58,51 @@ void member_close(struct member *member)
 
 static void count_as_blind(struct member *member, uint64_t now)
 {
-	if (member->tracer->traced && now > member->accounted_at) /* else the report starts now */
-		member->tracer->coverage.blind +=
-			(double)(now - member->accounted_at) / NS_PER_SECOND;
+	struct account *account = member->account;
+
+	if (account->traced && now > member->accounted_at) /* else the report starts now */
+		account->coverage.blind += (double)(now - member->accounted_at) / NS_PER_SECOND;
 	member->accounted_at = now;
 }
 
 static void welcome_tracee(struct member *member)
 {
-	struct tracer *tracer = member->tracer;
+	struct account *account = member->account;
 
-	/* Edge-triggered: records that BPF sent without a wake-up can wait for the next tick. */
-	member->has_records =
-		watch_fd(member, tracee_fd(member->tracee), EV_READ | EV_PERSIST | EV_ET);
 	if (tracee_came_late(member->tracee))
 		count_as_blind(member, clock_ns());
 	member->accounted_at = clock_ns();
-	tracer->unit = plan_unit(tracee_instance(member->tracee)->plan, tracer->finished.command);
-	if (!tracer->traced++)
-		tracer->collected_at = clock_ns();
+	account->unit = plan_unit(tracee_instance(member->tracee)->plan, account->finished.command);
+	if (!account->traced++)
+		account->collected_at = clock_ns();
+}
+
+/* A cgroup may hold VMs that have no events of this kind, and then none are missing. */
+static bool is_refusal(const struct member *member, enum fit fit)
+{
+	return fit == FIT_REFUSED || (fit == FIT_NOT_OFFERED && !member->tracer->options->cgroup);
+}
+
+static bool has_room(const struct member *member)
+{
+	struct error ignored;
+
+	return !footprint_check(member->tracer->options->max_memory, &ignored);
+}
+
+static int read_target(struct member *member, struct target *target, struct error *err)
+{
+	struct tracer *tracer = member->tracer;
+
+	member->code_seen = mappings_code_hash(&member->proc);
+	return traces_many(tracer->options) ? target_among(target, &member->proc, &tracer->binaries, err) : target_from_process(target, &member->proc, err);
 }
 
 enum fit member_trace(struct member *member, const char *path, enum arrival arrival,
 		      struct error *err)
 {
 	uint64_t began = clock_ns();
+	struct account *account;
 	struct target target;
 	enum fit fit;
 
@@ -82,28 +112,27 @@ enum fit member_trace(struct member *member, const char *path, enum arrival arri
 		if (code) /* the kernel may know how to run it */
 			return error_is_shortage(code) ? FIT_REFUSED : FIT_NO_VM;
 		target.argv = member->tracer->options->argv;
-	} else {
-		member->code_seen = mappings_code_hash(&member->proc);
-		if (target_from_process(&target, &member->proc, err))
-			return FIT_REFUSED;
+	} else if (read_target(member, &target, err)) {
+		return FIT_REFUSED;
 	}
-	fit = tracee_open(&member->tracee, &target, &member->proc, arrival, member->tracer, err);
-	member->refused = fit != FIT_SERVED && fit != FIT_NO_VM;
+	fit = tracee_open(&member->tracee, &account, &target, &member->proc, arrival, member->tracer, err);
+	move_to(member, account);
+	member->refused = is_refusal(member, fit);
+	member->needs_room = member->refused && !has_room(member);
 	if (fit == FIT_SERVED)
 		welcome_tracee(member);
-	else if (fit == FIT_NO_VM)
+	else if (!member->refused)
 		member->accounted_at = began;
 	return fit;
 }
 
 static void report_refusal(struct member *member, const struct error *err)
 {
-	struct tracer *tracer = member->tracer;
+	struct recording *rec = &member->account->finished;
 
-	tracer->refusal = *err;
-	recording_warn(&tracer->finished, "PID %d was not traced: %s", member->proc.pid,
-		       err->message);
-	tracer->finished.exact = false;
+	member->tracer->refusal = *err;
+	recording_warn(rec, "PID %d was not traced: %s", member->proc.pid, err->message);
+	rec->exact = false;
 }
 
 void member_look_for_vm(struct member *member, enum arrival arrival)
@@ -113,24 +142,26 @@ void member_look_for_vm(struct member *member, enum arrival arrival)
 
 	if (fit == FIT_SERVED || fit == FIT_NO_VM)
 		return;
-	if (process_has_memory(&member->proc)) {
+	if (!is_refusal(member, fit)) {
+		member->tracer->refusal = err;
+		recording_warn(tracer_notes(member->tracer), "%s", err.message);
+	} else if (process_has_memory(&member->proc)) {
 		report_refusal(member, &err);
 	} else if (member->refused) {
 		recording_warn(
-			&member->tracer->finished,
+			&member->account->finished,
 			"a VM ended before its probes were in place, so its events are missing");
-		member->tracer->finished.exact = false;
+		member->account->finished.exact = false;
 	}
 }
 
 void member_retire(struct member *member)
 {
-	struct tracer *tracer = member->tracer;
 	const struct error *refusal;
 
 	if (member->refused)
 		count_as_blind(member, clock_ns());
-	member->refused = false;
+	member->refused = member->needs_room = false;
 	if (!member->tracee)
 		return;
 	tracee_stop(member->tracee);
@@ -138,9 +169,9 @@ void member_retire(struct member *member)
 	if (refusal->message[0]) {
 		report_refusal(member, refusal);
 		member->refused = true;
-		tracer->traced--;
+		member->account->traced--;
 	} else {
-		tracee_collect(member->tracee, &tracer->finished);
+		tracee_collect(member->tracee, clock_ns());
 	}
 	close_tracee(member);
 }
@@ -148,7 +179,7 @@ void member_retire(struct member *member)
 /* The old program's tracee saw nothing of the new one, from a moment after the last look. */
 static void follow_exec(struct member *member, uint64_t now)
 {
-	struct coverage *coverage = &member->tracer->coverage;
+	struct coverage *coverage = &member->account->coverage;
 	bool was_traced = member->tracee;
 
 	member_retire(member);
@@ -160,7 +191,7 @@ static void follow_exec(struct member *member, uint64_t now)
 	member->has_execed = true;
 }
 
-uint64_t member_watch(struct member *member, uint64_t now)
+static void watch(struct member *member, uint64_t now)
 {
 	if (!process_has_memory(&member->proc))
 		follow_exec(member, now);
@@ -175,22 +206,44 @@ uint64_t member_watch(struct member *member, uint64_t now)
 			member->code_seen = 0;
 		}
 	}
-	if (!member->tracee && mappings_code_hash(&member->proc) != member->code_seen)
+	if (member->needs_room ? has_room(member) : !member->tracee && mappings_code_hash(&member->proc) != member->code_seen)
 		member_look_for_vm(member, ARRIVAL_LATE);
 	else if (!member->tracee && !member->refused && member->code_seen)
 		member->accounted_at = now;
-	if (!member->tracee && now - member->since < NS_PER_SECOND)
-		return QUICK_WATCH_NS;
-	return member->has_execed && now - member->since < 10 * NS_PER_SECOND ? EXEC_WATCH_NS
-									      : UINT64_MAX;
 }
 
-void member_collect(struct member *member, struct recording *rec, uint64_t now)
+static uint64_t next_watch(const struct member *member, uint64_t now)
+{
+	const struct tracer *tracer = member->tracer;
+	uint64_t age = now - member->since;
+	uint64_t latest = tracer_next_look(tracer, now, WATCH_NS, 0), pause = WATCH_NS;
+
+	if (!member->tracee && age < NS_PER_SECOND)
+		pause = QUICK_WATCH_NS;
+	else if (tracer->options->request.children || (member->has_execed && age < 10 * NS_PER_SECOND))
+		pause = EXEC_WATCH_NS;
+	return MIN(now + (tracer->stretch > 1 ? MAX(pause, age / 4) : pause), latest);
+}
+
+uint64_t member_step(struct member *member, uint64_t now)
+{
+	uint64_t next;
+
+	if (now >= member->next_watch) {
+		watch(member, now);
+		now = clock_ns();
+		member->next_watch = next_watch(member, now);
+	}
+	next = member->tracee ? tracee_step(member->tracee, now) : UINT64_MAX;
+	return MIN(next, member->next_watch);
+}
+
+void member_collect(struct member *member, uint64_t now, uint64_t since)
 {
 	if (member->tracee)
-		tracee_collect(member->tracee, rec);
+		tracee_collect(member->tracee, since);
 	if (member->refused) {
 		count_as_blind(member, now);
-		rec->exact = false;
+		member->account->finished.exact = false;
 	}
 }

@@ -8,13 +8,17 @@ struct member {
 	struct tracer *tracer;
 	struct process proc;
 	struct tracee *tracee; /* NULL while it runs no VM */
-	struct event *ended, *has_records;
+	struct account *account; /* of its VM, or else the first */
+	struct event *ended;
 	uint64_t code_seen; /* a hash of the files that it ran when a VM was last looked for */
 	uint64_t since;	    /* its program began about then */
 	uint64_t
 		accounted_at; /* up to then it was traced, ran no VM, or is counted as blind time */
+	uint64_t next_watch;
+	unsigned absences; /* searches in a row that have not found it in the cgroup */
 	bool refused;	      /* it runs a VM that is not traced */
-	bool has_execed;
+	bool needs_room; /* and that for want of memory, which may pass */
+	bool has_execed, has_ended;
 };
 
 /* It may have been running, unseen, since `born_after`. */
@@ -29,11 +33,11 @@ enum fit member_trace(struct member *member, const char *path, enum arrival arri
 /* The same for a running program. A failure becomes a warning of the report. */
 void member_look_for_vm(struct member *member, enum arrival arrival);
 
-/* Follows an exec, or the loading of a library. Returns how soon to look again, at the latest. */
-uint64_t member_watch(struct member *member, uint64_t now);
+/* Follows an exec or the loading of a library, and steps its tracee. Returns when to call it again. */
+uint64_t member_step(struct member *member, uint64_t now);
 
-/* Ends its tracee, if it has one, whose results go to the tracer. */
+/* Ends its tracee, if it has one, whose results go to its account. */
 void member_retire(struct member *member);
 
-/* Adds what has been seen since the last call. */
-void member_collect(struct member *member, struct recording *rec, uint64_t now);
+/* Adds to its account what has been seen up to `now`, with counts read after `since`. */
+void member_collect(struct member *member, uint64_t now, uint64_t since);

@@ -149,7 +149,7 @@ static void commit_code(struct names *names, uint64_t id)
 {
 	struct code *code = touch_code(names, id);
 
-	if (code->frame)
+	if (code->frame || (names->last_number && names->functions.count > names->last_number))
 		return;
 	for (unsigned part = 0; part < CODE_PARTS; part++)
 		if (code->broken & 1U << part)

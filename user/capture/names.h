@@ -18,6 +18,7 @@ struct names {
 	size_t code_bytes; /* received since the last pruning */
 	uint32_t generation;
 	VEC(const struct frame *) functions; /* by number; NULL where unknown */
+	uint32_t last_number; /* once a function has it, no more code is named; or 0 */
 	uint64_t unresolved;		     /* look-ups that found nothing */
 };
 

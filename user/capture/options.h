@@ -27,11 +27,25 @@ enum source_use {
 	SOURCES_SHOWN,	/* their texts too */
 };
 
+/* What a session keeps apart in recordings of their own. Samples and exact counts never add up. */
+enum parting {
+	PARTS_NONE, /* a VM that gives another unit than the first is refused */
+	PARTS_BY_UNIT,
+	PARTS_BY_VM,
+	PARTS_BY_PROCESS,
+};
+
 /* In `request` and the limits, 0 stands for the default. */
 struct capture_options {
 	struct request request;
-	pid_t pid;
-	char *const *argv; /* a command to launch, in place of `pid` */
+	/* The target is one of these. */
+	pid_list pids;
+	const char *cgroup; /* its folder; request.children goes with it */
+	char *const *argv; /* a command to launch */
+
+	enum parting parting;
+	bool is_unhurried; /* it runs for days, so its own CPU time matters more than a prompt look */
+	uint64_t max_memory; /* of the whole tracer: past it no more processes are taken on */
 	bool wait;	   /* for the process to load a VM */
 	double overhead;   /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
@@ -39,3 +53,14 @@ struct capture_options {
 	const struct timeline *timeline; /* for `trace` */
 	struct recent_log *log;		 /* NULL without --last */
 };
+
+static inline bool traces_many(const struct capture_options *options)
+{
+	return options->request.children || options->pids.count > 1;
+}
+
+/* 0 if the target is not one PID. */
+static inline pid_t sole_pid(const struct capture_options *options)
+{
+	return options->pids.count == 1 ? options->pids.items[0] : 0;
+}

@@ -1,10 +1,11 @@
 #include "capture/reader.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "capture/losses.h"
 
-#define MAX_CODE_BYTES (4 << 20)
 #define SPARE_UNWIND_ROWS (512 << 10) /* for libraries that are loaded later */
 #define FRAME_BYTES_PER_ROW 4	      /* of .eh_frame, at least */
 
@@ -24,6 +25,8 @@ int reader_init(struct reader *reader, struct instance *instance, const struct s
 			   .started = clock_pair_now() },
 		.recent.log = options->log,
 	};
+	if (request->command == COMMAND_CALLS)
+		reader->names.last_number = settings->function_slots - 1;
 	recording_init(&reader->pending, symbols, request->command);
 	return names_open_symbolizer(&reader->names, err)
 		       ?: waits_init(&reader->waits, &reader->names, err);
@@ -53,11 +56,9 @@ static void publish_unwinding(struct reader *reader)
 			  (uint32_t *)&probes_shared(reader->probes)->first_region);
 }
 
-void reader_take_record(void *context, const void *record, size_t size)
+void reader_take_record(struct reader *reader, const void *record, size_t size)
 {
-	struct reader *reader = context;
-
-	switch (*(const __u32 *)record) {
+	switch (((const struct record_head *)record)->kind) {
 	case RECORD_PIECE:
 	case RECORD_CODE:
 	case RECORD_FUNCTION:
@@ -80,10 +81,28 @@ void reader_take_record(void *context, const void *record, size_t size)
 	}
 }
 
-void reader_begin(struct reader *reader, struct probes *probes)
+static void fill_slot(struct reader *reader)
+{
+	const struct module *module = reader->instance->vm.module;
+	struct stat namespace = { 0 };
+
+	fstatat(reader->instance->proc->directory, "ns/pid", &namespace, 0);
+	reader->names.generation = reader->process->generation ?: reader->slot;
+	*reader->process = (struct process_slot){
+		.bias = module->bias,
+		.bound = module->mapped,
+		/* The kernel's own encoding of a device, not stat's. */
+		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev), namespace.st_ino },
+	};
+	reader_begin_generation(reader);
+}
+
+void reader_begin(struct reader *reader, struct probes *probes, unsigned slot)
 {
 	reader->probes = probes;
-	reader->rotated_at = clock_ns();
+	reader->slot = slot;
+	reader->process = probes_process(probes, slot);
+	fill_slot(reader);
 	lent_init(&reader->lent, probes, reader->instance);
 	if (reader->settings->native)
 		publish_unwinding(reader);
@@ -104,34 +123,21 @@ void reader_refresh(struct reader *reader, uint64_t now)
 	names_refresh(&reader->names);
 }
 
-bool reader_should_rotate(const struct reader *reader, uint64_t now)
-{
-	uint64_t fresh = probes_shared(reader->probes)->entries - reader->entries_at_rotation;
-	uint64_t age = now - reader->rotated_at;
-
-	/* A JIT reuses addresses, so native stacks are named afresh now and then. */
-	return fresh >= reader->settings->map_entries / 4 ||
-	       (age > NS_PER_SECOND && reader->names.code_bytes > MAX_CODE_BYTES) ||
-	       (age > 2 * NS_PER_SECOND && reader->names.symbolizer && fresh);
-}
-
-static void settle(struct reader *reader)
+void reader_settle(struct reader *reader)
 {
 	names_refresh(&reader->names);
 	if (reader->batches)
 		reader->batches->settle(reader->instance, &reader->pending);
 }
 
-void reader_rotate(struct reader *reader, uint64_t now)
+void reader_begin_generation(struct reader *reader)
 {
-	volatile struct shared *shared = probes_shared(reader->probes);
+	reader->process->generation = reader->names.generation += MAX_PROCESS_SLOTS;
+}
 
-	reader->entries_at_rotation = shared->entries;
-	reader->rotated_at = now;
-	shared->generation = ++reader->names.generation;
-	probes_await_hits(reader->probes);
-	settle(reader);
-	counts_drain(&reader->counts, reader->probes, &reader->pending, true);
+void reader_drop_generation(struct reader *reader)
+{
+	counts_report(&reader->counts, &reader->pending, true);
 	names_prune(&reader->names);
 }
 
@@ -142,18 +148,18 @@ bool reader_flush(struct reader *reader, bool last)
 
 void reader_read(struct reader *reader, uint64_t until)
 {
-	settle(reader);
 	if (reader->pending.command == COMMAND_CALLS)
 		calls_drain(&reader->calls, reader->probes, &reader->pending,
 			    reader->batches ? clock_ns_per_tick(reader->steps.started) : 1, until);
 	else
-		counts_drain(&reader->counts, reader->probes, &reader->pending, false);
+		counts_report(&reader->counts, &reader->pending, false);
 }
 
 void reader_collect(struct reader *reader, struct recording *rec, pid_t pid)
 {
 	struct recording *pending = &reader->pending;
 
+	waits_meet_threads(&reader->waits, &pending->rows);
 	rows_each(row, &pending->rows) {
 		struct row_key key = row->key;
 
@@ -170,7 +176,7 @@ void reader_collect(struct reader *reader, struct recording *rec, pid_t pid)
 	recording_merge(rec, pending);
 	recording_free(pending);
 	recording_init(pending, rec->symbols, rec->command);
-	losses_collect(probes_shared(reader->probes), &reader->reported, reader->settings, rec);
+	losses_collect(&reader->process->omissions, &reader->reported, reader->settings, rec);
 }
 
 void reader_free(struct reader *reader)

@@ -13,6 +13,8 @@ struct reader {
 	struct instance *instance;
 	const struct settings *settings;
 	struct probes *probes;
+	unsigned slot;
+	volatile struct process_slot *process;
 	const struct batches *batches; /* NULL unless the VM keeps events of its own */
 	struct lent lent;
 	struct names names;
@@ -22,8 +24,7 @@ struct reader {
 	struct recent recent;
 	struct waits waits;
 	struct recording pending; /* read, and not collected yet */
-	struct shared reported;
-	uint64_t rotated_at, entries_at_rotation;
+	struct omissions reported;
 	uint64_t entries_at_refresh;
 };
 
@@ -34,25 +35,25 @@ int reader_init(struct reader *reader, struct instance *instance, const struct s
 /* What settings.unwind_rows is to be. */
 uint32_t reader_unwind_room(const struct reader *reader);
 
-/* The record_handler for those programs. */
-void reader_take_record(void *reader, const void *record, size_t size);
+void reader_take_record(struct reader *reader, const void *record, size_t size);
 
-/* They are loaded, and not attached yet. */
-void reader_begin(struct reader *reader, struct probes *probes);
+/* The programs are loaded, and not attached to this process yet. */
+void reader_begin(struct reader *reader, struct probes *probes, unsigned slot);
 
 /* Keeps up with what lies at native addresses. */
 void reader_refresh(struct reader *reader, uint64_t now);
 
-/* Deleting an entry that a program is adding to would lose a count. So the loader starts a new
- * generation of keys, and reads and deletes the old one once no program can be using it. That keeps
- * memory flat however much code the target makes and frees. */
-bool reader_should_rotate(const struct reader *reader, uint64_t now);
-void reader_rotate(struct reader *reader, uint64_t now);
+/* The first and the last step of leaving a generation behind. */
+void reader_begin_generation(struct reader *reader);
+void reader_drop_generation(struct reader *reader);
 
 /* Takes in the VM's partial batches. False if it has ended with some that were never seen. */
 bool reader_flush(struct reader *reader, bool last);
 
-/* Reads the maps into `pending`. See calls_drain() for `until`. */
+/* Comes before the map of counts is read. */
+void reader_settle(struct reader *reader);
+
+/* Comes after that, and adds what is new to `pending`. See calls_drain() for `until`. */
 void reader_read(struct reader *reader, uint64_t until);
 
 /* Moves what is pending, and BPF's count of losses, to `rec`. Rows get `pid`, which may be 0. */

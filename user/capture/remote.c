@@ -56,7 +56,7 @@ static bool read_target(void *remote, __u64 address, void *into, __u32 size)
 
 static void take_record(void *remote, const void *record, __u64 size)
 {
-	__u32 kind = *(const __u32 *)record;
+	__u16 kind = ((const struct record_head *)record)->kind;
 
 	if (kind == RECORD_PIECE || kind == RECORD_CODE)
 		names_record(((struct remote *)remote)->names, record, size);

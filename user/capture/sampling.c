@@ -1,6 +1,7 @@
 #include "capture/sampling.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "probe/calibrate.h"
@@ -16,7 +17,6 @@
 #define OFFERED_PERIOD_NS (10 * NS_PER_MS)
 #define ADVANCE_NS (100 * NS_PER_MS) /* it starts with the credit of so much time */
 #define MEMORY_NS NS_PER_SECOND	     /* and keeps that of so much */
-#define LOOK_NS (40 * NS_PER_MS)
 /* The scheduler brings a running thread's CPU time up to date only at its own tick, and it may
  * leave out time in interrupts. So far the two clocks can disagree with no tick missed. */
 #define STALE_NS (10 * NS_PER_MS)
@@ -24,7 +24,7 @@
 
 static volatile struct pace *pace_of(const struct sampling *sampling)
 {
-	return &probes_shared(sampling->probes)->pace;
+	return &probes_process(sampling->probes, MAX(sampling->slot, 0))->pace;
 }
 
 /* A VM with the SDK offers its own samples, which the governor holds to the budget. There the
@@ -70,9 +70,12 @@ static int set_clocks(struct sampling *sampling, uint64_t period_ns, struct erro
 	double share =
 		fmax(sampling->budget * MARGIN - ticks, sampling->budget * (MARGIN - TICKS_PART));
 	clock_list fresh = { 0 };
-	int code = clocks_open(&fresh, probes_program(sampling->probes, sampling->plan->sampler),
-			       sampling->proc, period_ns, err);
+	int code;
 
+	if (sampling->slot >= 0)
+		period_ns = roundup(period_ns, PERIOD_STEP_NS) + 2ULL * sampling->slot;
+	code = clocks_open(&fresh, probes_program(sampling->probes, sampling->plan->sampler),
+			       sampling->proc, period_ns, err);
 	if (code) {
 		clocks_close(&fresh);
 		return code;
@@ -143,12 +146,10 @@ static bool misses_threads(struct sampling *sampling)
 	return false;
 }
 
-uint64_t sampling_step(struct sampling *sampling, uint64_t now)
+bool sampling_look(struct sampling *sampling, uint64_t now)
 {
 	if (!sampling->clocks.count || !samples_at_ticks(sampling))
-		return UINT64_MAX;
-	if (now < sampling->next_look)
-		return sampling->next_look;
+		return false;
 	read_ticked(sampling);
 	if (sampling->hasty_until && now > sampling->hasty_until) {
 		set_clocks(sampling, sampling->period_ns, &sampling->failure);
@@ -159,7 +160,12 @@ uint64_t sampling_step(struct sampling *sampling, uint64_t now)
 		set_clocks(sampling, sampling->fastest_ns, &sampling->failure);
 		sampling->hasty_until = now + HASTY_NS;
 	}
-	return sampling->next_look = now + LOOK_NS;
+	return true;
+}
+
+uint64_t sampling_spent_ns(const struct sampling *sampling)
+{
+	return pace_of(sampling)->spent_ns;
 }
 
 static void count_missed(struct sampling *sampling, struct recording *rec)
@@ -194,5 +200,7 @@ void sampling_collect(struct sampling *sampling, struct recording *rec)
 void sampling_stop(struct sampling *sampling)
 {
 	read_ticked(sampling);
+	if (sampling->clocks.count) /* they tick on while they are being closed */
+		pace_of(sampling)->period_ns = 0;
 	clocks_close(&sampling->clocks);
 }

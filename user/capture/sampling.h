@@ -14,6 +14,7 @@ struct sampling {
 	/* Set by the caller. */
 	const struct plan *plan;
 	struct probes *probes;
+	int slot; /* -1 if the probes serve one process */
 	const struct process *proc;
 	unsigned asked_rate;
 
@@ -23,15 +24,20 @@ struct sampling {
 	clock_list clocks;
 	clockid_t cpu_clock;
 	struct ticked latest, judged, reported;
-	uint64_t next_look, hasty_until;
+	uint64_t hasty_until;
 	struct error failure; /* of replacing the clocks; the message is empty if there was none */
 };
 
 /* `budget` is a share of time, or 0. */
 int sampling_start(struct sampling *sampling, double budget, struct error *err);
 
-/* Returns the time at which to call it again. */
-uint64_t sampling_step(struct sampling *sampling, uint64_t now);
+#define SAMPLING_LOOK_NS (40 * NS_PER_MS)
+
+/* To be called about that often. False if there is no need. */
+bool sampling_look(struct sampling *sampling, uint64_t now);
+
+/* What its ticks have cost the process. */
+uint64_t sampling_spent_ns(const struct sampling *sampling);
 
 /* Sets the rate, and adds the ticks that have been missed since the last call. */
 void sampling_collect(struct sampling *sampling, struct recording *rec);

@@ -6,25 +6,35 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/family.h"
 #include "capture/footprint.h"
 #include "proc/spawn.h"
 
-#define WATCH_NS (100 * NS_PER_MS)
-#define CHILDREN_WATCH_NS (10 * NS_PER_MS)
+#define MEMBERS_PER_STRETCH 8
+#define MOST_STRETCH 20
+#define TIDY_NS NS_PER_SECOND /* after a look for a VM: the next may be of the same files */
 
 struct session {
 	struct tracer tracer;
 	struct family family;
 	struct footprint footprint;
 	struct spawn spawn;
-	int exit_code; /* of the target; -1 if unknown */
+	int exit_code; /* of a sole target; -1 if unknown */
 	bool target_ended;
-	uint64_t stopped_at, next_watch;
+	uint64_t began_at, stopped_at, tidied_at;
 };
 
+/* NULL if the target is not one process. */
 static struct member *target_of(const struct session *session)
 {
-	return session->family.members.items[0];
+	return session->family.named == 1 ? session->family.members.items[0] : NULL;
+}
+
+static void look_at_memory(struct session *session)
+{
+	const struct member *target = target_of(session);
+
+	footprint_look(&session->footprint, target ? &target->proc : NULL, &session->tracer.pools, clock_ns() - (target ? target->since : session->began_at));
 }
 
 /* Each thread's clock and each perf link is a descriptor. A launched command has forked by now,
@@ -39,34 +49,34 @@ static void raise_file_limit(void)
 	}
 }
 
-static void watch_members(struct session *session, uint64_t now)
-{
-	bool children = session->tracer.options->request.children;
-	uint64_t pause = children ? CHILDREN_WATCH_NS : WATCH_NS;
-
-	if (children)
-		family_adopt(&session->family, ARRIVAL_LATE);
-	vec_each(member, &session->family.members) {
-		uint64_t wanted = member_watch(*member, clock_ns());
-
-		pause = MIN(wanted, pause);
-	}
-	if (now >= session->footprint.next_look)
-		footprint_look(&session->footprint, &session->family, clock_ns());
-	session->next_watch = now + pause;
-}
-
 static void remove_ended(struct session *session)
 {
-	const struct process *proc = &target_of(session)->proc;
+	const struct member *target = target_of(session);
+	bool ended = session->family.named;
 
-	if (!session->target_ended && process_has_ended(proc)) {
+	for (size_t i = 0; i < session->family.named; i++)
+		ended &= session->family.members.items[i]->has_ended;
+	if (ended && !session->target_ended) {
 		session->target_ended = true;
-		session->exit_code = session->tracer.options->argv ? session_await_command(session)
-								   : process_exit_code(proc);
-		footprint_look(&session->footprint, &session->family, clock_ns());
+		if (target)
+			session->exit_code = session->tracer.options->argv ? session_await_command(session) : process_exit_code(&target->proc);
+		look_at_memory(session);
 	}
 	family_bury(&session->family);
+}
+
+static void keep_house(struct session *session, uint64_t now)
+{
+	struct tracer *tracer = &session->tracer;
+	size_t stretch = tracer->options->is_unhurried ? MOST_STRETCH : session->family.members.count / MEMBERS_PER_STRETCH;
+
+	tracer->stretch = MIN(MAX(stretch, 1), MOST_STRETCH);
+	if (now >= session->footprint.next_look && !tracer->options->is_unhurried)
+		look_at_memory(session);
+	if (!tracer->binaries.is_used)
+		session->tidied_at = now;
+	else if (now > session->tidied_at + TIDY_NS)
+		binaries_tidy(&tracer->binaries);
 }
 
 static void step(evutil_socket_t fd, short what, void *context)
@@ -78,34 +88,34 @@ static void step(evutil_socket_t fd, short what, void *context)
 	if (session->stopped_at)
 		return;
 	remove_ended(session);
-	if (clock_ns() >= session->next_watch)
-		watch_members(session, clock_ns());
-	next = session->next_watch;
+	next = family_step(&session->family, clock_ns());
+	keep_house(session, clock_ns());
+	pools_step(&session->tracer.pools, clock_ns());
 	vec_each(member, &session->family.members) {
-		uint64_t wanted =
-			(*member)->tracee ? tracee_step((*member)->tracee, clock_ns()) : next;
+		uint64_t wanted = (*member)->has_ended ? next : member_step(*member, clock_ns());
 
 		next = MIN(wanted, next);
 	}
 	event_schedule(session->tracer.step, next);
 }
 
-static int trace_target(struct session *session, struct error *err)
+/* One that holds no VM must have a way to come by one. */
+static int trace_named(struct session *session, pid_t pid, struct error *err)
 {
 	struct tracer *tracer = &session->tracer;
-	bool launched = tracer->options->argv;
-	pid_t pid = launched ? session->spawn.pid : tracer->options->pid;
+	const struct capture_options *options = tracer->options;
 	struct member *member = member_open(tracer, pid, clock_ns(), err);
 	enum fit fit;
 
 	if (!member)
 		return -ESRCH;
 	vec_push(&session->family.members, member);
-	fit = member_trace(member, session->spawn.path,
-			   launched ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
-	if (fit == FIT_NO_VM)
-		tracer->refusal = *err;
-	return fit == FIT_SERVED || fit == FIT_NO_VM ? 0 : -ENOTSUP;
+	session->family.named++;
+	fit = member_trace(member, session->spawn.path, options->argv ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
+	if (fit != FIT_NO_VM)
+		return fit == FIT_SERVED ? 0 : -ENOTSUP;
+	tracer->refusal = *err;
+	return options->argv || options->wait || options->request.children ? 0 : -ENODEV;
 }
 
 static int start(struct session *session, struct error *err)
@@ -118,14 +128,20 @@ static int start(struct session *session, struct error *err)
 		return code;
 	raise_file_limit();
 	kernel_inspect(&tracer->kernel);
-	code = kernel_check(&tracer->kernel, err) ?: trace_target(session, err);
+	code = kernel_check(&tracer->kernel, err);
+	if (!code && options->argv)
+		code = trace_named(session, session->spawn.pid, err);
+	vec_each(pid, &options->pids)
+		code = code ?: trace_named(session, *pid, err);
 	if (code)
 		return code;
+	if (options->cgroup)
+		fail_hint(&tracer->refusal, -ENODEV, "`vmscope info --cgroup` lists its processes", "no VM that vmscope knows ran in the cgroup %s", options->cgroup);
 	if (options->request.children && !options->argv)
 		family_adopt(&session->family, ARRIVAL_ATTACHED);
-	footprint_look(&session->footprint, &session->family, clock_ns());
+	look_at_memory(session);
 	event_schedule(tracer->step, 0);
-	return options->argv || options->wait ? 0 : session_check(session, err);
+	return options->argv || options->wait || options->cgroup ? 0 : session_check(session, err);
 }
 
 struct session *session_open(const struct capture_options *options, struct symbols *symbols,
@@ -134,12 +150,14 @@ struct session *session_open(const struct capture_options *options, struct symbo
 	struct session *session = xcalloc(1, sizeof(*session));
 
 	*session = (struct session){
-		.tracer = { options, symbols, .collected_at = clock_ns() },
+		.tracer = { options, symbols, .stretch = 1 },
+		.family.tracer = &session->tracer,
+		.began_at = clock_ns(),
 		.spawn.channel = -1,
 		.exit_code = -1,
 	};
 	session->tracer.step = evtimer_new(base, step, session);
-	recording_init(&session->tracer.finished, symbols, options->request.command);
+	accounts_init(&session->tracer.accounts, symbols, options->request.command);
 	if (!start(session, err))
 		return session;
 	session_close(session);
@@ -153,8 +171,10 @@ void session_close(struct session *session)
 	if (session->spawn.channel >= 0)
 		session_await_command(session);
 	family_free(&session->family);
+	pools_free(&session->tracer.pools);
 	builds_free(&session->tracer.builds);
-	recording_free(&session->tracer.finished);
+	binaries_free(&session->tracer.binaries);
+	accounts_free(&session->tracer.accounts);
 	free(session->spawn.path);
 	event_drop(&session->tracer.step);
 	free(session);
@@ -170,8 +190,9 @@ const struct instance *session_instance(const struct session *session)
 
 int session_check(const struct session *session, struct error *err)
 {
-	if (session->tracer.traced)
-		return 0;
+	vec_each(account, &session->tracer.accounts)
+		if ((*account)->traced)
+			return 0;
 	*err = session->tracer.refusal;
 	return -ENODEV;
 }
@@ -190,13 +211,15 @@ int session_release(struct session *session, struct error *err)
 
 bool session_has_ended(const struct session *session)
 {
-	return session->target_ended && session->family.members.count == 1;
+	return session->target_ended && session->family.members.count == session->family.named;
 }
 
 void session_stop(struct session *session)
 {
 	if (session->stopped_at)
 		return;
+	vec_each(member, &session->family.members)
+		(*member)->has_ended = process_has_ended(&(*member)->proc);
 	remove_ended(session);
 	session->stopped_at = clock_ns();
 	event_schedule(session->tracer.step, UINT64_MAX);
@@ -205,57 +228,73 @@ void session_stop(struct session *session)
 			tracee_stop((*member)->tracee);
 }
 
-/* A span in which no VM ran is still of the same kind as those before. */
-static void copy_source(struct recording *into, const struct recording *from)
+struct session_census session_census(const struct session *session)
 {
-	into->source = from->source;
-	into->unit = from->unit;
-	into->rate = from->rate;
-	into->by_function = from->by_function;
-	into->grain = from->grain;
-	into->pairs = from->pairs;
-	into->wall = from->wall;
-	into->threads = from->threads;
-	into->target = from->target;
+	struct session_census census = { 0 };
+
+	vec_each(member, &session->family.members) {
+		census.traced += (*member)->tracee != NULL;
+		census.refused += (*member)->refused;
+	}
+	return census;
 }
 
-static void describe_target(struct session *session, struct recording *rec)
+static void describe_target(const struct session *session, const struct account *account, struct target_facts *facts)
 {
-	footprint_look(&session->footprint, &session->family, clock_ns());
-	rec->target.pid = target_of(session)->proc.pid;
-	rec->target.ended = session->target_ended;
-	rec->target.exit_code = session->exit_code;
-	rec->target.peak_rss_bytes = session->footprint.target_bytes;
-	rec->tracer_peak_bytes = footprint_of_tracer(&session->footprint);
+	const struct member *target = target_of(session);
+
+	facts->pid = account->pid ?: target ? target->proc.pid : 0;
+	facts->cgroup = symbols_text(session->tracer.symbols, session->tracer.options->cgroup);
+	facts->ended = account->vm ? !account->members : session->target_ended;
+	facts->exit_code = session->exit_code;
+	facts->peak_rss_bytes = session->footprint.target_bytes;
+}
+
+recording_list session_collect_parts(struct session *session)
+{
+	struct tracer *tracer = &session->tracer;
+	uint64_t since = clock_ns(), now = session->stopped_at ?: since, peak;
+	recording_list parts = { 0 };
+
+	vec_each(member, &session->family.members)
+		member_collect(*member, now, since);
+	look_at_memory(session);
+	peak = footprint_of_tracer(&session->footprint);
+	vec_each(account, &tracer->accounts) {
+		struct recording rec;
+
+		describe_target(session, *account, &(*account)->finished.target);
+		account_close_span(*account, &tracer->options->request, now, &rec);
+		rec.tracer_peak_bytes = peak;
+		if ((*account)->vm && !(*account)->traced)
+			rec.covered_seconds = 0;
+		/* A process that was never looked at may have been of any part. */
+		rec.exact &= !parts.count || tracer->options->parting < PARTS_BY_VM || parts.items[0].exact;
+		vec_push(&parts, rec);
+	}
+	accounts_prune(&tracer->accounts);
+	return parts;
+}
+
+void recordings_free(recording_list *parts)
+{
+	vec_each(rec, parts)
+		recording_free(rec);
+	vec_free(parts);
 }
 
 void session_collect(struct session *session, struct recording *rec)
 {
-	struct tracer *tracer = &session->tracer;
-	const struct request *request = &tracer->options->request;
-	uint64_t now = session->stopped_at ?: clock_ns();
+	recording_list parts = session_collect_parts(session);
 
-	*rec = tracer->finished;
-	recording_init(&tracer->finished, tracer->symbols, request->command);
-	vec_each(member, &session->family.members)
-		member_collect(*member, rec, now);
-	rec->by_function = request->by_function;
-	rec->grain = request->grain;
-	rec->pairs = request->pairs;
-	rec->wall = request->wall;
-	rec->threads = request->threads;
-	rec->start_unix_ns = clock_unix_ns(tracer->collected_at);
-	rec->seconds = (double)(now - tracer->collected_at) / NS_PER_SECOND;
-	coverage_report(&tracer->coverage, rec);
-	tracer->collected_at = now;
-	describe_target(session, rec);
-	copy_source(&tracer->finished, rec);
+	*rec = parts.items[0];
+	vec_free(&parts);
 }
 
 void session_accumulate(struct recording *total, const struct recording *rec)
 {
 	recording_merge(total, rec);
-	copy_source(total, rec);
+	recording_copy_kind(total, rec);
 }
 
 int session_await_command(struct session *session)

@@ -1,5 +1,5 @@
-/* One command run against one target: the process, the programs that it execs and, if asked, its
- * children. It does its work in the caller's event loop:
+/* One command run against one target: some processes, the programs that they exec and, if asked,
+ * their children; or a cgroup. It does its work in the caller's event loop:
  *
  *	while (!session_has_ended(session))
  *		events_wait(events, deadline);
@@ -31,13 +31,28 @@ int session_check(const struct session *session, struct error *err);
 /* Lets a launched command start; does nothing for a PID. */
 int session_release(struct session *session, struct error *err);
 
+/* A cgroup never does. */
 bool session_has_ended(const struct session *session);
 
 /* Nothing that happens later is counted. */
 void session_stop(struct session *session);
 
-/* Initialises `rec` with what has been seen since the last call. */
+/* Initialises `rec` with what has been seen since the last call, for PARTS_NONE. */
 void session_collect(struct session *session, struct recording *rec);
+
+typedef VEC(struct recording) recording_list;
+
+/* The same with a recording for each part. Parts by unit or by VM keep their places in the list.
+ * Where VMs are apart, the first has only warnings, and one whose processes have all gone is `ended`. */
+recording_list session_collect_parts(struct session *session);
+void recordings_free(recording_list *parts);
+
+/* How many of its processes run a VM that is traced, and one that is not. */
+struct session_census {
+	unsigned traced, refused;
+};
+
+struct session_census session_census(const struct session *session);
 
 /* Adds such a recording to a running total, which starts from recording_init(). */
 void session_accumulate(struct recording *total, const struct recording *rec);

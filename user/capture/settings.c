@@ -1,8 +1,6 @@
 #include "capture/settings.h"
 
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
-#include <sys/sysmacros.h>
 
 #define RING_BYTES (2 << 20)
 #define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
@@ -27,17 +25,14 @@ struct settings settings_choose(const struct capture_options *options,
 	bool frames = follows_frames(request->command), batched = plan->batched;
 	bool counts = frames ? request->paths : !(batched && request->command == COMMAND_OPS);
 	bool preempted = kernel->preempts && plan->sites.count;
+	/* Unwinding has one table for each process. */
+	bool many = traces_many(options) && plan->sampler && !plan->sites.count && !request->native;
 	/* A budget or a sampling rate limits how fast new entries can come. */
-	unsigned entries =
-		DEFAULT_MAP_ENTRIES / (!frames && (options->overhead > 0 || plan->sampler) ? 4 : 1);
-	unsigned threads = process_status_number(proc, "Threads");
-	struct stat namespace = { 0 };
+	bool limited = !frames && (options->overhead > 0 || plan->sampler);
+	unsigned entries = DEFAULT_MAP_ENTRIES / (many ? 2 : limited ? 4 : 1);
+	unsigned threads = many ? SPARE_LOCALS : process_status_number(proc, "Threads");
 
-	fstatat(proc->directory, "ns/pid", &namespace, 0);
 	return (struct settings){
-		/* The kernel's own encoding of a device, not stat's. */
-		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev),
-				   namespace.st_ino },
 		.depth = request->depth,
 		.work_slots = get_nprocs_conf() + SPARE_WORK_SLOTS +
 			      (preempted ? preempted_hits(options, threads) : 0),
@@ -46,6 +41,7 @@ struct settings settings_choose(const struct capture_options *options,
 					? options->max_threads ?: DEFAULT_THREADS + 2 * threads
 					: 1,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
+		.process_slots = many ? MAX_PROCESS_SLOTS : 1,
 		.map_entries = counts ? options->map_entries ?: entries : 8,
 		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
 		.governed = options->overhead > 0 || plan->sampler || batched,

@@ -4,13 +4,14 @@
 #include <sys/param.h>
 
 #include "capture/absence.h"
-#include "capture/reader.h"
+#include "capture/footprint.h"
 #include "capture/settings.h"
 #include "capture/sources.h"
 #include "capture/window.h"
 #include "vm/choice.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define NAMING_NS (10 * NS_PER_SECOND) /* between looks at threads that are only to be named */
 #define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
 
 struct tracee {
@@ -20,34 +21,43 @@ struct tracee {
 	struct target target;
 	struct choice choice;
 	struct settings settings;
-	struct probes *probes;
+	struct account *account;
+	struct pool *pool;
+	struct probes *probes; /* the pool's */
 	struct window window;
 	struct reader reader;
 	struct absence absence;
 	struct sources sources;
 	pid_t anchor; /* the process's, when the probes were bound to it */
-	uint64_t started_at, collected_at, stopped_at, next_tick;
+	uint64_t started_at, collected_at, stopped_at, next_tick, next_look;
+	uint64_t born_at; /* 0 if it ran before the session began */
 	bool late, has_rows;
 };
 
-/* Samples and exact counts cannot be added up. */
-static int check_unit(const struct tracee *tracee, struct error *err)
+static int find_account(struct tracee *tracee, struct error *err)
 {
+	const struct vm *vm = &tracee->choice.instance.vm;
 	enum unit unit = plan_unit(&tracee->choice.plan, tracee->request.command);
+	struct tracer *tracer = tracee->tracer;
 
-	if (!tracee->tracer->traced || unit == tracee->tracer->unit)
+	tracee->account = accounts_find(&tracer->accounts, tracer->options->parting, vm->name, tracee->proc->pid, &unit);
+	if (!tracee->account->traced || unit == tracee->account->unit)
 		return 0;
 	return fail(err, -ENOTSUP,
 		    "%s gives %s, and this report is of %s; trace it by its own PID, or count "
 		    "every VM exactly with --exact",
-		    vm_title(&tracee->choice.instance.vm).text, unit_names[unit],
-		    unit_names[tracee->tracer->unit]);
+		    vm_title(vm).text, unit_names[unit], unit_names[tracee->account->unit]);
+}
+
+static bool shares_probes(const struct tracee *tracee)
+{
+	return tracee->settings.process_slots > 1;
 }
 
 static int load(struct tracee *tracee, struct error *err)
 {
 	struct instance *instance = &tracee->choice.instance;
-	const struct tracer *tracer = tracee->tracer;
+	struct tracer *tracer = tracee->tracer;
 	struct kernel kernel = tracer->kernel;
 	struct plan plan = tracee->choice.plan;
 	int code;
@@ -62,14 +72,9 @@ static int load(struct tracee *tracee, struct error *err)
 	if (code)
 		return code;
 	tracee->settings.unwind_rows = reader_unwind_room(&tracee->reader);
-	tracee->probes = probes_load(&plan, &tracee->settings, &kernel, reader_take_record,
-				     &tracee->reader, err);
-	if (!tracee->probes)
-		return -EINVAL;
-	probes_shared(tracee->probes)->bias = instance->vm.module->bias;
-	probes_shared(tracee->probes)->bound = instance->vm.module->mapped;
-	reader_begin(&tracee->reader, tracee->probes);
-	return 0;
+	tracee->pool = pool_join(&tracer->pools, &tracee->reader, &plan, &kernel, tracer->step, err);
+	tracee->probes = tracee->reader.probes;
+	return tracee->pool ? 0 : -EINVAL;
 }
 
 static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
@@ -79,8 +84,9 @@ static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
 
 	instance->proc = tracee->proc;
 	vec_each(module, &tracee->target.modules)
-		binary_trim(module->binary);
-	code = check_unit(tracee, err) ?: load(tracee, err);
+		if (!binary_is_shared(module->binary))
+			binary_trim(module->binary);
+	code = find_account(tracee, err) ?: footprint_check(tracee->tracer->options->max_memory, err) ?: load(tracee, err);
 	if (code)
 		return code;
 	if (instance->status.notice)
@@ -90,14 +96,25 @@ static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
 					  .follows_children = tracee->request.children,
 					  .module = instance->vm.module,
 					  .probes = tracee->probes,
+					  .slot = shares_probes(tracee) ? (int)tracee->reader.slot : -1,
 					  .proc = tracee->proc };
 	code = window_start(&tracee->window, tracee->tracer->options->overhead,
 			    tracee->request.rate, err);
 	tracee->started_at = tracee->collected_at = clock_ns();
+	tracee->born_at = arrival == ARRIVAL_ATTACHED ? 0 : tracee->started_at;
 	return code;
 }
 
-enum fit tracee_open(struct tracee **opened, struct target *target, const struct process *proc,
+static struct account *account_of(const struct tracee *tracee)
+{
+	struct tracer *tracer = tracee->tracer;
+	enum parting parting = tracer->options->parting;
+	struct vm vm;
+
+	return tracee->account ?: accounts_find(&tracer->accounts, parting, parting >= PARTS_BY_VM && vm_detect(&tracee->target, &tracee->request, &vm) ? vm.name : NULL, tracee->proc->pid, NULL);
+}
+
+enum fit tracee_open(struct tracee **opened, struct account **account, struct target *target, const struct process *proc,
 		     enum arrival arrival, struct tracer *tracer, struct error *err)
 {
 	struct tracee *tracee = xcalloc(1, sizeof(*tracee));
@@ -113,6 +130,7 @@ enum fit tracee_open(struct tracee **opened, struct target *target, const struct
 	fit = choice_make(&tracee->choice, &tracer->builds, &tracee->target, request, err);
 	if (fit == FIT_SERVED && start(tracee, arrival, err))
 		fit = FIT_REFUSED;
+	*account = fit == FIT_SERVED || fit == FIT_REFUSED ? account_of(tracee) : tracer->accounts.items[0];
 	if (fit != FIT_SERVED)
 		tracee_close(tracee);
 	*opened = fit == FIT_SERVED ? tracee : NULL;
@@ -126,7 +144,7 @@ void tracee_close(struct tracee *tracee)
 	window_free(&tracee->window);
 	reader_free(&tracee->reader);
 	sources_free(&tracee->sources);
-	probes_free(tracee->probes);
+	pool_leave(tracee->pool, &tracee->reader);
 	choice_free(&tracee->choice);
 	target_free(&tracee->target);
 	free(tracee);
@@ -156,31 +174,20 @@ bool tracee_is_outdated(const struct tracee *tracee)
 	return tracee->choice.instance.status.outdated || has_lost_its_anchor(tracee);
 }
 
-int tracee_fd(const struct tracee *tracee)
-{
-	return probes_ring_fd(tracee->probes);
-}
-
-uint64_t tracee_kernel_bytes(const struct tracee *tracee)
-{
-	return probes_kernel_bytes(tracee->probes);
-}
-
 /* Returns whether the next tick should come soon. */
 static bool tick(struct tracee *tracee, uint64_t now, bool last)
 {
-	volatile struct shared *shared = probes_shared(tracee->probes);
 	struct instance *instance = &tracee->choice.instance;
 
 	if (!module_locate(instance->vm.module, tracee->proc))
 		return now - tracee->started_at < NS_PER_SECOND;
-	shared->bias = instance->vm.module->bias;
-	shared->bound = 1;
+	tracee->reader.process->bias = instance->vm.module->bias;
+	tracee->reader.process->bound = 1;
 	instance_poll(instance);
 	reader_refresh(&tracee->reader, now);
 	if (tracee->tracer->options->sources)
 		sources_look(&tracee->sources, tracee->proc);
-	if (!tracee->request.children)
+	if (!traces_many(tracee->tracer->options))
 		absence_look(&tracee->absence, tracee->proc, now, last);
 	/* A trace shows a slow VM's steps without waiting for a batch to fill. */
 	if (tracee->settings.trace)
@@ -194,20 +201,29 @@ static uint64_t look_at_threads(struct tracee *tracee, uint64_t now)
 
 	if (!tracee->choice.instance.vm.module->mapped)
 		return UINT64_MAX;
+	if (tracee->tracer->options->is_unhurried)
+		reader->waits.slow_ns = tracer_next_look(tracee->tracer, now, NAMING_NS / tracee->tracer->stretch, tracee->born_at) - now;
 	return waits_step(&reader->waits, tracee->window.sampling.rate, now, &reader->pending);
 }
 
 uint64_t tracee_step(struct tracee *tracee, uint64_t now)
 {
-	uint64_t next = window_step(&tracee->window, now);
+	const struct tracer *tracer = tracee->tracer;
 	uint64_t next_look = look_at_threads(tracee, now);
 
-	probes_consume(tracee->probes);
+	window_reassure(&tracee->window, now);
+	if (now >= tracee->next_look)
+		tracee->next_look = sampling_look(&tracee->window.sampling, now) ? tracer_next_look(tracer, now, SAMPLING_LOOK_NS, tracee->born_at) : UINT64_MAX;
 	if (now >= tracee->next_tick)
-		tracee->next_tick = now + (tick(tracee, now, false) ? QUICK_TICK_NS : TICK_NS);
-	if (reader_should_rotate(&tracee->reader, now))
-		reader_rotate(&tracee->reader, now);
-	return MIN(MIN(next, next_look), tracee->next_tick);
+		tracee->next_tick = tick(tracee, now, false) ? now + QUICK_TICK_NS : tracer_next_look(tracer, now, TICK_NS, tracee->born_at);
+	return MIN(MIN(tracee->next_look, next_look), tracee->next_tick);
+}
+
+static void read_maps(struct tracee *tracee, uint64_t since, uint64_t until)
+{
+	reader_settle(&tracee->reader);
+	pool_read(tracee->pool, shares_probes(tracee) ? since : UINT64_MAX);
+	reader_read(&tracee->reader, until);
 }
 
 void tracee_stop(struct tracee *tracee)
@@ -226,7 +242,8 @@ void tracee_stop(struct tracee *tracee)
 	whole = reader_flush(reader, true);
 	tracee->stopped_at = clock_ns();
 	window_stop(&tracee->window);
-	reader_read(reader, alive && !tracee->window.account.has_closed ? end : 0);
+	if (!shares_probes(tracee)) /* else once for all, when they are collected */
+		read_maps(tracee, 0, alive && !tracee->window.account.has_closed ? end : 0);
 	if (tracee->settings.trace)
 		steps_finish(&reader->steps, tracee->probes, tracee->window.account.window, !whole,
 			     &reader->pending);
@@ -260,7 +277,7 @@ static void add_warnings(struct tracee *tracee, struct recording *rec)
 	}
 	if (status->silence)
 		warn(status->silence, rec);
-	else if (tracee->stopped_at && !tracee->has_rows && !tracee->request.children &&
+	else if (tracee->stopped_at && !tracee->has_rows && !traces_many(tracee->tracer->options) &&
 		 rec->command != COMMAND_TRACE)
 		absence_explain_empty(&tracee->absence, tracee->proc, rec);
 	absence_warn_of_workers(&tracee->absence, tracee->proc, rec);
@@ -288,24 +305,28 @@ static void describe_source(const struct tracee *tracee, struct recording *rec)
 	rec->target.version = symbols_text(rec->symbols, vm->version[0] ? vm->version : NULL);
 }
 
-void tracee_collect(struct tracee *tracee, struct recording *rec)
+void tracee_collect(struct tracee *tracee, uint64_t since)
 {
+	struct recording *rec = &tracee->account->finished;
+	pid_t pid = traces_many(tracee->tracer->options) ? tracee->proc->pid : 0;
 	uint64_t now;
 	double seconds;
 
-	if (!tracee->stopped_at) {
+	if (!tracee->stopped_at)
 		reader_flush(&tracee->reader, false);
-		reader_read(&tracee->reader, 0);
-	}
+	if (!tracee->stopped_at || shares_probes(tracee))
+		read_maps(tracee, since, 0);
 	tracee->has_rows |= rows_count(&tracee->reader.pending.rows) > 0;
 	describe_source(tracee, rec);
-	reader_collect(&tracee->reader, rec, tracee->request.children ? tracee->proc->pid : 0);
+	if (pid)
+		recording_add_process(rec, (struct traced_process){ pid, rec->target.vm, rec->target.version, .source = rec->source });
+	reader_collect(&tracee->reader, rec, pid);
 	instance_report(&tracee->choice.instance, rec);
 	sources_collect(&tracee->sources, tracee->tracer->options->sources, rec);
 	now = tracee->stopped_at ?: clock_ns();
 	rec->covered_seconds = seconds = (double)(now - tracee->collected_at) / NS_PER_SECOND;
 	tracee->collected_at = now;
 	window_collect(&tracee->window, rec);
-	coverage_add(&tracee->tracer->coverage, seconds, rec->covered_seconds);
+	coverage_add(&tracee->account->coverage, seconds, rec->covered_seconds);
 	add_warnings(tracee, rec);
 }

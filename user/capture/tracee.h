@@ -13,8 +13,8 @@ enum arrival {
 };
 
 /* Plans, loads and attaches. Takes over `target`, also on failure; `proc` and `tracer` must outlive
- * the tracee. */
-enum fit tracee_open(struct tracee **tracee, struct target *target, const struct process *proc,
+ * the tracee. `account` is set to that of the VM, even if it is refused. */
+enum fit tracee_open(struct tracee **tracee, struct account **account, struct target *target, const struct process *proc,
 		     enum arrival arrival, struct tracer *tracer, struct error *err);
 void tracee_close(struct tracee *tracee);
 
@@ -26,17 +26,12 @@ bool tracee_came_late(const struct tracee *tracee);
 /* Whether it must make way for a new tracee, though the process runs the same program. */
 bool tracee_is_outdated(const struct tracee *tracee);
 
-/* Readable when tracee_step() should be called early. */
-int tracee_fd(const struct tracee *tracee);
-
 /* Does what is due, and returns the time at which to call it again. */
 uint64_t tracee_step(struct tracee *tracee, uint64_t now);
 
 /* Nothing that happens later is counted. */
 void tracee_stop(struct tracee *tracee);
 
-/* Adds what has been seen since the last call to `rec`, whose command and symbols are set, and the
- * time to the tracer's coverage. */
-void tracee_collect(struct tracee *tracee, struct recording *rec);
-
-uint64_t tracee_kernel_bytes(const struct tracee *tracee);
+/* Adds what has been seen since the last call to its account. The counts are those of a moment
+ * after `since`. */
+void tracee_collect(struct tracee *tracee, uint64_t since);

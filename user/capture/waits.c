@@ -110,6 +110,8 @@ uint64_t waits_step(struct waits *waits, unsigned rate, uint64_t now, struct rec
 	if (waits->looked_at)
 		pause = fmax(pause, (double)(clock_thread_ns() - cpu_before) / MOST_LOOKING);
 	waits->looked_at = now;
+	if (waits->slow_ns)
+		return waits->next_look = now + waits->slow_ns;
 	/* At uneven times, so as not to fall into step with the target. */
 	return waits->next_look = now + (uint64_t)(pause * (0.5 + drand48()));
 }
@@ -117,6 +119,17 @@ uint64_t waits_step(struct waits *waits, unsigned rate, uint64_t now, struct rec
 void waits_finish(struct waits *waits, struct recording *rec)
 {
 	roster_each(thread, &waits->roster) write_off(thread, rec);
+}
+
+void waits_meet_threads(struct waits *waits, const struct rows *rows)
+{
+	if (!waits->slow_ns)
+		return;
+	rows_each(row, rows)
+		if (row->key.tid && !roster_find(&waits->roster, row->key.tid)) {
+			roster_update(&waits->roster);
+			return;
+		}
 }
 
 const char *waits_thread_name(const struct waits *waits, uint32_t tid)

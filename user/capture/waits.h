@@ -8,6 +8,7 @@
 struct waits {
 	struct roster roster;
 	uint64_t looked_at, next_look;
+	uint64_t slow_ns; /* if not 0, the time between looks */
 };
 
 /* Call waits_free() also on failure. */
@@ -18,6 +19,9 @@ uint64_t waits_step(struct waits *waits, unsigned rate, uint64_t now, struct rec
 
 /* Counts as lost the time that is known, but whose stack never kept still. */
 void waits_finish(struct waits *waits, struct recording *rec);
+
+/* Looks now, if looks are slow and the rows are of a thread that none has seen. */
+void waits_meet_threads(struct waits *waits, const struct rows *rows);
 
 /* NULL if the thread came and went between two looks. */
 const char *waits_thread_name(const struct waits *waits, uint32_t tid);

@@ -99,15 +99,14 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 		shared->window = 1;
 	ask(window, KEEPER_REPORT);
 	window->sampling =
-		(struct sampling){ plan, window->probes, window->proc, .asked_rate = rate };
+		(struct sampling){ plan, window->probes, window->slot, window->proc, .asked_rate = rate };
 	return code || !plan->sampler ? code : sampling_start(&window->sampling, budget, err);
 }
 
-uint64_t window_step(struct window *window, uint64_t now)
+void window_reassure(struct window *window, uint64_t now)
 {
 	if (window->keeper)
 		keeper_reassure(window->keeper, now);
-	return sampling_step(&window->sampling, now);
 }
 
 uint64_t window_mark_end(struct window *window)
@@ -119,7 +118,8 @@ uint64_t window_mark_end(struct window *window)
 void window_stop(struct window *window)
 {
 	ask(window, KEEPER_STOP);
-	probes_shared(window->probes)->window = 0;
+	if (window->slot < 0)
+		probes_shared(window->probes)->window = 0;
 	sampling_stop(&window->sampling);
 	probes_await_hits(window->probes);
 }
@@ -127,7 +127,7 @@ void window_stop(struct window *window)
 static void collect_times(struct window *window, struct recording *rec)
 {
 	const struct keeper_account *account = &window->account;
-	uint64_t spent =
+	uint64_t spent = window->slot >= 0 ? sampling_spent_ns(&window->sampling) :
 		probes_spent_ns(window->probes) - account->calibration_ns + account->unseen_ns;
 	double covered =
 		(double)(account->covered_ns - window->reported_covered_ns) / NS_PER_SECOND;

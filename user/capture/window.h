@@ -10,6 +10,7 @@ struct window {
 	const struct plan *plan;
 	struct module *module; /* the VM's */
 	struct probes *probes;
+	int slot; /* -1 if the probes serve one process */
 	const struct process *proc;
 	bool follows_children;
 
@@ -22,8 +23,8 @@ struct window {
 /* Calibrates, and attaches. `budget` is a share of time, or 0. */
 int window_start(struct window *window, double budget, unsigned rate, struct error *err);
 
-/* Returns the time at which to call it again. The budget does not depend on that. */
-uint64_t window_step(struct window *window, uint64_t now);
+/* Tells the keeper that the tracer is at work. The budget does not depend on that. */
+void window_reassure(struct window *window, uint64_t now);
 
 /* Batched events later than now will be ignored. Returns now, in the events' unit. */
 uint64_t window_mark_end(struct window *window);

@@ -2,6 +2,7 @@
  * only in a few options. */
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -97,6 +98,7 @@ static const struct {
 			     "  vmscope stacks -p 4242 -d 10\n"
 			     "  vmscope stacks -p 4242 -d 30 --rate 999 -o profile.svg\n"
 			     "  vmscope stacks -p 4242 -d 10 --wall --threads\n"
+			     "  vmscope stacks --cgroup system.slice/web.service -d 10\n"
 			     "  vmscope stacks --native -- python3 job.py" },
 };
 
@@ -195,44 +197,96 @@ static bool write_interval(struct job *job, const struct recording *rec)
 	return !fflush(stdout);
 }
 
+/* Adds what is new to the totals, one for each unit. False once nobody reads stdout any more. */
+static bool take_interval(struct job *job, struct session *session, recording_list *totals)
+{
+	recording_list parts = session_collect_parts(session);
+	bool is_read = true;
+
+	for (size_t i = 0; i < parts.count; i++) {
+		struct recording *rec = &parts.items[i];
+
+		if (i == totals->count) {
+			vec_push(totals, (struct recording){ 0 });
+			recording_init(&totals->items[i], rec->symbols, rec->command);
+		}
+		exit_filter_apply(&job->filter, rec);
+		if (job->interval > 0 && rec->seconds > 0)
+			is_read &= write_interval(job, rec);
+		session_accumulate(&totals->items[i], rec);
+		recent_merge(&totals->items[i], rec, job->log.most);
+	}
+	recordings_free(&parts);
+	return is_read;
+}
+
 /* With -i, stdout gets the intervals, which add up to the whole; a file gets the whole. Text ends
  * with the whole as well, since a person cannot add them up. */
-static int trace_and_report(struct job *job, struct loop *loop, struct recording *total,
+static int write_total(struct job *job, const struct recording *total, const char *path, struct error *err)
+{
+	struct render_options options = render_options_for(path);
+	bool text = job->format == &format_text;
+	struct outfile *out = job->out ?: outfile_open(path, err);
+	int code;
+
+	if (!out)
+		return -EIO;
+	job->out = NULL;
+	if (job->interval <= 0 || path || text)
+		job->format->write(outfile_stream(out), total, &options);
+	if (!text || path)
+		format_log_caveats(total);
+	code = outfile_commit(out, err);
+	return code == -EPIPE ? 0 : code;
+}
+
+/* Where the report of a second unit goes: "ops.samples.json" beside "ops.json". To be freed. NULL if
+ * the first one's place is no file. */
+static char *path_beside(const char *path, enum unit unit)
+{
+	const char *name = path ? basename(path) : NULL;
+	struct stat status;
+	int stem;
+
+	if (!name || !strcmp(path, "-") || (!stat(path, &status) && !S_ISREG(status.st_mode)))
+		return NULL;
+	stem = (int)(strchrnul(name + (*name == '.'), '.') - path);
+	return xasprintf("%.*s.%s%s", stem, path, unit_names[unit], path + stem);
+}
+
+static int write_totals(struct job *job, recording_list *totals, struct error *err)
+{
+	struct recording *first = totals->items, *second = totals->count > 1 ? first + 1 : NULL;
+	char *beside = second ? path_beside(job->output.path, second->unit) : NULL;
+	bool has_place = beside || job->format->series;
+	int code;
+
+	exit_filter_explain(&job->filter, first);
+	if (second)
+		recording_warn(first, "other VMs gave %s, which do not add up with %s; their report %s%s", unit_names[second->unit], unit_names[first->unit], beside ? "is " : has_place ? "follows" : "needs -o FILE", beside ?: "");
+	code = write_total(job, first, job->output.path, err);
+	if (!code && second && has_place)
+		code = write_total(job, second, beside ?: job->output.path, err);
+	free(beside);
+	return code;
+}
+
+static int trace_and_report(struct job *job, struct loop *loop, recording_list *totals,
 			    struct error *err)
 {
 	uint64_t step = (uint64_t)(job->interval * NS_PER_SECOND), next = clock_ns();
-	struct render_options options;
-	bool going = true, text = job->format == &format_text;
-	int code;
+	bool going = true;
 
 	loop->shows_progress = true;
 	while (going) {
-		struct recording rec;
-
 		next = step ? next + step : UINT64_MAX;
 		going = loop_run_until(loop, next);
 		if (!going)
 			session_stop(loop->session);
-		session_collect(loop->session, &rec);
-		exit_filter_apply(&job->filter, &rec);
-		if (step && rec.seconds > 0 && !write_interval(job, &rec) && !job->output.path)
+		if (!take_interval(job, loop->session, totals) && !job->output.path)
 			loop->interrupted = true;
-		session_accumulate(total, &rec);
-		recent_merge(total, &rec, job->log.most);
-		recording_free(&rec);
 	}
-	code = session_check(loop->session, err);
-	if (code)
-		return code;
-	exit_filter_explain(&job->filter, total);
-	options = render_options_for(job->output.path);
-	if (!step || job->output.path || text)
-		job->format->write(outfile_stream(job->out), total, &options);
-	if (!text || job->output.path)
-		format_log_caveats(total);
-	code = outfile_commit(job->out, err);
-	job->out = NULL;
-	return code == -EPIPE ? 0 : code;
+	return session_check(loop->session, err) ?: write_totals(job, totals, err);
 }
 
 static int run(enum command command, int argc, char **argv)
@@ -243,7 +297,7 @@ static int run(enum command command, int argc, char **argv)
 					       { 0 } };
 	const struct argp argp = { commands[command].options,
 				   parse_root,
-				   "-p PID\n-- COMMAND [ARG...]",
+				   "-p PID\n--cgroup PATH\n-- COMMAND [ARG...]",
 				   commands[command].doc,
 				   children,
 				   NULL,
@@ -251,27 +305,28 @@ static int run(enum command command, int argc, char **argv)
 	struct job job = { .capture.request.command = command };
 	struct loop loop = { 0 };
 	struct symbols symbols = { 0 };
-	struct recording total;
+	recording_list totals = { 0 };
 	struct error err;
 	int status = EXIT_OK;
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &job);
-	recording_init(&total, &symbols, command);
+	if (job.capture.cgroup || job.capture.pids.count > 1)
+		job.capture.parting = PARTS_BY_UNIT;
 	if (choose_format(&job, &err) ||
 	    outfile_spare(job.output.path, job.capture.request.jit_file, &err))
 		status = EXIT_USAGE;
 	else if (!(job.out = outfile_open(job.output.path, &err)) ||
 		 loop_start(&loop, &job.capture, job.output.duration, &symbols, &err) ||
-		 trace_and_report(&job, &loop, &total, &err))
+		 trace_and_report(&job, &loop, &totals, &err))
 		status = EXIT_FAILED;
 	if (status)
 		error_print(&err);
 	outfile_discard(job.out);
 	status = loop_finish(&loop, status);
-	recording_free(&total);
+	recordings_free(&totals);
 	exit_filter_free(&job.filter);
 	symbols_free(&symbols);
-	vec_free(&job.capture.request.probes);
+	capture_options_free(&job.capture);
 	return status;
 }
 

@@ -171,7 +171,7 @@ static int run(int argc, char **argv)
 	const struct argp argp = {
 		.options = options,
 		.parser = parse,
-		.args_doc = "FILE...\n-p PID\n-- COMMAND [ARG...]",
+		.args_doc = "FILE...\n-p PID\n--cgroup PATH\n-- COMMAND [ARG...]",
 		.doc = "Shows the source of the hottest functions, each line with its counts and "
 		       "its "
 		       "instructions.\vExamples:\n"
@@ -196,7 +196,7 @@ static int run(int argc, char **argv)
 	symbols_free(&symbols);
 	vec_free(&job.files);
 	vec_free(&job.output.source_folders);
-	vec_free(&job.capture.request.probes);
+	capture_options_free(&job.capture);
 	return status;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <stdint.h>
 
 enum exit_status {
 	EXIT_OK = 0,
@@ -26,3 +27,9 @@ double parse_real(struct argp_state *state, const char *option, const char *text
 		  double most);
 long parse_integer(struct argp_state *state, const char *option, const char *text, long least,
 		   long most);
+
+/* Bytes, from a number with K, M or G. */
+uint64_t parse_size(struct argp_state *state, const char *option, const char *text, uint64_t least);
+
+/* Seconds, from a number alone or with s, m or h. */
+double parse_span(struct argp_state *state, const char *option, const char *text, double least, double most);

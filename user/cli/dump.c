@@ -2,7 +2,6 @@
 #include "output/dump.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "capture/dump.h"
 #include "cli/output_options.h"
@@ -24,7 +23,8 @@ struct job {
 };
 
 static const struct argp_option options[] = {
-	{ "pid", 'p', "PID", 0, "The running process", 0 },
+	{ "pid", 'p', "PID,...", 0, "The running processes", 0 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0, "Every VM in this cgroup and below", 0 },
 	{ "children", KEY_CHILDREN, NULL, 0, "Its child processes too", 0 },
 	{ "tasks", KEY_TASKS, NULL, 0, "Suspended tasks, greenlets and fibers too", 0 },
 	{ "native", KEY_NATIVE, NULL, 0, "The machine's frames too, among the guest's", 0 },
@@ -40,11 +40,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	struct job *job = state->input;
 
 	switch (key) {
-	case 'p':
-		if (job->capture.pid)
-			argp_error(state, "give one -p; --children shows a process's workers");
-		job->capture.pid = (pid_t)parse_integer(state, "-p", text, 1, INT_MAX);
-		break;
 	case KEY_CHILDREN:
 		job->capture.request.children = true;
 		break;
@@ -61,10 +56,13 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		job->capture.request.jit_file = text;
 		break;
 	case ARGP_KEY_END:
-		if (!job->capture.pid)
-			argp_error(state, "give a process: -p PID");
+		if (!names_processes(&job->capture))
+			argp_error(state, "give a process: -p PID, or --cgroup PATH");
 		job->json = wants_json(state, &job->output);
 		break;
+	case 'p':
+	case KEY_CGROUP:
+		return parse_processes(key, text, state, &job->capture);
 	default:
 		return parse_output_option(key, text, state, &job->output);
 	}
@@ -90,7 +88,7 @@ static int run(int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse,
-		.args_doc = "-p PID",
+		.args_doc = "-p PID\n--cgroup PATH",
 		.doc = "Shows where every thread is, and what it waits for. The process is never "
 		       "stopped.\vExamples:\n"
 		       "  vmscope dump -p 4242\n"
@@ -111,6 +109,7 @@ static int run(int argc, char **argv)
 		error_print(&err);
 	dump_free(&dump);
 	symbols_free(&symbols);
+	capture_options_free(&job.capture);
 	return code ? EXIT_FAILED : EXIT_OK;
 }
 

@@ -5,15 +5,20 @@
 static void announce(struct loop *loop)
 {
 	const struct instance *instance = session_instance(loop->session);
+	const char *ending = loop->duration > 0 || loop->options->argv ? "" : "; Ctrl-C ends it";
+	char more[32] = "";
+	unsigned others;
 
 	if (loop->announced || !instance)
 		return;
 	loop->announced = true;
 	if (instance->status.silence)
 		log_line("%s", instance->status.silence);
-	log_line("attached to %s, source %s%s", vm_title(&instance->vm).text,
-		 source_names[instance->plan->source],
-		 loop->duration > 0 || loop->options->argv ? "" : "; Ctrl-C ends it");
+	others = session_census(loop->session).traced - 1;
+	if (others)
+		snprintf(more, sizeof(more), ", and to %u more", others);
+	log_line("attached to %s, source %s%s%s", vm_title(&instance->vm).text,
+		 source_names[instance->plan->source], more, ending);
 }
 
 int loop_start(struct loop *loop, const struct capture_options *options, double duration,
@@ -26,7 +31,9 @@ int loop_start(struct loop *loop, const struct capture_options *options, double 
 	if (!loop->session)
 		return -1;
 	announce(loop);
-	if (!loop->announced)
+	if (!loop->announced && options->cgroup)
+		log_line("attached to the cgroup; no VM in it can be traced yet, so waiting for one");
+	else if (!loop->announced)
 		log_line("the target is no VM that vmscope knows; waiting for it to load one");
 	loop->ends_at =
 		duration > 0 ? clock_ns() + (uint64_t)(duration * NS_PER_SECOND) : UINT64_MAX;

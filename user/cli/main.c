@@ -15,35 +15,12 @@ extern const struct subcommand *const __stop_subcommands[] __attribute__((weak))
 
 const char *argp_program_version = "vmscope " VMSCOPE_VERSION;
 
-double parse_real(struct argp_state *state, const char *option, const char *text, double least,
-		  double most)
-{
-	char *end;
-	double value = strtod(text, &end);
-
-	if (end == text || *end || !(value >= least && value <= most))
-		argp_error(state, "%s takes a number from %g to %g, not '%s'", option, least, most,
-			   text);
-	return value;
-}
-
-long parse_integer(struct argp_state *state, const char *option, const char *text, long least,
-		   long most)
-{
-	char *end;
-	long value = strtol(text, &end, 10);
-
-	if (end == text || *end || value < least || value > most)
-		argp_error(state, "%s takes a whole number from %ld to %ld, not '%s'", option,
-			   least, most, text);
-	return value;
-}
-
 static void print_usage(FILE *out)
 {
 	const struct subcommand *const *entry;
 
-	fputs("Usage: vmscope COMMAND [OPTION...] -p PID\n"
+	fputs("Usage: vmscope COMMAND [OPTION...] -p PID[,PID...]\n"
+	      "       vmscope COMMAND [OPTION...] --cgroup PATH\n"
 	      "       vmscope COMMAND [OPTION...] -- PROGRAM [ARG...]\n"
 	      "Shows the opcodes, calls and JIT side exits of a running language VM.\n\n"
 	      "Commands:\n",

@@ -3,7 +3,10 @@
 #include <limits.h>
 
 #include "elf/debug.h"
+#include "proc/cgroup.h"
 #include "vm/usdt/map.h"
+
+#define LEAST_MEMORY (16 << 20)
 
 enum {
 	KEY_EXACT = 0x200,
@@ -18,17 +21,19 @@ enum {
 	KEY_THREADS,
 	KEY_FUNCTIONS,
 	KEY_MAP_SIZE,
+	KEY_MEMORY,
 };
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Target:", 1 },
-	{ "pid", 'p', "PID", 0, "Attach to this running process", 0 },
+	{ "pid", 'p', "PID,...", 0, "Attach to these running processes", 0 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0, "Follow every VM in this cgroup and below, present and future", 0 },
 	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future",
 	  0 },
 	{ "wait", KEY_WAIT, NULL, 0, "If it has not loaded a VM yet, wait until it does", 0 },
 	{ NULL, 0, NULL, 0, "Cost and names:", 4 },
 	{ "max-overhead", KEY_OVERHEAD, "PERCENT", 0,
-	  "The most time that the target may spend in probes (default: 5 with -p, else no limit)",
+	  "The most time that the target may spend in probes (default 5; no limit for a COMMAND)",
 	  0 },
 	{ "jitdump", KEY_JITDUMP, "FILE", 0, "Name JIT code from this jitdump or perf map", 0 },
 	{ 0 },
@@ -45,6 +50,7 @@ static const struct argp_option limit_options[] = {
 	{ "map-size", KEY_MAP_SIZE, "N", 0,
 	  "Entries in the kernel's map of counts (default 65536; 16384 under a budget or sampling)",
 	  0 },
+	{ "max-memory", KEY_MEMORY, "SIZE", 0, "vmscope's own, such as 512M: near it, further processes are left out", 0 },
 	{ 0 },
 };
 
@@ -117,6 +123,9 @@ static error_t parse_limit(int key, char *text, struct argp_state *state)
 		capture->map_entries =
 			parse_integer(state, "--map-size", text, 8, MOST_MAP_ENTRIES);
 		break;
+	case KEY_MEMORY:
+		capture->max_memory = parse_size(state, "--max-memory", text, LEAST_MEMORY);
+		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -139,15 +148,65 @@ void settle_overhead(struct argp_state *state, struct capture_options *capture, 
 		capture->overhead = DEFAULT_OVERHEAD;
 }
 
+/* pgrep and pidof part them by line ends and spaces. */
+static void add_pids(struct argp_state *state, char *text, pid_list *pids)
+{
+	const char *word = strtok_r(text, ", \t\r\n", &text);
+
+	do {
+		pid_t pid = (pid_t)parse_integer(state, "-p", word ?: "", 1, INT_MAX);
+		bool is_new = true;
+
+		vec_each(known, pids)
+			is_new &= *known != pid;
+		if (is_new)
+			vec_push(pids, pid);
+	} while ((word = strtok_r(NULL, ", \t\r\n", &text)));
+}
+
+char *parse_cgroup(const char *text, bool may_come)
+{
+	struct error err;
+	char *folder = cgroup_find(text, may_come, &err);
+
+	if (folder)
+		return folder;
+	error_print(&err);
+	exit(EXIT_FAILED);
+}
+
+error_t parse_processes(int key, char *text, struct argp_state *state, struct capture_options *capture)
+{
+	if (key == 'p') {
+		add_pids(state, text, &capture->pids);
+	} else if (key == KEY_CGROUP) {
+		if (capture->cgroup)
+			argp_error(state, "give one --cgroup: the cgroups below it are followed too");
+		capture->cgroup = parse_cgroup(text, false);
+		capture->request.children = true;
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	if (capture->cgroup && capture->pids.count)
+		argp_error(state, "give -p PID or --cgroup PATH, not both");
+	return 0;
+}
+
+void capture_options_free(struct capture_options *capture)
+{
+	vec_free(&capture->request.probes);
+	vec_free(&capture->pids);
+	free((void *)capture->cgroup);
+}
+
 static void finish(struct capture_options *capture, struct argp_state *state)
 {
-	if (!capture->pid == !capture->argv)
-		argp_error(state, capture->pid ? "give -p PID or -- COMMAND, not both"
-					       : "give a target: -p PID, or -- COMMAND");
+	if (names_processes(capture) == (capture->argv != NULL))
+		argp_error(state, capture->argv ? "give %s or -- COMMAND, not both" : "give a target: %s, --cgroup PATH, or -- COMMAND", capture->cgroup ? "--cgroup PATH" : "-p PID");
 	if (capture->request.exact && capture->request.command == COMMAND_OPS &&
 	    capture->request.source == SOURCE_SAMPLE)
 		argp_error(state, "samples are never exact: leave out --exact or --source sample");
-	settle_overhead(state, capture, capture->pid);
+	settle_overhead(state, capture, !capture->argv);
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -159,11 +218,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = request;
 		state->child_inputs[1] = capture;
-		break;
-	case 'p':
-		if (capture->pid)
-			argp_error(state, "give one -p; --children follows a process's workers");
-		capture->pid = (pid_t)parse_integer(state, "-p", text, 1, INT_MAX);
 		break;
 	case KEY_CHILDREN:
 		capture->request.children = true;
@@ -185,7 +239,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		finish(capture, state);
 		break;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return parse_processes(key, text, state, capture);
 	}
 	return 0;
 }

@@ -20,3 +20,18 @@ double parse_overhead(struct argp_state *state, char *text);
 
 /* Once all options are read: checks the budget against --exact, and gives it its default. */
 void settle_overhead(struct argp_state *state, struct capture_options *capture, bool attaching);
+
+#define KEY_CGROUP 0x2ff
+
+/* -p and --cgroup, for a command that declares them itself. ARGP_ERR_UNKNOWN for any other key. */
+error_t parse_processes(int key, char *text, struct argp_state *state, struct capture_options *capture);
+
+static inline bool names_processes(const struct capture_options *capture)
+{
+	return capture->pids.count || capture->cgroup;
+}
+
+/* As cgroup_find(), but it says why and exits if there is none. */
+char *parse_cgroup(const char *text, bool may_come);
+
+void capture_options_free(struct capture_options *capture);

@@ -10,7 +10,7 @@
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Screen:", 2 },
 	{ "view", OPTION_VIEW, "VIEW", 0,
-	  "Start with opcodes, functions, exits, samples or threads", 0 },
+	  "Start with opcodes, functions, exits, samples, threads or processes", 0 },
 	{ "interval", 'i', "SECONDS", 0, "Refresh this often (default 1)", 0 },
 	{ "rate", OPTION_RATE, "HZ", 0, "Samples a second of CPU time (default 99)", 0 },
 	{ "output", 'o', "FILE", 0,
@@ -32,7 +32,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		top->first_view = name_index(view_names, VIEW_COUNT, text);
 		if (top->first_view < 0)
 			argp_error(state,
-				   "--view takes opcodes, functions, exits, samples or threads, "
+				   "--view takes opcodes, functions, exits, samples, threads or processes, "
 				   "not '%s'",
 				   text);
 		break;
@@ -51,8 +51,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		argp_error(state, "top needs the terminal, so it launches nothing: give -p PID");
 		break;
 	case ARGP_KEY_NO_ARGS:
-		if (!top->capture.pid)
-			argp_error(state, "give a target: -p PID");
+		if (!names_processes(&top->capture))
+			argp_error(state, "give a target: -p PID, or --cgroup PATH");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -66,9 +66,9 @@ static int run(int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse,
-		.args_doc = "-p PID",
+		.args_doc = "-p PID\n--cgroup PATH",
 		.doc = "Shows opcodes, functions and exits live, on the whole screen.\v"
-		       "Keys: 1 to 5 or Tab switch the view, s sorts, / filters, p pauses, Enter "
+		       "Keys: 1 to 6 or Tab switch the view, s sorts, / filters, p pauses, Enter "
 		       "opens a row's stacks, Esc goes back, w saves a recording, q quits.\n\n"
 		       "Examples:\n"
 		       "  vmscope top -p 4242\n"
@@ -83,7 +83,7 @@ static int run(int argc, char **argv)
 	code = top_run(&top, &err);
 	if (code)
 		error_print(&err);
-	vec_free(&top.capture.request.probes);
+	capture_options_free(&top.capture);
 	return code ? EXIT_FAILED : EXIT_OK;
 }
 

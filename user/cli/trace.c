@@ -210,7 +210,7 @@ static int run(int argc, char **argv)
 	const struct argp argp = {
 		.options = options,
 		.parser = parse,
-		.args_doc = "-p PID\n-- COMMAND [ARG...]",
+		.args_doc = "-p PID\n--cgroup PATH\n-- COMMAND [ARG...]",
 		.doc = "Shows frames and builtins as they are entered and left. With --depth N, "
 		       "only the outer N frames.\vExamples:\n"
 		       "  vmscope trace --ops --function fib -- lua fib.lua\n"
@@ -246,7 +246,7 @@ static int run(int argc, char **argv)
 	status = loop_finish(&loop, status);
 	recorder_free(&job.recorder);
 	symbols_free(&symbols);
-	vec_free(&job.capture.request.probes);
+	capture_options_free(&job.capture);
 	return status;
 }
 

@@ -72,8 +72,23 @@ void binary_trim(struct binary *bin)
 		free_tables(bin);
 }
 
+struct binary *binary_share(struct binary *bin)
+{
+	bin->sharers++;
+	return bin;
+}
+
+bool binary_is_shared(const struct binary *bin)
+{
+	return bin->sharers;
+}
+
 void binary_close(struct binary *bin)
 {
+	if (bin && bin->sharers) {
+		bin->sharers--;
+		return;
+	}
 	while (bin) {
 		struct binary *debug = bin->debug.file;
 

@@ -29,6 +29,10 @@ static inline bool extent_holds(struct extent extent, uint64_t address)
 struct binary *binary_open(int fd, const char *name, struct error *err);
 void binary_close(struct binary *bin);
 
+/* Gives it one more owner, who closes it too. */
+struct binary *binary_share(struct binary *bin);
+bool binary_is_shared(const struct binary *bin);
+
 /* Frees the tables that look-ups have loaded. They load again when needed. */
 void binary_trim(struct binary *bin);
 

@@ -51,6 +51,12 @@ void debug_locate(struct binary *bin, const char *path, debug_opener *open, cons
 	bin->debug.context = context;
 }
 
+void debug_forget(struct binary *bin, const void *context)
+{
+	if (bin->debug.context == context)
+		bin->debug.open = NULL;
+}
+
 static bool has_checksum(int fd, uint32_t wanted)
 {
 	uint8_t chunk[64 << 10];

@@ -16,6 +16,9 @@ typedef int debug_opener(const void *context, const char *path);
  * must outlive the binary. Nothing is searched until a look-up needs it. */
 void debug_locate(struct binary *bin, const char *path, debug_opener *open, const void *context);
 
+/* That context is about to go. */
+void debug_forget(struct binary *bin, const void *context);
+
 /* NULL if there is none. It belongs to `bin`, and has the same addresses. */
 struct binary *debug_file(struct binary *bin);
 

@@ -24,6 +24,7 @@ struct debug_state {
 
 struct binary {
 	int fd;
+	unsigned sharers; /* its owners, less one */
 	unsigned type;
 	uint64_t entry;
 	VEC(GElf_Phdr) segments;

@@ -38,6 +38,7 @@ void recording_free(struct recording *rec)
 	vec_free(&rec->cuts);
 	vec_free(&rec->jit_reasons);
 	vec_free(&rec->sources);
+	vec_free(&rec->processes);
 	vec_free(&rec->warnings);
 	vec_free(&rec->recent);
 	rows_free(&rec->rows);
@@ -97,6 +98,52 @@ static void merge_source(struct recording *rec, const struct source_file *source
 		known->is_newer |= source->is_newer || known->crc32 != source->crc32;
 	else if (rec->sources.count < MAX_SOURCES)
 		vec_push(&rec->sources, *source);
+}
+
+/* The place of the first process whose PID is not below that. */
+static size_t place_of(const struct recording *rec, int pid)
+{
+	size_t low = 0, high = rec->processes.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (rec->processes.items[middle].pid < pid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct traced_process *recording_process(const struct recording *rec, int pid)
+{
+	size_t place = place_of(rec, pid);
+
+	return place < rec->processes.count && rec->processes.items[place].pid == pid ? &rec->processes.items[place] : NULL;
+}
+
+/* A process may exec another VM, and a PID may be reused. */
+void recording_add_process(struct recording *rec, struct traced_process process)
+{
+	size_t place = place_of(rec, process.pid), count = rec->processes.count;
+
+	for (; place < count && rec->processes.items[place].pid == process.pid; place++)
+		if (rec->processes.items[place].vm == process.vm && rec->processes.items[place].version == process.version)
+			return;
+	if (count >= MAX_PROCESSES)
+		return;
+	vec_push(&rec->processes, process);
+	memmove(rec->processes.items + place + 1, rec->processes.items + place, (count - place) * sizeof(process));
+	rec->processes.items[place] = process;
+}
+
+bool recording_is_mixed(const struct recording *rec)
+{
+	vec_each(process, &rec->processes)
+		if (process->vm != rec->processes.items[0].vm)
+			return true;
+	return false;
 }
 
 uint64_t causes_total(const cause_list *causes)
@@ -172,8 +219,29 @@ void recording_merge(struct recording *into, const struct recording *from)
 		recording_add_reason(into, reason->name, reason->count);
 	vec_each(source, &from->sources)
 		merge_source(into, source);
+	vec_each(process, &from->processes)
+		recording_add_process(into, *process);
 	vec_each(warning, &from->warnings)
 		recording_warn(into, "%s", *warning);
 	rows_merge(&into->rows, &from->rows);
 	rows_merge(&into->paths, &from->paths);
+}
+
+void recording_copy_kind(struct recording *into, const struct recording *from)
+{
+	into->source = from->source;
+	into->unit = from->unit;
+	into->rate = from->rate;
+	into->by_function = from->by_function;
+	into->grain = from->grain;
+	into->pairs = from->pairs;
+	into->wall = from->wall;
+	into->threads = from->threads;
+	into->target = from->target;
+	vec_each(process, &into->processes) {
+		if (process->vm != into->target.vm)
+			into->target.vm = NULL;
+		if (!into->target.vm || process->version != into->target.version)
+			into->target.version = NULL;
+	}
 }

@@ -9,6 +9,7 @@
 #define MAX_WARNINGS 1000
 #define MAX_CAUSES 1000
 #define MAX_SOURCES 500
+#define MAX_PROCESSES 10000
 #define MAX_SECONDS 1e10
 
 enum command {
@@ -72,13 +73,22 @@ typedef VEC(struct cause) cause_list;
 uint64_t causes_total(const cause_list *causes);
 
 struct target_facts {
-	int pid;		  /* 0 if unknown, or if several were merged */
-	const char *vm, *version; /* NULL if unknown */
+	int pid;		  /* 0 if unknown, or if there are several */
+	const char *vm, *version; /* NULL if unknown, or if they differ */
+	const char *cgroup;	  /* its folder, or NULL */
 	bool unverified;	  /* a build that no test has met, read with its nearest layout */
 	bool unrated;		  /* saved by a release that did not say which it is */
 	bool ended;
 	int exit_code;		 /* -1 if unknown; 128 + N after signal N */
 	uint64_t peak_rss_bytes; /* 0 if unknown */
+};
+
+/* One of several processes that were traced. */
+struct traced_process {
+	int pid;
+	const char *vm, *version;
+	enum source source;
+	const char *service; /* its name in `serve`, or NULL */
 };
 
 /* One side exit or sample, kept by --last. */
@@ -117,6 +127,7 @@ struct recording {
 	unsigned rate;		    /* samples a second of CPU time, or 0 */
 	uint64_t tracer_peak_bytes; /* vmscope's own memory with its maps; 0 if unknown */
 	struct target_facts target;
+	VEC(struct traced_process) processes; /* by PID; empty if the target is a single one */
 	cause_list losses; /* events that are in no row; their sum is JSON's `lost` */
 	cause_list
 		cuts; /* events with a part missing (outer frames, a name), or left out by design */
@@ -140,6 +151,15 @@ uint64_t recording_lost(const struct recording *rec);
 /* By an interned name; NULL if it has none such. */
 struct source_file *recording_source(const struct recording *rec, const char *file);
 
+/* Does nothing if it is known, or past MAX_PROCESSES. Its texts must be interned. */
+void recording_add_process(struct recording *rec, struct traced_process process);
+
+/* NULL if it is not listed. */
+const struct traced_process *recording_process(const struct recording *rec, int pid);
+
+/* Whether its processes hold more than one kind of VM. */
+bool recording_is_mixed(const struct recording *rec);
+
 /* Adds a sentence, unless it is there already. Past a few that differ only in their numbers, or
  * MAX_WARNINGS in all, one says that there were more. */
 void recording_warn(struct recording *rec, const char *format, ...)
@@ -148,3 +168,6 @@ void recording_warn(struct recording *rec, const char *format, ...)
 /* Adds the rows, times, losses and warnings of a recording of the same command and symbols. The
  * target's facts and the recent events are left to the caller. */
 void recording_merge(struct recording *into, const struct recording *from);
+
+/* Makes `into` a recording of the same kind and target. That has no VM if its processes differ. */
+void recording_copy_kind(struct recording *into, const struct recording *from);

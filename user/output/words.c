@@ -137,16 +137,26 @@ const char *say_trust(const struct target_facts *target)
 	return target->unverified ? " (unverified build)" : "";
 }
 
-char *say_title(const struct recording *rec)
+char *say_target(const struct recording *rec)
 {
 	const struct target_facts *target = &rec->target;
-	char pid[32] = "";
+	const char *vm = target->vm ?: recording_is_mixed(rec) ? "several VMs" : "unknown VM";
+	char which[40] = "";
 
 	if (target->pid)
-		snprintf(pid, sizeof(pid), ", PID %d", target->pid);
-	return xasprintf("vmscope %s: %s%s%s%s%s", command_names[rec->command],
-			 target->vm ?: "unknown VM", target->version ? " " : "",
-			 target->version ?: "", say_trust(target), pid);
+		snprintf(which, sizeof(which), ", PID %d", target->pid);
+	else if (rec->processes.count)
+		snprintf(which, sizeof(which), ", %zu process%s", rec->processes.count, rec->processes.count == 1 ? "" : "es");
+	return xasprintf("%s%s%s%s%s%s%s", vm, target->version ? " " : "", target->version ?: "", say_trust(target), which, target->cgroup ? " in " : "", target->cgroup ? basename(target->cgroup) : "");
+}
+
+char *say_title(const struct recording *rec)
+{
+	char *target = say_target(rec);
+	char *title = xasprintf("vmscope %s: %s", command_names[rec->command], target);
+
+	free(target);
+	return title;
 }
 
 void put_printable(FILE *out, const char *text)

@@ -42,6 +42,9 @@ const char *say_subject(const struct recording *rec);
 /* What follows a VM's version: " (unverified build)" or "". */
 const char *say_trust(const struct target_facts *target);
 
+/* "myvm 1.2, PID 7" or "myvm 1.2, 9 processes in web.service", to be freed. */
+char *say_target(const struct recording *rec);
+
 /* "vmscope ops: myvm 1.2, PID 7", to be freed. */
 char *say_title(const struct recording *rec);
 

@@ -30,6 +30,7 @@ struct probes {
 	pthread_t loader;	     /* of `runnable`; 0 once it has been joined */
 	struct ring_buffer *ring, *alarms;
 	int alarm_fd;
+	bool serves_many;
 	record_handler *handler;
 	void *context;
 	size_t budget; /* records that this round of consuming may still take */
@@ -114,6 +115,8 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 			bpf_map__set_max_entries(map, settings->locals);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "no_programs"),
 				settings->live_tail_call);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "processes"), settings->process_slots > 1);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "ticking"), settings->process_slots > 1);
 	if ((map = bpf_object__find_map_by_name(object, "shadows")))
 		bpf_map__set_value_size(map, settings->depth * sizeof(struct shadow_frame));
 	if ((map = bpf_object__find_map_by_name(object, "functions")))
@@ -218,7 +221,7 @@ static int map_memory(struct probes *probes)
 		return -errno;
 	probes->works = *works;
 	probes->shared = (struct shared *)probes_element(probes, ".data.shared", 0);
-	if (!probes->shared)
+	if (!probes->shared || !probes_process(probes, 0))
 		return -errno;
 	probes->ring = ring_buffer__new(probes_ring_fd(probes), on_record, probes, NULL);
 	if (!probes->ring)
@@ -267,6 +270,7 @@ struct probes *probes_load(const struct plan *plan, const struct settings *setti
 	int code;
 
 	*probes = (struct probes){ .kernel = *kernel, .handler = handler, .context = context };
+	probes->serves_many = settings->process_slots > 1;
 	code = load(probes, plan, settings);
 	if (!code)
 		return probes;
@@ -298,6 +302,11 @@ const struct kernel *probes_kernel(const struct probes *probes)
 volatile struct shared *probes_shared(const struct probes *probes)
 {
 	return probes->shared;
+}
+
+volatile struct process_slot *probes_process(struct probes *probes, unsigned slot)
+{
+	return probes->serves_many ? (void *)probes_element(probes, "processes", slot) : &probes->shared->process;
 }
 
 int probes_ring_fd(const struct probes *probes)

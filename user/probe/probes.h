@@ -22,6 +22,7 @@ struct bpf_object *probes_open_image(const char *name);
 
 const struct kernel *probes_kernel(const struct probes *probes);
 volatile struct shared *probes_shared(const struct probes *probes);
+volatile struct process_slot *probes_process(struct probes *probes, unsigned slot);
 
 /* Readable when BPF asks for attention. */
 int probes_ring_fd(const struct probes *probes);

@@ -52,15 +52,29 @@ void mappings_free(mapping_list *maps)
 	vec_free(maps);
 }
 
+#define LINK_BYTES 64
+
+static char *name_link(char name[LINK_BYTES], const struct mapping *map)
+{
+	snprintf(name, LINK_BYTES, "map_files/%" PRIx64 "-%" PRIx64, map->start, map->end);
+	return name;
+}
+
+int mapping_status(const struct process *proc, const struct mapping *map, struct stat *status)
+{
+	char name[LINK_BYTES];
+
+	return fstatat(proc->directory, name_link(name, map), status, 0) ? -errno : 0;
+}
+
 int mapping_open(const struct process *proc, const struct mapping *map, struct error *err)
 {
 	struct stat status;
-	char name[64];
+	char name[LINK_BYTES];
 	int handle, fd;
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, map->start, map->end);
 	/* A mapping may be of a device, which merely opening could disturb. */
-	handle = openat(proc->directory, name, O_PATH | O_CLOEXEC);
+	handle = openat(proc->directory, name_link(name, map), O_PATH | O_CLOEXEC);
 	if (handle < 0 && errno == EPERM)
 		return fail_hint(
 			err, -EPERM, "run vmscope as root, or give it CAP_CHECKPOINT_RESTORE",

@@ -200,14 +200,24 @@ bool process_is_running(pid_t pid)
 	return has_program(AT_FDCWD, link);
 }
 
-bool process_shares_program(const struct process *proc, pid_t other)
+static bool runs_program(pid_t pid, int folder, const char *program)
 {
 	struct stat own, theirs;
 	char link[32];
 
-	snprintf(link, sizeof(link), "/proc/%d/exe", other);
-	return !fstatat(proc->directory, "exe", &own, 0) && !stat(link, &theirs) &&
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return !fstatat(folder, program, &own, 0) && !stat(link, &theirs) &&
 	       own.st_dev == theirs.st_dev && own.st_ino == theirs.st_ino;
+}
+
+bool process_is_tracer(pid_t pid)
+{
+	return runs_program(pid, AT_FDCWD, "/proc/self/exe");
+}
+
+bool process_shares_program(const struct process *proc, pid_t other)
+{
+	return runs_program(other, proc->directory, "exe");
 }
 
 bool process_has_ended(const struct process *proc)

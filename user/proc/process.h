@@ -38,6 +38,9 @@ void process_follow_threads(struct process *proc);
 /* Whether there is such a process, and it has not ended. It needs no descriptor. */
 bool process_is_running(pid_t pid);
 
+/* Whether it is this process, or another that runs the same file. */
+bool process_is_tracer(pid_t pid);
+
 /* Whether the process `other` runs the same file. */
 bool process_shares_program(const struct process *proc, pid_t other);
 

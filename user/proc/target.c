@@ -69,26 +69,34 @@ void target_locate_debug(struct binary *bin, const char *path, const struct proc
 	debug_locate(bin, path, proc ? open_in_root : NULL, proc);
 }
 
-static int add_mapped(struct target *target, const struct mapping *map, struct error *err)
+/* Leaves `module->binary` NULL if the file was unmapped meanwhile, or is no program. */
+static int open_mapped(struct module *module, const struct process *proc, const struct mapping *map, struct binaries *binaries, struct error *err)
 {
-	int fd = mapping_open(target->process, map, err);
-	struct module module = { 0 };
-	struct stat status;
 	int code;
 
-	if (fd < 0) /* otherwise it was unmapped meanwhile or is no program */
-		return fd == -EPERM || fd == -EACCES || error_is_shortage(fd) ? fd : 0;
-	fstat(fd, &status);
+	module->binary = binaries_find(binaries, proc, map);
+	if (module->binary)
+		return 0;
+	code = mapping_open(proc, map, err);
+	if (code >= 0 && !(code = open_binary(module, code, map->path, err)))
+		binaries_add(binaries, module->binary);
+	return code == -EPERM || code == -EACCES || error_is_shortage(code) ? code : 0;
+}
+
+static int add_mapped(struct target *target, const struct mapping *map, struct binaries *binaries, struct error *err)
+{
+	struct module module = { 0 };
+	int code = open_mapped(&module, target->process, map, binaries, err);
+
+	if (!module.binary)
+		return code;
 	vec_each(known, &target->modules)
-		if (same_file(binary_fd(known->binary), &status)) {
+		if (known->binary == module.binary) {
 			find_bias(known, map);
-			close(fd);
+			binary_close(module.binary);
 			return 0;
 		}
-	code = open_binary(&module, fd, map->path, err);
-	if (error_is_shortage(code))
-		return code;
-	if (code || !find_bias(&module, map)) {
+	if (!find_bias(&module, map)) {
 		binary_close(module.binary);
 		return 0;
 	}
@@ -114,7 +122,7 @@ static void put_executable_first(struct target *target)
 		}
 }
 
-int target_from_process(struct target *target, const struct process *proc, struct error *err)
+int target_among(struct target *target, const struct process *proc, struct binaries *binaries, struct error *err)
 {
 	mapping_list maps = { 0 };
 	int code = mappings_read(proc, &maps);
@@ -124,7 +132,7 @@ int target_from_process(struct target *target, const struct process *proc, struc
 		code = fail_system(err, code, "cannot read the memory map of PID %d", proc->pid);
 	vec_each(map, &maps)
 		if (!code && is_code(map) && target->modules.count < MAX_MODULES)
-			code = add_mapped(target, map, err);
+			code = add_mapped(target, map, binaries, err);
 	mappings_free(&maps);
 	if (!code && !target->modules.count)
 		code = fail(err, -ESRCH,
@@ -134,6 +142,15 @@ int target_from_process(struct target *target, const struct process *proc, struc
 		target_free(target);
 	else
 		put_executable_first(target);
+	return code;
+}
+
+int target_from_process(struct target *target, const struct process *proc, struct error *err)
+{
+	struct binaries binaries = { 0 };
+	int code = target_among(target, proc, &binaries, err);
+
+	binaries_free(&binaries);
 	return code;
 }
 
@@ -278,6 +295,7 @@ int target_open_file(const struct target *target, const char *path, struct error
 void target_free(struct target *target)
 {
 	vec_each(module, &target->modules) {
+		debug_forget(module->binary, target->process);
 		binary_close(module->binary);
 		free(module->path);
 	}

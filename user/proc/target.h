@@ -2,8 +2,7 @@
  * started yet. */
 #pragma once
 
-#include "elf/binary.h"
-#include "proc/maps.h"
+#include "proc/binaries.h"
 
 /* The executable or one shared library. */
 struct module {
@@ -21,6 +20,9 @@ struct target {
 };
 
 int target_from_process(struct target *target, const struct process *proc, struct error *err);
+
+/* The same, sharing its files with the other processes that `binaries` has seen. */
+int target_among(struct target *target, const struct process *proc, struct binaries *binaries, struct error *err);
 
 /* A program or library, a script's interpreter, and the libraries that it links to. */
 int target_from_file(struct target *target, const char *path, struct error *err);

@@ -5,17 +5,18 @@
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
-#include <limits.h>
 #include <netdb.h>
 #include <string.h>
 
+#include "capture/footprint.h"
 #include "output/format.h"
+#include "serve/dumps.h"
+#include "serve/limits.h"
 
 #define IDLE_SECONDS 30
 #define MAX_HEADER_BYTES 16384
 #define DEFAULT_PROFILE_SECONDS 30
 #define MAX_PROFILE_SECONDS 300
-#define HTTP_GONE 410
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 /* A reply's body, written through stdio. */
@@ -50,115 +51,142 @@ static void refuse(struct evhttp_request *request, int status, const char *reaso
 	reply(request, status, PLAIN_TEXT, &body);
 }
 
+static bool has_method(struct evhttp_request *request, enum evhttp_cmd_type wanted)
+{
+	const char *name = wanted == EVHTTP_REQ_GET ? "GET" : "POST";
+
+	if (evhttp_request_get_command(request) == wanted)
+		return true;
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", name);
+	refuse(request, HTTP_BADMETHOD, wanted == EVHTTP_REQ_GET ? "ask with GET" : "ask with POST, as `curl -X POST` does");
+	return false;
+}
+
 static void on_metrics(struct evhttp_request *request, void *context)
 {
 	struct server *server = context;
+	metrics_list all = { 0 };
+	struct metrics *own;
 	struct body body;
 
-	for (size_t i = 0; i < server->count; i++)
+	if (!has_method(request, EVHTTP_REQ_GET))
+		return;
+	for (size_t i = 0; i < server->count; i++) {
 		served_collect(&server->targets[i]);
-	metrics_write(body_open(&body), server->metrics, server->count);
+		vec_each(metrics, &server->targets[i].metrics)
+			vec_push(&all, *metrics);
+	}
+	own = metrics_new(xstrdup(""), 0);
+	metrics_set(own, FAMILY_TRACER_CPU, -1, limits_cpu_ns());
+	metrics_set(own, FAMILY_TRACER_MEMORY, -1, footprint_now());
+	vec_push(&all, own);
+	metrics_write(body_open(&body), &all);
 	reply(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", &body);
+	metrics_free(own);
+	vec_free(&all);
 }
 
-/* libevent keeps a request whose client has gone until it is answered, and then frees it. */
-static void finish_profile(struct profile_job *job)
+static void deliver_profile(struct evhttp_request *request, const struct recording *rec)
 {
-	struct recording rec;
 	struct body body;
 
-	session_stop(job->feed.session);
-	session_collect(job->feed.session, &rec);
-	format_pprof.write(body_open(&body), &rec, &(struct render_options){ 0 });
-	reply(job->request, HTTP_OK, "application/octet-stream", &body);
-	recording_free(&rec);
-	feed_close(&job->feed);
-	event_free(job->timer);
-	job->request = NULL;
+	format_pprof.write(body_open(&body), rec, &(struct render_options){ 0 });
+	reply(request, HTTP_OK, "application/octet-stream", &body);
 }
 
-static void on_profile_due(evutil_socket_t fd, short what, void *context)
+struct query {
+	long seconds;
+	struct served *targets; /* so many in a row; NULL if it names none that is served */
+	size_t count;
+};
+
+/* Only what is on the command line can be asked for. By default that is all services, or else the
+ * only process. */
+static void choose_targets(const struct server *server, const char *service, const char *pid, struct query *query)
 {
-	(void)fd, (void)what;
-	finish_profile(context);
+	query->count = service || pid ? 1 : server->options->services.count ?: server->count == 1;
+	query->targets = service || pid || !query->count ? NULL : server->targets;
+	for (struct served *served = server->targets; served < server->targets + server->count; served++) {
+		const char *wanted = served->service ? service : pid;
+
+		if (wanted && !(service && pid) && !strcmp(wanted, served->name))
+			query->targets = served;
+	}
 }
 
-/* `absent` if the query has no such key; -1 if it is not a number from 1 to `most`. */
-static long query_number(struct evhttp_request *request, const char *key, long absent, long most)
+/* False, with the request refused, if it makes no sense. */
+static bool read_query(const struct server *server, struct evhttp_request *request, struct query *query)
 {
-	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), *text;
+	const char *text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
 	struct evkeyvalq pairs;
-	long number = absent;
-	char *end;
+	char *end = "";
 
-	if (evhttp_parse_query_str(query ?: "", &pairs))
-		return -1;
-	text = evhttp_find_header(&pairs, key);
-	if (text) {
-		number = strtol(text, &end, 10);
-		number = *end || number < 1 || number > most ? -1 : number;
+	*query = (struct query){ 0 };
+	if (!evhttp_parse_query_str(text ?: "", &pairs)) {
+		text = evhttp_find_header(&pairs, "seconds");
+		query->seconds = text ? strtol(text, &end, 10) : DEFAULT_PROFILE_SECONDS;
+		if (*end || query->seconds > MAX_PROFILE_SECONDS)
+			query->seconds = 0;
+		choose_targets(server, evhttp_find_header(&pairs, "service"), evhttp_find_header(&pairs, "pid"), query);
+		evhttp_clear_headers(&pairs);
 	}
-	evhttp_clear_headers(&pairs);
-	return number;
+	if (query->seconds < 1)
+		refuse(request, HTTP_BADREQUEST, "seconds takes a whole number from 1 to 300");
+	else if (!query->targets)
+		refuse(request, HTTP_BADREQUEST, "give pid=PID or service=NAME, one of those that are being served");
+	return query->seconds >= 1 && query->targets;
 }
 
-static void start_profile(struct server *server, struct evhttp_request *request,
-			  const struct served *target, long seconds)
+static void start_profile(struct server *server, struct evhttp_request *request, enum command command)
 {
-	struct profile_job *job = server->profiles;
+	struct query query;
 	struct error err;
-	int code;
+	int status;
 
-	while (job < server->profiles + MAX_PROFILES && job->request)
-		job++;
-	if (job == server->profiles + MAX_PROFILES) {
-		refuse(request, HTTP_SERVUNAVAIL, "too many profiles are being taken; try later");
+	if (!has_method(request, EVHTTP_REQ_GET) || !read_query(server, request, &query))
 		return;
-	}
-	job->feed = (struct feed){
-		.options = { .request = { .command = COMMAND_STACKS,
-					  .source = -1,
-					  .depth = server->options->request.depth,
-					  .children = server->options->request.children },
-			     .pid = target->proc.pid,
-			     .map_entries = server->options->map_entries },
-	};
-	code = feed_open(&job->feed, server->base, &target->proc, &err);
-	if (code) {
-		feed_close(&job->feed);
-		refuse(request, code == -ESRCH ? HTTP_GONE : HTTP_NOTIMPLEMENTED, err.message);
-		return;
-	}
-	job->request = request;
-	job->timer = evtimer_new(server->base, on_profile_due, job);
-	evtimer_add(job->timer, &(struct timeval){ .tv_sec = seconds });
+	status = profiles_start(&server->profiles, request, query.targets, query.count, command, query.seconds, &err);
+	if (status)
+		refuse(request, status, err.message);
 }
 
-/* Only a PID from the command line can be profiled. */
-static void on_profile(struct evhttp_request *request, void *context)
+static void on_profile(struct evhttp_request *request, void *server)
+{
+	start_profile(server, request, COMMAND_STACKS);
+}
+
+static void on_exits(struct evhttp_request *request, void *server)
+{
+	start_profile(server, request, COMMAND_EXITS);
+}
+
+static void on_dump(struct evhttp_request *request, void *context)
 {
 	struct server *server = context;
-	long seconds =
-		query_number(request, "seconds", DEFAULT_PROFILE_SECONDS, MAX_PROFILE_SECONDS);
-	long pid = query_number(request, "pid", server->count == 1 ? server->metrics->pid : -1,
-				INT_MAX);
+	struct error err;
+	struct body body;
+	int code = 0;
 
-	if (seconds < 0) {
-		refuse(request, HTTP_BADREQUEST, "seconds takes a whole number from 1 to 300");
+	if (!has_method(request, EVHTTP_REQ_POST))
+		return;
+	if (!server->options->dump_folder) {
+		refuse(request, HTTP_NOTIMPLEMENTED, "start vmscope serve with --keep and --dump-dir");
 		return;
 	}
+	body_open(&body);
 	for (size_t i = 0; i < server->count; i++)
-		if (server->metrics[i].pid == pid) {
-			start_profile(server, request, &server->targets[i], seconds);
-			return;
-		}
-	refuse(request, HTTP_BADREQUEST, "give pid=PID, one of those that are being served");
+		code = dumps_write(&server->targets[i], body.out, &err) ?: code;
+	if (code)
+		fprintf(body.out, "%s\n", err.message);
+	else if (!ftell(body.out))
+		fputs("no VM ran in the time that is kept\n", body.out);
+	reply(request, code ? HTTP_INTERNAL : HTTP_OK, PLAIN_TEXT, &body);
 }
 
 static void on_other(struct evhttp_request *request, void *context)
 {
 	(void)context;
-	refuse(request, HTTP_NOTFOUND, "vmscope serves /metrics and /debug/pprof/profile");
+	refuse(request, HTTP_NOTFOUND, "vmscope serves /metrics, /debug/pprof/profile, /debug/pprof/exits and /dump");
 }
 
 /* libevent goes on reading while it sends a reply, so a client that only writes needs a limit. */
@@ -222,28 +250,23 @@ int server_listen(struct server *server, const struct sockaddr_storage *address,
 	server->http = evhttp_new(server->base);
 	evhttp_bind_listener(server->http, listener);
 	evconnlistener_set_error_cb(listener, on_accept_error);
-	evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET);
+	evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
 	evhttp_set_timeout(server->http, IDLE_SECONDS);
 	evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
 	evhttp_set_max_body_size(server->http, 0);
 	evhttp_set_bevcb(server->http, new_connection, NULL);
 	evhttp_set_cb(server->http, "/metrics", on_metrics, server);
 	evhttp_set_cb(server->http, "/debug/pprof/profile", on_profile, server);
+	evhttp_set_cb(server->http, "/debug/pprof/exits", on_exits, server);
+	evhttp_set_cb(server->http, "/dump", on_dump, server);
+	server->profiles.deliver = deliver_profile;
 	evhttp_set_gencb(server->http, on_other, NULL);
 	return 0;
 }
 
-void server_finish_profiles(struct server *server, bool all)
-{
-	for (struct profile_job *job = server->profiles; job < server->profiles + MAX_PROFILES;
-	     job++)
-		if (job->request && (all || session_has_ended(job->feed.session)))
-			finish_profile(job);
-}
-
 void server_close(struct server *server)
 {
-	server_finish_profiles(server, true);
+	profiles_finish(&server->profiles, true);
 	if (server->http)
 		evhttp_free(server->http);
 }

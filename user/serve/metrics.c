@@ -4,17 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "output/breakdown.h"
-
-#define MAX_LABEL_BYTES 200
-#define OTHER "other"
-
-struct series {
-	uint64_t value;
-	UT_hash_handle hh;
-	char labels[]; /* as they are written, each after a comma */
-};
 
 static const struct {
 	const char *name, *help;
@@ -32,6 +21,7 @@ static const struct {
 				  .billionths = true },
 	[FAMILY_EXITS] = { "exits_total",
 			   .help = "JIT side exits seen while the probes were live." },
+	[FAMILY_EVENTS] = { "events_total", .help = "All events that were seen, whichever series they are in." },
 	[FAMILY_LOST] = { "lost_events_total", .help = "Events that are in no series." },
 	[FAMILY_CUT] = { "cut_events_total",
 			 .help = "Events with a part missing, or left out by design." },
@@ -52,93 +42,33 @@ static const struct {
 			    .gauge = true, .billionths = true },
 	[FAMILY_INFO] = { "source_info", .help = "The VM, and the source of a command's data.",
 			  .gauge = true },
-	[FAMILY_UP] = { "target_up", .help = "1 while the process runs.", .gauge = true },
+	[FAMILY_UP] = { "target_up", .help = "1 while the process runs, or any of the service's with this VM.", .gauge = true },
+	[FAMILY_TRACED_PROCESSES] = { "traced_processes", .help = "Processes whose VM is traced.", .gauge = true },
+	[FAMILY_UNTRACED_PROCESSES] = { "untraced_processes", .help = "Processes whose VM was refused or left out; the log says why.", .gauge = true },
+	[FAMILY_SHED] = { "shed", .help = "1 while the command is off, to keep vmscope under its limits.", .gauge = true },
+	[FAMILY_TRACER_CPU] = { "tracer_cpu_seconds_total", .help = "vmscope's own CPU time.", .billionths = true },
+	[FAMILY_TRACER_MEMORY] = { "tracer_memory_bytes", .help = "vmscope's own memory, with its maps.", .gauge = true },
 };
 
-struct label {
-	const char *name, *value;
-};
-
-#define LABELS(...) spell_labels((const struct label[]){ __VA_ARGS__, { 0 } })
-
-/* Control characters are spelt out first, so a value is as safe in a terminal as in Prometheus. */
-static void put_value(FILE *out, const char *value)
+struct metrics *metrics_new(char *labels, size_t cap)
 {
-	char *text = text_printable(value ?: "");
+	struct metrics *metrics = xcalloc(1, sizeof(*metrics));
 
-	for (size_t i = 0; text[i] && (i < MAX_LABEL_BYTES || (text[i] & 0xc0) == 0x80); i++) {
-		if (text[i] == '"' || text[i] == '\\')
-			fputc('\\', out);
-		fputc(text[i], out);
-	}
-	free(text);
-}
-
-static char *spell_labels(const struct label *labels)
-{
-	char *text = NULL;
-	size_t size;
-	FILE *out = xmemstream(&text, &size);
-
-	for (; labels->name; labels++) {
-		fprintf(out, ",%s=\"", labels->name);
-		put_value(out, labels->value);
-		fputc('"', out);
-	}
-	xmemstream_close(out);
-	return text;
-}
-
-static struct series *find(const struct metrics *metrics, enum family family, const char *labels)
-{
-	struct series *series;
-
-	HASH_FIND_STR(metrics->families[family], labels, series);
-	return series;
+	metrics->labels = labels;
+	for (int family = 0; family < RANKED_FAMILIES; family++)
+		metrics->places[family] = (struct places){ .counts = &metrics->families[family], .most = cap };
+	metrics->places[FAMILY_CALLS].times = &metrics->families[FAMILY_SELF_SECONDS];
+	return metrics;
 }
 
 static struct series *series_for(struct metrics *metrics, enum family family, const char *labels)
 {
-	struct series *series = find(metrics, family, labels);
-	size_t length = strlen(labels);
-
-	if (!series) {
-		series = xcalloc(1, sizeof(*series) + length + 1);
-		memcpy(series->labels, labels, length + 1);
-		HASH_ADD_KEYPTR(hh, metrics->families[family], series->labels, length, series);
-	}
-	return series;
+	return series_get(&metrics->families[family], labels);
 }
 
 static void add(struct metrics *metrics, enum family family, const char *labels, uint64_t amount)
 {
-	struct series *series = series_for(metrics, family, labels);
-
-	series->value = add_saturating(series->value, amount);
-}
-
-static char *row_labels(enum command command, const struct row_key *key)
-{
-	const struct frame *function = key->function ?: &(struct frame){ .name = "[unknown]" };
-	char line[16] = "";
-
-	if (command == COMMAND_OPS)
-		return LABELS({ "opcode", key->op ?: "[unknown]" });
-	if (command == COMMAND_EXITS)
-		return LABELS({ "reason", key->reason }, { "opcode", key->op });
-	if (function->line)
-		snprintf(line, sizeof(line), "%u", function->line);
-	/* A label with no name ends the list. */
-	return LABELS({ "function", function->name }, { "file", function->file }, { "line", line },
-		      { function->variant ? "variant" : NULL, function->variant });
-}
-
-static void add_row(struct metrics *metrics, enum family family, const char *labels,
-		    struct row_value value)
-{
-	add(metrics, family, labels, value.count);
-	if (family == FAMILY_CALLS)
-		add(metrics, FAMILY_SELF_SECONDS, labels, value.self_ns);
+	series_add(&metrics->families[family], labels, amount);
 }
 
 static enum family family_of(const struct recording *rec)
@@ -146,32 +76,6 @@ static enum family family_of(const struct recording *rec)
 	if (rec->command == COMMAND_OPS)
 		return rec->unit == UNIT_SAMPLES ? FAMILY_OPCODE_SAMPLES : FAMILY_OPCODES;
 	return rec->command == COMMAND_CALLS ? FAMILY_CALLS : FAMILY_EXITS;
-}
-
-/* The largest rows get the free places first. `other` is always there, on top of the cap. */
-static void add_rows(struct metrics *metrics, const struct recording *rec)
-{
-	const struct frame rest = { .name = OTHER };
-	char *other = row_labels(
-		rec->command, &(struct row_key){ .op = OTHER, .reason = OTHER, .function = &rest });
-	enum family family = family_of(rec);
-	const struct row **sorted;
-	struct rows sums = { 0 };
-
-	add_row(metrics, family, other, (struct row_value){ 0 });
-	breakdown_sum(&sums, rec, PART_OP | PART_REASON | PART_FUNCTION);
-	sorted = rows_sorted(&sums);
-	for (size_t i = 0; i < rows_count(&sums); i++) {
-		char *labels = row_labels(rec->command, &sorted[i]->key);
-		bool fits = HASH_COUNT(metrics->families[family]) <= metrics->cap ||
-			    find(metrics, family, labels);
-
-		add_row(metrics, family, fits ? labels : other, sorted[i]->value);
-		free(labels);
-	}
-	free((void *)sorted);
-	rows_free(&sums);
-	free(other);
 }
 
 static void add_causes(struct metrics *metrics, enum family family, const char *command,
@@ -190,28 +94,34 @@ static uint64_t billionths(double value)
 	return value > 0 ? (uint64_t)(value * NS_PER_SECOND + 0.5) : 0;
 }
 
-/* A process that execs may become another VM; only the present one is 1. */
+/* A process that execs may become another VM, and a service may be upgraded; only what ran lately
+ * is 1. Each series names its VM once. */
 static void set_info(struct metrics *metrics, const struct recording *rec, const char *command)
 {
-	char *labels =
-		LABELS({ "command", command_names[rec->command] }, { "vm", rec->target.vm },
-		       { "version", rec->target.version }, { "source", source_names[rec->source] });
+	bool names_vm = strstr(metrics->labels, ",vm=\"");
 
-	for (struct series *old = metrics->families[FAMILY_INFO]; old; old = old->hh.next)
+	for (struct series *old = metrics->families[FAMILY_INFO]; old && rec->processes.count; old = old->hh.next)
 		if (!strncmp(old->labels, command, strlen(command)))
 			old->value = 0;
-	series_for(metrics, FAMILY_INFO, labels)->value = 1;
-	free(labels);
+	vec_each(process, &rec->processes) {
+		struct label name = { "command", command_names[rec->command] }, version = { "version", process->version }, source = { "source", source_names[process->source] };
+		char *labels = names_vm ? LABELS(name, version, source) : LABELS(name, { "vm", process->vm }, version, source);
+
+		series_for(metrics, FAMILY_INFO, labels)->value = 1;
+		free(labels);
+	}
 }
 
 void metrics_add(struct metrics *metrics, const struct recording *rec, double budget)
 {
 	const char *name = command_names[rec->command];
 	char *command = LABELS({ "command", name });
-	const struct series *exact = find(metrics, FAMILY_EXACT, command);
+	const struct series *exact = series_find(metrics->families[FAMILY_EXACT], command);
 	bool was_exact = !exact || exact->value;
 
-	add_rows(metrics, rec);
+	if (rec->command != COMMAND_STACKS)
+		places_add(&metrics->places[family_of(rec)], rec, clock_ns());
+	add(metrics, FAMILY_EVENTS, command, rows_total(&rec->rows).count);
 	add_causes(metrics, FAMILY_LOST, name, &rec->losses);
 	add_causes(metrics, FAMILY_CUT, name, &rec->cuts);
 	add(metrics, FAMILY_GAPS, command, 0);
@@ -221,47 +131,65 @@ void metrics_add(struct metrics *metrics, const struct recording *rec, double bu
 	series_for(metrics, FAMILY_EXACT, command)->value = was_exact && rec->exact;
 	series_for(metrics, FAMILY_BUDGET, command)->value = billionths(budget);
 	series_for(metrics, FAMILY_UP, "")->value = !rec->target.ended;
+	metrics->ended_at = rec->target.ended ? metrics->ended_at ?: clock_ns() : 0;
 	set_info(metrics, rec, command);
 	free(command);
 }
 
-void metrics_add_gap(struct metrics *metrics, enum command command, uint64_t ns)
+void metrics_add_gap(struct metrics *metrics, enum command command, uint64_t ns, bool goes_on)
 {
 	char *labels = LABELS({ "command", command_names[command] });
 
-	add(metrics, FAMILY_GAPS, labels, 1);
-	add(metrics, FAMILY_TRACED_SECONDS, labels, ns);
-	series_for(metrics, FAMILY_EXACT, labels)->value = 0;
+	if (series_find(metrics->families[FAMILY_EXACT], labels)) {
+		add(metrics, FAMILY_GAPS, labels, !goes_on);
+		add(metrics, FAMILY_TRACED_SECONDS, labels, ns);
+		series_for(metrics, FAMILY_EXACT, labels)->value = 0;
+	}
+	free(labels);
+}
+
+void metrics_set(struct metrics *metrics, enum family family, int command, uint64_t value)
+{
+	char *labels = command < 0 ? xstrdup("") : LABELS({ "command", command_names[command] });
+
+	series_for(metrics, family, labels)->value = value;
 	free(labels);
 }
 
 void metrics_free(struct metrics *metrics)
 {
+	if (!metrics)
+		return;
 	for (int family = 0; family < FAMILY_COUNT; family++)
 		hash_free(metrics->families[family], free);
+	free(metrics->labels);
+	free(metrics);
 }
 
-static void write_series(FILE *out, enum family family, const struct metrics *metrics)
+static void write_series(FILE *out, enum family family, struct metrics *metrics)
 {
-	for (const struct series *series = metrics->families[family]; series;
-	     series = series->hh.next) {
-		fprintf(out, "vmscope_%s{pid=\"%d\"%s} ", families[family].name, metrics->pid,
-			series->labels);
+	for (struct series *series = metrics->families[family]; series; series = series->hh.next) {
+		if (series->is_retired)
+			continue;
+		series->written = series->value;
+		fprintf(out, "vmscope_%s", families[family].name);
+		if (metrics->labels[0])
+			fprintf(out, "{%s%s}", metrics->labels + 1, series->labels);
 		if (families[family].billionths)
-			fprintf(out, "%llu.%09llu\n", series->value / NS_PER_SECOND,
+			fprintf(out, " %llu.%09llu\n", series->value / NS_PER_SECOND,
 				series->value % NS_PER_SECOND);
 		else
-			fprintf(out, "%" PRIu64 "\n", series->value);
+			fprintf(out, " %" PRIu64 "\n", series->value);
 	}
 }
 
-void metrics_write(FILE *out, const struct metrics *processes, size_t count)
+void metrics_write(FILE *out, const metrics_list *all)
 {
 	for (int family = 0; family < FAMILY_COUNT; family++) {
 		fprintf(out, "# HELP vmscope_%1$s %2$s\n# TYPE vmscope_%1$s %3$s\n",
 			families[family].name, families[family].help,
 			families[family].gauge ? "gauge" : "counter");
-		for (size_t i = 0; i < count; i++)
-			write_series(out, family, &processes[i]);
+		vec_each(metrics, all)
+			write_series(out, family, *metrics);
 	}
 }

@@ -15,12 +15,13 @@ static const unsigned line_parts[VIEW_COUNT] = {
 	[COMMAND_EXITS] = PART_REASON | PART_OP,
 	[COMMAND_STACKS] = PART_LEAF,
 	[VIEW_THREADS] = PART_THREAD | PART_STATE,
+	[VIEW_PROCESSES] = PART_PID,
 };
 
-void board_init(struct board *board, struct symbols *symbols, enum command command)
+void board_init(struct board *board, struct symbols *symbols, unsigned view)
 {
-	*board = (struct board){ 0 };
-	recording_init(&board->total, symbols, command);
+	*board = (struct board){ .view = view };
+	recording_init(&board->total, symbols, command_of_view(view));
 }
 
 void board_free(struct board *board)
@@ -36,7 +37,9 @@ void board_add(struct board *board, const struct recording *rec)
 	struct board_interval interval = { .seconds = rec->covered_seconds };
 
 	session_accumulate(&board->total, rec);
-	breakdown_sum(&interval.sums, rec, line_parts[view_of(rec)]);
+	breakdown_sum(&interval.sums, rec, line_parts[board->view]);
+	for (size_t i = 0; board->view == VIEW_PROCESSES && i < rec->processes.count; i++)
+		rows_add(&interval.sums, &(struct row_key){ .pid = rec->processes.items[i].pid }, (struct row_value){ 0 });
 	rows_merge(&board->sums, &interval.sums);
 	/* While the governor keeps the probes closed, nothing is learnt about rates. */
 	if (interval.seconds <= 0) {
@@ -75,9 +78,16 @@ static char *say_thread_state(const struct row_key *key)
 	return text;
 }
 
+static char *say_process(const struct recording *rec, int pid)
+{
+	const struct traced_process *process = recording_process(rec, pid) ?: &(struct traced_process){ 0 };
+
+	return xasprintf("PID %d  %s %s", pid, process->vm ?: "", process->version ?: "");
+}
+
 char *board_name(const struct board *board, const struct row_key *key)
 {
-	char *raw = key->tid				    ? say_thread_state(key)
+	char *raw = key->pid ? say_process(&board->total, key->pid) : key->tid				    ? say_thread_state(key)
 		    : key->function			    ? board_frame(key->function)
 		    : board->total.command == COMMAND_EXITS ? say_exit(key)
 							    : xstrdup(key->op ?: "[unknown]");
@@ -145,6 +155,8 @@ void board_lines_free(board_line_list *lines)
 static bool is_behind(const struct recording *rec, const struct row_key *key,
 		      const struct row_key *line)
 {
+	if (line->pid)
+		return key->pid == line->pid;
 	if (line->tid)
 		return key->tid == line->tid && key->activity == line->activity;
 	if (!line->function)

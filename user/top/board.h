@@ -19,6 +19,7 @@ struct board_interval {
 };
 
 struct board {
+	unsigned view;
 	struct recording total;
 	struct rows sums; /* `total`, by the parts of the key that name a line */
 	struct board_interval history[BOARD_HISTORY]; /* newest first */
@@ -32,7 +33,7 @@ struct board_line {
 };
 typedef VEC(struct board_line) board_line_list;
 
-void board_init(struct board *board, struct symbols *symbols, enum command command);
+void board_init(struct board *board, struct symbols *symbols, unsigned view);
 void board_free(struct board *board);
 void board_add(struct board *board, const struct recording *rec);
 

@@ -167,6 +167,8 @@ static void draw_header(const struct screen *screen)
 	const struct recording *rec = &screen->board.total;
 	const struct target_facts *target = &rec->target;
 	char *accuracy = say_accuracy(rec), ending[48] = "";
+	bool has_vm = target->vm || rec->processes.count;
+	char *which = has_vm ? say_target(rec) : target->pid ? xasprintf("no VM yet, PID %d", target->pid) : xstrdup("no VM yet");
 	uint64_t cut = causes_total(&rec->cuts);
 
 	if (target->ended)
@@ -174,12 +176,10 @@ static void draw_header(const struct screen *screen)
 			 target->exit_code >= 0 ? "  ENDED, exit code %d" : "  ENDED",
 			 target->exit_code);
 	put_line(Y_TITLE, A_BOLD,
-		 xasprintf("%s%s%s%s, PID %d%s%s  %s %s in %.0f s", target->vm ?: "no VM yet",
-			   target->version ? " " : "", target->version ?: "", say_trust(target),
-			   target->pid, ending, screen->paused ? "  PAUSED" : "",
+		 xasprintf("%s%s%s  %s %s in %.0f s", which, ending, screen->paused ? "  PAUSED" : "",
 			   say_count(rows_total(&screen->board.sums).count).text, say_subject(rec),
 			   rec->seconds));
-	if (target->vm)
+	if (has_vm)
 		put_line(Y_FACTS, A_NORMAL,
 			 xasprintf("source %s  %s  lost %s  cut %s  overhead %s",
 				   source_names[rec->source], accuracy,
@@ -190,6 +190,7 @@ static void draw_header(const struct screen *screen)
 		put(Y_WARNING, 0, COLS, COLOR_PAIR(PAIR_CAUTION),
 		    rec->warnings.items[rec->warnings.count - 1]);
 	free(accuracy);
+	free(which);
 }
 
 static void draw_tabs(const struct screen *screen)
@@ -199,7 +200,7 @@ static void draw_tabs(const struct screen *screen)
 
 	for (unsigned view = 0; view < VIEW_COUNT; view++) {
 		int width = snprintf(text, sizeof(text), " %u %s ", view + 1, view_names[view]);
-		bool shown = view == view_of(&screen->board.total);
+		bool shown = view == screen->board.view;
 
 		if (!screen->offered[view] && !shown)
 			continue;

@@ -4,13 +4,14 @@
 
 #include "capture/options.h"
 
-/* There is a view for each command up to `stacks`, and then this one. */
+/* There is a view for each command up to `stacks`, and then these two, which sample stacks. */
 #define VIEW_THREADS (COMMAND_STACKS + 1)
-#define VIEW_COUNT (VIEW_THREADS + 1)
+#define VIEW_PROCESSES (VIEW_THREADS + 1)
+#define VIEW_COUNT (VIEW_PROCESSES + 1)
 
-static inline unsigned view_of(const struct recording *rec)
+static inline enum command command_of_view(unsigned view)
 {
-	return rec->threads ? VIEW_THREADS : rec->command;
+	return view < COMMAND_STACKS ? view : COMMAND_STACKS;
 }
 
 extern const char *const view_names[VIEW_COUNT];

@@ -47,7 +47,7 @@ static struct request request_for(const struct top *top, unsigned number, bool d
 {
 	struct request request = top->options->capture.request;
 
-	request.command = number == VIEW_THREADS ? COMMAND_STACKS : number;
+	request.command = command_of_view(number);
 	request.wall = request.threads = number == VIEW_THREADS;
 	request.by_function = detailed && number == COMMAND_OPS;
 	request.paths = detailed && number == COMMAND_CALLS;
@@ -61,6 +61,8 @@ static int open_view(struct top *top, unsigned number, bool detailed, struct err
 	/* Its PID may belong to another process by now. */
 	if (top->screen.board.total.target.ended)
 		return fail(err, -ESRCH, "the target has ended");
+	if (number == VIEW_PROCESSES && !traces_many(&top->options->capture))
+		return fail_hint(err, -EINVAL, "give --cgroup, --children or several PIDs", "the target is a single process");
 	view = xcalloc(1, sizeof(*view));
 	view->options = top->options->capture;
 	view->options.request = request_for(top, number, detailed);
@@ -71,7 +73,7 @@ static int open_view(struct top *top, unsigned number, bool detailed, struct err
 	}
 	view_close(top);
 	top->view = view;
-	board_init(&top->screen.board, &top->symbols, view->options.request.command);
+	board_init(&top->screen.board, &top->symbols, number);
 	top->screen.paused = top->screen.is_open = top->has_moved = false;
 	if (number != COMMAND_CALLS && top->screen.order == ORDER_SELF)
 		top->screen.order = ORDER_RATE;
@@ -86,24 +88,25 @@ static bool can_plan(const struct target *target, const struct request *request)
 	return choice_try(target, request, NULL, &ignored) == FIT_SERVED;
 }
 
-/* While there is no VM yet, any view may come to work. */
+/* While there is no VM yet, or in a cgroup, any view may come to work. */
 static void find_offers(struct top *top)
 {
 	const struct instance *instance = session_instance(top->view->session);
+	const struct capture_options *capture = &top->options->capture;
 
 	for (unsigned number = 0; number < VIEW_COUNT; number++) {
 		struct request request = request_for(top, number, false);
 
-		top->screen.offered[number] = !instance || number == view_shown(top) ||
+		top->screen.offered[number] = !instance || capture->cgroup || number == view_shown(top) ||
 					      can_plan(instance->vm.target, &request);
 	}
+	top->screen.offered[VIEW_PROCESSES] &= traces_many(capture);
 }
 
 int view_open_first(struct top *top, struct error *err)
 {
-	int code = open_view(top,
-			     top->options->first_view < 0 ? COMMAND_OPS : top->options->first_view,
-			     false, err);
+	int usual = top->options->capture.cgroup ? VIEW_PROCESSES : COMMAND_OPS;
+	int code = open_view(top, top->options->first_view < 0 ? usual : top->options->first_view, false, err);
 	struct error later;
 
 	for (unsigned next = COMMAND_CALLS;
@@ -146,7 +149,7 @@ void view_save(struct top *top)
 {
 	char *path = top->options->path
 			     ? xstrdup(top->options->path)
-			     : xasprintf("vmscope-%d-%s-%lld.json", top->options->capture.pid,
+			     : xasprintf("vmscope-%d-%s-%lld.json", sole_pid(&top->options->capture),
 					 view_names[view_shown(top)], (long long)time(NULL));
 	struct error err;
 

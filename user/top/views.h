@@ -23,7 +23,7 @@ struct top {
 
 static inline unsigned view_shown(const struct top *top)
 {
-	return view_of(&top->screen.board.total);
+	return top->screen.board.view;
 }
 
 int view_open_first(struct top *top, struct error *err);

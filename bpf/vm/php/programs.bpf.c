@@ -126,7 +126,7 @@ PROBE(on_trace_exit)
 		*counted = true;
 	thread_at_probe(w, ctx, vm.resources.kind == TLS_NONE ? 0 : thread_pointer());
 	if (vm.sites_elsewhere)
-		w->thread.bias = shared.bias;
+		w->thread.bias = own_process()->bias;
 	stack_begin(w);
 	if (walk_begin_saved(w, &w->thread)) {
 		key.operands = READS_OPERANDS ? operands_met(w) : 0;

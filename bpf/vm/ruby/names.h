@@ -228,7 +228,7 @@ static __always_inline __u64 heap_epoch(struct cursor *cursor)
 	if (!vm.heap.count || !peek(&count, cursor->heap + vm.heap.count) ||
 	    !peek(&flags, cursor->heap + vm.heap.flags))
 		return 0;
-	return mix(mix(cursor->heap, count << 8 | flags), ONCE(shared.generation));
+	return mix(mix(cursor->heap, count << 8 | flags), own_generation());
 }
 
 static __always_inline __u64 seen_check(__u64 key, const struct seen_frame *seen)

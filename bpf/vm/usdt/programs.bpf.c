@@ -288,7 +288,7 @@ static __always_inline bool pair_up(struct work *w, struct count_key *key)
 				  hit->lengths[USDT_OPCODE],
 				  ONCE(shared.opened_at),
 				  hit->layout,
-				  ONCE(shared.generation) };
+				  own_generation() };
 	if (!before.id || before.opened_at != last->opened_at)
 		return false;
 	if (before.generation != last->generation && !code_is_known(before.id)) {

@@ -77,14 +77,14 @@ struct {
 /* 0 if it is not known. */
 static __always_inline __u64 recall(__u64 question)
 {
-	__u64 *answer = bpf_map_lookup_elem(&answers, &question);
+	__u64 *answer = bpf_map_lookup_elem(&answers, &(__u64){ own_key(question) });
 
 	return answer ? *answer : 0;
 }
 
 static __always_inline __u64 remember(__u64 question, __u64 answer)
 {
-	bpf_map_update_elem(&answers, &question, &answer, BPF_ANY);
+	bpf_map_update_elem(&answers, &(__u64){ own_key(question) }, &answer, BPF_ANY);
 	return answer;
 }
 

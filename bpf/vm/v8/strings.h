@@ -245,7 +245,7 @@ __noinline int count_block(struct work *w, __u64 block, __u64 bytes)
 
 static __always_inline bool recall_block(struct text *text, __u64 block)
 {
-	__u64 key = mix(text->script, block);
+	__u64 key = own_key(mix(text->script, block));
 	struct lines *lines = bpf_map_lookup_elem(&block_lines, &key);
 
 	if (lines)
@@ -257,7 +257,7 @@ static long pass_block(__u32 block, struct work **context)
 {
 	struct work *w = *context;
 	struct text *text = text_of(w);
-	__u64 key = mix(text->script, block + 1);
+	__u64 key = own_key(mix(text->script, block + 1));
 	struct lines so_far;
 
 	if (recall_block(text, block + 1))

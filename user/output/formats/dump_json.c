@@ -38,7 +38,9 @@ void dump_write_json(FILE *out, const struct dump *dump)
 	json_whole(&json, "format", RECORDING_FORMAT);
 	json_text(&json, "command", "dump");
 	json_open(&json, "target", '{');
-	json_whole(&json, "pid", target->pid);
+	json_whole_or_null(&json, "pid", target->pid, target->pid);
+	if (target->cgroup)
+		json_text(&json, "cgroup", target->cgroup);
 	json_text(&json, "vm", target->vm);
 	json_text(&json, "version", target->version);
 	json_flag(&json, "verified", !target->unverified);

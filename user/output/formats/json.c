@@ -211,6 +211,8 @@ static void put_target(const struct document *doc)
 	json_whole_or_null(json, "pid", target->pid, target->pid);
 	json_text(json, "vm", target->vm);
 	json_text(json, "version", target->version);
+	if (target->cgroup)
+		json_text(json, "cgroup", target->cgroup);
 	json_whole_or_null(json, "exit_code", target->exit_code, target->exit_code >= 0);
 	json_whole_or_null(json, "peak_rss_bytes", target->peak_rss_bytes, target->peak_rss_bytes);
 	if (target->unverified || !target->unrated)
@@ -299,12 +301,30 @@ static void put_sources(const struct document *doc)
 	json_close(doc->json, ']');
 }
 
+static void put_processes(const struct document *doc)
+{
+	open_on_a_line(doc, "processes", '[');
+	vec_each(process, &doc->rec->processes) {
+		json_open(doc->json, NULL, '{');
+		json_whole(doc->json, "pid", process->pid);
+		json_text(doc->json, "vm", process->vm);
+		json_text(doc->json, "version", process->version);
+		json_text(doc->json, "source", source_names[process->source]);
+		if (process->service)
+			json_text(doc->json, "service", process->service);
+		json_close(doc->json, '}');
+	}
+	json_close(doc->json, ']');
+}
+
 void json_recording(struct json *json, const struct recording *rec, bool lines)
 {
 	const struct document doc = { json, rec, lines };
 
 	put_summary(json, rec);
 	put_target(&doc);
+	if (rec->processes.count)
+		put_processes(&doc);
 	if (rec->sources.count)
 		put_sources(&doc);
 	if (rows_count(&rec->paths))

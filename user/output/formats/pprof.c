@@ -10,6 +10,7 @@
 #include "pprof.pb-c.h"
 
 #define MAPPING_ID 1
+#define MOST_LABELS 4
 
 struct pprof {
 	FILE *out;
@@ -85,6 +86,36 @@ static void put_head(struct pprof *pprof)
 	facts_free(&facts);
 }
 
+struct labels {
+	Pprof__Label all[MOST_LABELS], *pointers[MOST_LABELS];
+	size_t count;
+};
+
+static void add_label(struct pprof *pprof, struct labels *labels, const char *name, const char *text)
+{
+	Pprof__Label *label = &labels->all[labels->count];
+
+	if (!text)
+		return;
+	*label = (Pprof__Label)PPROF__LABEL__INIT;
+	label->name = string_index(pprof, name);
+	label->text = string_index(pprof, text);
+	labels->pointers[labels->count++] = label;
+}
+
+/* A PID is a text too: continuous profilers select by texts only. */
+static void label_sample(struct pprof *pprof, const struct row_key *key, struct labels *labels)
+{
+	const struct traced_process *process = recording_process(pprof->rec, key->pid);
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%d", key->pid);
+	add_label(pprof, labels, "pid", key->pid ? pid : NULL);
+	add_label(pprof, labels, "thread", key->thread);
+	add_label(pprof, labels, "vm", process ? process->vm : NULL);
+	add_label(pprof, labels, "service", process ? process->service : NULL);
+}
+
 static void put_sample(struct pprof *pprof, const struct row *row)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *one = &sample;
@@ -93,7 +124,11 @@ static void put_sample(struct pprof *pprof, const struct row *row)
 				   : (unsigned __int128)row->value.count * pprof->period_ns);
 	int64_t values[] = { clamp(row->value.count), is_waiting(row->key.activity) ? 0 : time,
 			     time };
+	struct labels labels = { 0 };
 
+	label_sample(pprof, &row->key, &labels);
+	sample.labels = labels.pointers;
+	sample.n_labels = labels.count;
 	profile_walk(&pprof->profile, pprof->rec, &row->key);
 	sample.locations = xcalloc(pprof->profile.path.count, sizeof(*sample.locations));
 	vec_each(location, &pprof->profile.path)

@@ -373,6 +373,20 @@ static void get_sources(struct decoder *decoder, struct json_object *head)
 	}
 }
 
+static void get_processes(struct decoder *decoder, struct json_object *head)
+{
+	struct json_object *processes = member(decoder, head, "processes", json_type_array);
+	size_t count = processes ? json_object_array_length(processes) : 0;
+
+	if (count > MAX_PROCESSES)
+		complain(decoder, "processes", "is too large");
+	for (size_t i = 0; i < count && !decoder->problem[0]; i++) {
+		struct json_object *process = checked(decoder, "processes", json_object_array_get_idx(processes, i), json_type_object);
+
+		recording_add_process(decoder->rec, (struct traced_process){ get_whole(decoder, process, "pid", INT_MAX), get_text(decoder, process, "vm"), get_text(decoder, process, "version"), get_choice(decoder, process, "source", source_names, SOURCE_COUNT), get_text(decoder, process, "service") });
+	}
+}
+
 static struct target_facts get_target(struct decoder *decoder, struct json_object *target)
 {
 	int exit_code = get_real(decoder, target, "exit_code", INT_MAX, -1);
@@ -381,6 +395,7 @@ static struct target_facts get_target(struct decoder *decoder, struct json_objec
 		.pid = get_whole(decoder, target, "pid", INT_MAX),
 		.vm = get_text(decoder, target, "vm"),
 		.version = get_text(decoder, target, "version"),
+		.cgroup = get_text(decoder, target, "cgroup"),
 		.unverified = json_object_object_get(target, "verified") &&
 			      !get_flag(decoder, target, "verified"),
 		.unrated = !json_object_object_get(target, "verified"),
@@ -445,5 +460,6 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	get_measures(decoder, head);
 	get_causes(decoder, head, "jit_reasons", recording_add_reason);
 	get_sources(decoder, head);
+	get_processes(decoder, head);
 	get_notes(decoder, head);
 }

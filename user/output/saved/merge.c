@@ -59,6 +59,8 @@ static void merge_targets(struct target_facts *into, const struct target_facts *
 	}
 	into->unverified |= from->unverified;
 	into->unrated |= from->unrated;
+	if (into->cgroup != from->cgroup)
+		into->cgroup = NULL;
 	if (into->vm != from->vm)
 		into->vm = into->version = NULL;
 	if (into->version != from->version)

@@ -120,21 +120,42 @@ static void free_group(struct group *group)
 	free(group);
 }
 
+static void put_title(FILE *out, const struct recording *about)
+{
+	const struct target_facts *target = &about->target;
+	char *several;
+
+	if (target->pid) {
+		fprintf(out, "PID %d", target->pid);
+		put_text(out, target->vm ? ", " : "", target->vm, "");
+		put_text(out, target->version ? " " : "", target->version,
+			 target->unverified ? " (unverified build)\n" : "\n");
+		return;
+	}
+	several = say_target(about);
+	put_text(out, "", several, "\n");
+	free(several);
+}
+
+static void put_process(FILE *out, const struct recording *about, int pid)
+{
+	const struct traced_process *process = recording_process(about, pid);
+
+	fprintf(out, "\nPID %d", pid);
+	put_text(out, process ? ", " : "", process ? process->vm : NULL, "\n");
+}
+
 void dump_write_text(FILE *out, const struct dump *dump)
 {
-	const struct target_facts *target = &dump->about.target;
 	struct group *groups = NULL;
-	int32_t pid = target->pid;
+	int32_t pid = dump->about.target.pid;
 
-	fprintf(out, "PID %d", pid);
-	put_text(out, ", ", target->vm, "");
-	put_text(out, target->version ? " " : "", target->version,
-		 target->unverified ? " (unverified build)\n" : "\n");
+	put_title(out, &dump->about);
 	vec_each(row, &dump->rows)
 		join_group(&groups, row);
 	for (const struct group *group = groups; group; group = group->hh.next) {
 		if (group->key.pid != pid)
-			fprintf(out, "\nPID %d\n", pid = group->key.pid);
+			put_process(out, &dump->about, pid = group->key.pid);
 		put_group(out, group);
 	}
 	vec_each(warning, &dump->about.warnings)
