@@ -13,7 +13,7 @@ struct settings {
 	__u32 depth;
 	__u32 work_slots, thread_slots, function_slots;
 	__u32 process_slots; /* 1, or MAX_PROCESS_SLOTS for a sampler that serves many processes */
-	__u32 locals; /* entries of a THREAD_LOCAL */
+	__u32 locals;	     /* entries of a THREAD_LOCAL */
 	__u32 map_entries, ring_bytes, unwind_rows;
 	struct unwind_row jit_frame; /* the interpreter's, if a JIT's code runs in it */
 	__u8 governed;		     /* BPF times its own runs */
@@ -91,9 +91,9 @@ struct shared {
 	/* Written by the loader. */
 	__u64 allowance_ns;	    /* when spent_ns passes this, BPF wakes the governor */
 	__u64 opened_at, closed_at; /* the window's edges, in the unit of the events' times */
-	__u32 window; /* 0 while closed: hits are then charged, but not counted */
-	__u32 first_region;	/* of the list that is in use */
-	__u32 trap_ns, step_ns; /* the cost of a hit, and what a single-stepped one adds */
+	__u32 window;		    /* 0 while closed: hits are then charged, but not counted */
+	__u32 first_region;	    /* of the list that is in use */
+	__u32 trap_ns, step_ns;	    /* the cost of a hit, and what a single-stepped one adds */
 	/* Written by BPF. */
 	__u32 functions; /* dense ids given out */
 	__u64 spent_ns;

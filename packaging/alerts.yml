@@ -15,5 +15,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: PID {{ $labels.pid }} leaves JIT code {{ $value | humanize }} times a second
-          description: Run `vmscope exits -p {{ $labels.pid }} -d 10` on {{ $labels.instance }}.
+          summary: >-
+            {{ if $labels.pid }}PID {{ $labels.pid }}{{ else }}{{ $labels.service }}{{ end }}
+            leaves JIT code {{ $value | humanize }} times a second
+          description: >-
+            Run `vmscope exits {{ if $labels.pid }}-p {{ $labels.pid }}{{ else }}--cgroup PATH{{ end }}
+            -d 10` on {{ $labels.instance }}.

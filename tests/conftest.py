@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from cgroups import Cgroup
 from harness import Processes
 from matrix import Results
 
@@ -12,6 +13,12 @@ def procs(tmp_path):
     """Starts targets and tracers in a scratch folder, and ends those that are left."""
     with Processes(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def cgroup(procs):
+    with Cgroup() as made:
+        yield made
 
 
 def pytest_configure(config):

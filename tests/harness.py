@@ -50,6 +50,10 @@ def vmscope(*args, **options):
                           errors="replace", timeout=PATIENCE, **options)
 
 
+def flags_for(target):
+    return getattr(target, "flags", None) or ["-p", str(getattr(target, "pid", target))]
+
+
 def totals(rows, key="name"):
     """Sums the rows' counts by a field, or by a function of the row."""
     sums = {}
@@ -115,11 +119,14 @@ class Tracer(subprocess.Popen):
     log = ""
     output = None
 
-    def await_attached(self):
-        while "vmscope: attached" not in self.log:
+    def await_log(self, words):
+        while words not in self.log:
             line = read_line(self.stderr)
-            assert line, f"vmscope ended before it attached:\n{self.log}"
+            assert line, f"vmscope ended before it said '{words}':\n{self.log}"
             self.log += line
+
+    def await_attached(self):
+        self.await_log("vmscope: attached")
 
     def text(self, interrupt=True):
         """Stops the tracer, or waits for its own end, and returns what it wrote."""
@@ -156,9 +163,9 @@ class Processes:
         return target
 
     def attach(self, command, target, *flags, format="json", prefix=(), env=None, program=VMSCOPE):
-        """Starts `vmscope COMMAND -p` on a target or a PID, and waits until it has attached."""
+        """Starts `vmscope COMMAND` on a target, a PID or a cgroup, and waits until it has attached."""
         output = self.folder / f"report{len(self.started)}.out"
-        argv = [*prefix, program, command, "-p", getattr(target, "pid", target), *flags]
+        argv = [*prefix, program, command, *flags_for(target), *flags]
         with output.open("wb") as stdout:
             tracer = Tracer([*map(str, argv), "--format", format], stdout=stdout, bufsize=0,
                             stderr=subprocess.PIPE, env={**ENVIRONMENT, **(env or {})})

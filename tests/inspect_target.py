@@ -68,6 +68,16 @@ def bpf_objects_of(pid):
     return found
 
 
+def clocks_of(pid):
+    """A tracer's descriptors of perf events."""
+    found = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            if link.readlink().name == "anon_inode:[perf_event]":
+                found.add(link.name)
+    return found
+
+
 def described(kind):
     """bpftool's entry for each program, map or link in the kernel, by its (kind, id)."""
     done = subprocess.run(["/usr/sbin/bpftool", "-j", kind, "show"], capture_output=True)

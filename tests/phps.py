@@ -51,13 +51,15 @@ def embedded(folder, script):
 
 class Server:
     """A master with one worker, in a root. It serves copies of the workloads."""
+    workers = "pm.max_children = 1"
+    jit_settings = ()
 
     def __init__(self, procs, root, version, jit):
         self.folder, self.version = Path(tempfile.mkdtemp(dir="/tmp")), version
         self.folder.chmod(0o755)  # Apache's worker gives up root
         self.pages, self.log = self.folder / "pages", self.folder / "server.log"
         shutil.copytree(SCRIPTS, self.pages)
-        settings = [OPCACHE, *([*PHP_JIT, LOG_EXITS] if jit else [])]
+        settings = [OPCACHE, *([*PHP_JIT, LOG_EXITS, *self.jit_settings] if jit else [])]
         (self.folder / "php.ini").write_text("".join(f"{setting[2:]}\n" for setting in settings))
         with self.log.open("ab") as log:
             self.master = procs.target([ROOT / "scripts" / "in-root", root, *self.configure()],
@@ -84,12 +86,12 @@ class Server:
 
 class Fpm(Server):
     def configure(self):
-        (self.folder / "fpm.conf").write_text("""[global]
+        (self.folder / "fpm.conf").write_text(f"""[global]
 error_log = /dev/null
 [pool]
 listen = fpm.sock
 pm = static
-pm.max_children = 1
+{self.workers}
 catch_workers_output = yes
 """)
         return [f"php-fpm{self.version}", "--nodaemonize", "--force-stderr",

@@ -206,8 +206,8 @@ static __always_inline __u32 site_value(struct pt_regs *ctx)
 	return site_cookie(ctx) & (COOKIE_STEPPED - 1);
 }
 
-/* Run-time minus link-time address in the probed module. Unlike the slot's bias, this is right from a
- * launched command's first instruction. */
+/* Run-time minus link-time address in the probed module. Unlike the slot's bias, this is right from
+ * a launched command's first instruction. */
 static __always_inline __u64 site_bias(struct pt_regs *ctx)
 {
 	return REGS_PC(ctx) - (site_cookie(ctx) >> COOKIE_ADDRESS_SHIFT);

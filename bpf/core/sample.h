@@ -97,18 +97,18 @@ static __always_inline bool user_registers(struct pt_regs *regs)
 #define SAMPLER(name) SAMPLER_WHILE(name, bpf_get_current_task_btf()->mm)
 
 /* A thread that is exiting has no memory, which matters only to a sampler that reads it. */
-#define SAMPLER_WHILE(name, condition)                              \
-	static __always_inline void name##_tick(struct work *w);    \
-	SEC("perf_event") int name(struct bpf_perf_event_data *ctx) \
-	{                                                           \
-		struct work *w = tick_begin(ctx);                   \
-		if (!w)                                             \
-			return 0;                                   \
+#define SAMPLER_WHILE(name, condition)                                      \
+	static __always_inline void name##_tick(struct work *w);            \
+	SEC("perf_event") int name(struct bpf_perf_event_data *ctx)         \
+	{                                                                   \
+		struct work *w = tick_begin(ctx);                           \
+		if (!w)                                                     \
+			return 0;                                           \
 		if (w->weight && ONCE(own_process()->bound) && (condition)) \
-			name##_tick(w);                             \
-		else if (w->weight)                                 \
-			cut(CUT_NO_GUEST_FRAME, w->weight);         \
-		tick_finish(w);                                     \
-		return 0;                                           \
-	}                                                           \
+			name##_tick(w);                                     \
+		else if (w->weight)                                         \
+			cut(CUT_NO_GUEST_FRAME, w->weight);                 \
+		tick_finish(w);                                             \
+		return 0;                                                   \
+	}                                                                   \
 	static __always_inline void name##_tick(struct work *w)

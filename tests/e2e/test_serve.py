@@ -1,40 +1,18 @@
 """`vmscope serve`, against promtool, a real Prometheus, and clients that misbehave."""
 import gzip
-import json
 import re
 import socket
-import subprocess
-import urllib.parse
 
 import pytest
 
-from harness import PATIENCE, ROOT, Target, eventually, read_line, vm, vmscope
-from live import HOSTILE, Service, answer, ask
+from harness import PATIENCE, ROOT, eventually, read_line, vm, vmscope
+from live import HOSTILE, Prometheus, Service, answer, ask, promtool, values
 from toy import expected
-
-LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
 @pytest.fixture
 def toy(procs):
     return procs.target([vm("toy")])
-
-
-def values(text, metric, label, **wanted):
-    """A metric's series that are not zero, by one label."""
-    found = {}
-    for labels, value in re.findall(r"^vmscope_%s\{(.*)\} (\S+)$" % metric, text, re.M):
-        labels = {name: json.loads(f'"{spelt}"') for name, spelt in LABEL.findall(labels)}
-        if float(value) and all(labels[name] == str(want) for name, want in wanted.items()):
-            assert labels[label] not in found
-            found[labels[label]] = float(value)
-    return found
-
-
-def promtool(*args, text=None):
-    done = subprocess.run(["promtool", *map(str, args)], input=text, capture_output=True,
-                          encoding="utf-8", timeout=PATIENCE)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def connect(service, sent=b""):
@@ -194,27 +172,11 @@ def test_a_profile_is_taken_while_scrapes_go_on(procs, toy):
     assert answer(pending)[0] == 200
 
 
-def test_prometheus_scrapes_and_answers_a_query(procs, toy, tmp_path):
+def test_prometheus_scrapes_and_answers_a_query(procs, toy):
     service = Service(procs, [toy], "--exact")
     toy.go("run 1234")
-    (tmp_path / "config.yml").write_text(json.dumps({
-        "global": {"scrape_interval": "1s"},
-        "rule_files": [str(ROOT / "packaging" / "alerts.yml")],
-        "scrape_configs": [{"job_name": "vmscope",
-                            "static_configs": [{"targets": [f"127.0.0.1:{service.port}"]}]}]}))
-    prometheus = Target(["prometheus", "--config.file=config.yml", "--storage.tsdb.path=data",
-                         "--web.listen-address=127.0.0.1:0"], cwd=tmp_path, bufsize=0,
-                        stderr=subprocess.PIPE)
-    procs.started.append(prometheus)
-    log = ""
-    while "ready to receive" not in log or "Listening on" not in log:
-        line = read_line(prometheus.stderr)
-        assert line, log
-        log += line
-    port = int(re.search(r'"Listening on" address=127\.0\.0\.1:(\d+)', log)[1])
-    path = "/api/v1/query?query=" + urllib.parse.quote("sum(vmscope_opcodes_total)")
-    eventually(lambda: json.loads(answer(ask(port, path))[1])["data"]["result"],
-               lambda result: result and result[0]["value"][1] == str(4 * 1234))
+    prometheus = Prometheus(procs, service)
+    eventually(lambda: prometheus.query("sum(vmscope_opcodes_total)") == [({}, 4 * 1234)])
 
 
 def test_the_alert_fires_in_a_storm_alone():

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import eventually, totals, vm
-from inspect_target import bpf_objects_of, children_of, has_traps, raised_semaphores
+from inspect_target import bpf_objects_of, children_of, clocks_of, has_traps, raised_semaphores
 from servers import SERVERS, every_server
 from toy import assert_exactly
 
@@ -15,10 +15,14 @@ batched = pytest.mark.parametrize("command", ["ops", "calls"])
 both_links = pytest.mark.parametrize("links", ["best", "perf"])
 
 
+def probes_of(tracer):
+    return bpf_objects_of(tracer.pid) | {("clock", fd) for fd in clocks_of(tracer.pid)}
+
+
 def await_new_probes(server, tracer, before):
-    """The last links of a plan follow its first within microseconds. A clock has no link."""
-    last = "prog" if server.source == "sample" else "link"
-    eventually(lambda: any(kind == last for kind, _ in bpf_objects_of(tracer.pid) - before))
+    """The last links of a plan follow its first within microseconds."""
+    last = "clock" if server.source == "sample" else "link"
+    eventually(lambda: any(kind == last for kind, _ in probes_of(tracer) - before))
     time.sleep(0.5)
 
 
@@ -42,7 +46,7 @@ def test_workers_are_exact_and_split_by_pid(procs, server):
 def test_a_new_worker_is_followed_and_only_the_sdk_vouches_for_its_start(procs, server):
     target = procs.target(server.argv)
     tracer = server.attach(procs, target, "--children")
-    before = bpf_objects_of(tracer.pid)
+    before = probes_of(tracer)
     target.go("prefork 1")
     await_new_probes(server, tracer, before)
     target.go("jobs 2 1000")
@@ -131,7 +135,7 @@ def test_an_exec_keeps_what_was_seen_and_follows_the_new_program(procs, server):
     target = procs.target(server.argv)
     tracer = server.attach(procs, target)
     target.go("run 3000")
-    before = bpf_objects_of(tracer.pid)
+    before = probes_of(tracer)
     assert target.go("exec") == "ready"
     await_new_probes(server, tracer, before)
     target.go("run 5000")

@@ -17,7 +17,8 @@ void accounts_init(account_list *accounts, struct symbols *symbols, enum command
 	add(accounts, symbols, command);
 }
 
-struct account *accounts_find(account_list *accounts, enum parting parting, const char *vm, pid_t pid, const enum unit *unit)
+struct account *accounts_find(account_list *accounts, enum parting parting, const char *vm,
+			      pid_t pid, const enum unit *unit)
 {
 	const struct recording *first = &accounts->items[0]->finished;
 	struct account *fresh;
@@ -27,7 +28,8 @@ struct account *accounts_find(account_list *accounts, enum parting parting, cons
 	vm = parting >= PARTS_BY_VM ? symbols_text(first->symbols, vm) : NULL;
 	pid = parting >= PARTS_BY_PROCESS && vm ? pid : 0;
 	vec_each(known, accounts)
-		if ((*known)->vm == vm && (*known)->pid == pid && (!unit || !(*known)->traced || (*known)->unit == *unit))
+		if ((*known)->vm == vm && (*known)->pid == pid &&
+		    (!unit || !(*known)->traced || (*known)->unit == *unit))
 			return *known;
 	fresh = add(accounts, first->symbols, first->command);
 	fresh->vm = fresh->finished.target.vm = vm;
@@ -35,7 +37,8 @@ struct account *accounts_find(account_list *accounts, enum parting parting, cons
 	return fresh;
 }
 
-void account_close_span(struct account *account, const struct request *request, uint64_t now, struct recording *rec)
+void account_close_span(struct account *account, const struct request *request, uint64_t now,
+			struct recording *rec)
 {
 	*rec = account->finished;
 	recording_init(&account->finished, rec->symbols, rec->command);

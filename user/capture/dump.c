@@ -36,7 +36,9 @@ static void describe(struct dumper *dumper, const struct instance *instance)
 	if (!about->target.vm || version != about->target.version)
 		about->target.version = NULL;
 	if (!about->target.pid)
-		recording_add_process(about, (struct traced_process){ instance->proc->pid, name, version, .source = instance->plan->source });
+		recording_add_process(about,
+				      (struct traced_process){ instance->proc->pid, name, version,
+							       .source = instance->plan->source });
 }
 
 static int dump_instance(struct dumper *dumper, struct instance *instance, struct error *err)

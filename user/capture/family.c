@@ -7,7 +7,7 @@
 
 #define LAST_PID_PATH "/proc/sys/kernel/ns_last_pid"
 #define GLANCE_NS (4 * NS_PER_MS)
-#define SEARCH_NS (100 * NS_PER_MS) /* a process can enter a cgroup with no fork */
+#define SEARCH_NS (100 * NS_PER_MS)  /* a process can enter a cgroup with no fork */
 #define EAGER_NS (NS_PER_SECOND / 2) /* a worker that has ended is soon replaced */
 /* The pauses are at least so many times the cost of a search. */
 #define GLANCE_RESTS 10
@@ -28,7 +28,8 @@ static void sort_pids(pid_list *pids)
 
 static bool is_among(const pid_list *sorted, pid_t pid)
 {
-	return sorted->count && bsearch(&pid, sorted->items, sorted->count, sizeof(pid), compare_pids);
+	return sorted->count &&
+	       bsearch(&pid, sorted->items, sorted->count, sizeof(pid), compare_pids);
 }
 
 static bool is_member(const struct family *family, pid_t pid)
@@ -41,21 +42,25 @@ static bool is_member(const struct family *family, pid_t pid)
 
 static bool is_new(const struct family *family, pid_t pid)
 {
-	if (is_among(&family->seen, pid) && !(is_among(&family->buried, pid) && process_is_running(pid)))
+	if (is_among(&family->seen, pid) &&
+	    !(is_among(&family->buried, pid) && process_is_running(pid)))
 		return false;
 	/* vmscope and its keepers may be in the cgroup themselves. */
-	return !is_member(family, pid) && !(family->tracer->options->cgroup && process_is_tracer(pid));
+	return !is_member(family, pid) &&
+	       !(family->tracer->options->cgroup && process_is_tracer(pid));
 }
 
-static void admit_failure(struct recording *notes, pid_t pid, enum arrival arrival, const struct error *err)
+static void admit_failure(struct recording *notes, pid_t pid, enum arrival arrival,
+			  const struct error *err)
 {
 	if (!pid)
-		recording_warn(notes, "some processes are outside vmscope's PID namespace, and were not traced; run it in the host's");
+		recording_warn(notes, "some processes are outside vmscope's PID namespace, and "
+				      "were not traced; run it in the host's");
 	else if (process_is_running(pid))
 		recording_warn(notes, "PID %d was not traced: %s", pid, err->message);
 	else if (arrival == ARRIVAL_LATE)
 		recording_warn(notes, "a child process ended before it could be "
-			       "looked at; if it ran a VM, its events are missing");
+				      "looked at; if it ran a VM, its events are missing");
 	else
 		return;
 	notes->exact = false;
@@ -64,7 +69,8 @@ static void admit_failure(struct recording *notes, pid_t pid, enum arrival arriv
 static void adopt(struct family *family, pid_t pid, enum arrival arrival)
 {
 	struct error err;
-	struct member *member = member_open(family->tracer, pid, family->searched_at ?: clock_ns(), &err);
+	struct member *member =
+		member_open(family->tracer, pid, family->searched_at ?: clock_ns(), &err);
 
 	if (!member) {
 		admit_failure(tracer_notes(family->tracer), pid, arrival, &err);
@@ -78,7 +84,8 @@ static void adopt(struct family *family, pid_t pid, enum arrival arrival)
 	member_look_for_vm(member, arrival);
 }
 
-static void adopt_from(struct family *family, const pid_list *found, size_t first, enum arrival arrival, uint64_t *spent_ns)
+static void adopt_from(struct family *family, const pid_list *found, size_t first,
+		       enum arrival arrival, uint64_t *spent_ns)
 {
 	for (size_t i = first; i < found->count; i++)
 		if (is_new(family, found->items[i])) {
@@ -122,7 +129,8 @@ void family_adopt(struct family *family, enum arrival arrival)
 	keep_buried_among_seen(family);
 	if (options->cgroup)
 		vec_each(member, &family->members)
-			(*member)->absences = is_among(&found, (*member)->proc.pid) ? 0 : (*member)->absences + 1;
+			(*member)->absences =
+				is_among(&found, (*member)->proc.pid) ? 0 : (*member)->absences + 1;
 	cost = clock_ns() - began - adopting_ns;
 	family->searched_at = began;
 	family->next_glance = clock_ns() + cost * GLANCE_RESTS;

@@ -8,11 +8,11 @@
 struct family {
 	struct tracer *tracer;
 	VEC(struct member *) members;
-	size_t named; /* so many of the first were asked for by PID, and stay after their end */
-	pid_list seen;		      /* what the last search found, members or not; sorted */
+	size_t named;	 /* so many of the first were asked for by PID, and stay after their end */
+	pid_list seen;	 /* what the last search found, members or not; sorted */
 	pid_list buried; /* those of them that have ended, whose PIDs may come back */
 	uint64_t searched_at, changed_at, next_glance, next_search;
-	long last_pid; /* that the kernel had given out at the last glance */
+	long last_pid;	 /* that the kernel had given out at the last glance */
 	bool has_forked; /* that had changed since the glance before */
 };
 

@@ -20,7 +20,8 @@ static uint64_t own_bytes(const char *field)
 	return bytes;
 }
 
-void footprint_look(struct footprint *footprint, const struct process *target, const struct pools *pools, uint64_t age_ns)
+void footprint_look(struct footprint *footprint, const struct process *target,
+		    const struct pools *pools, uint64_t age_ns)
 {
 	uint64_t peak = target ? process_status_number(target, "VmHWM") * 1024 : 0;
 	uint64_t bytes = pools_kernel_bytes(pools);
@@ -45,5 +46,8 @@ int footprint_check(uint64_t most, struct error *err)
 {
 	if (!most || (double)footprint_now() < ADMITTING_SHARE * (double)most)
 		return 0;
-	return fail(err, -ENOMEM, "vmscope is near its limit of %" PRIu64 " MB of memory; --max-memory raises that", most >> 20);
+	return fail(err, -ENOMEM,
+		    "vmscope is near its limit of %" PRIu64
+		    " MB of memory; --max-memory raises that",
+		    most >> 20);
 }

@@ -11,7 +11,8 @@ struct footprint {
 
 /* Neither peak can be read once the target has ended, so look while it runs. `target` may be NULL,
  * and is `age_ns` old. */
-void footprint_look(struct footprint *footprint, const struct process *target, const struct pools *pools, uint64_t age_ns);
+void footprint_look(struct footprint *footprint, const struct process *target,
+		    const struct pools *pools, uint64_t age_ns);
 
 /* Its peak. */
 uint64_t footprint_of_tracer(const struct footprint *footprint);

@@ -20,13 +20,15 @@ static void try_commands(struct taker *taker, const struct target *target, struc
 
 		taker->request.command = command;
 		held->commands[command].source = -1;
-		if (choice_make(&choice, &taker->builds, target, &taker->request, &why) != FIT_SERVED) {
+		if (choice_make(&choice, &taker->builds, target, &taker->request, &why) !=
+		    FIT_SERVED) {
 			held->commands[command].reason = symbols_text(taker->symbols, why.message);
 			continue;
 		}
 		choice.instance.proc = target->process;
 		instance_poll(&choice.instance);
-		held->commands[command].reason = symbols_text(taker->symbols, choice.instance.status.silence);
+		held->commands[command].reason =
+			symbols_text(taker->symbols, choice.instance.status.silence);
 		if (!choice.instance.status.silence)
 			held->commands[command].source = (int)choice.plan.source;
 		held->unverified |= !choice.instance.vm.build->verified;
@@ -34,7 +36,8 @@ static void try_commands(struct taker *taker, const struct target *target, struc
 	}
 }
 
-static int look_inside(struct taker *taker, const struct process *proc, struct held_vm *held, struct error *err)
+static int look_inside(struct taker *taker, const struct process *proc, struct held_vm *held,
+		       struct error *err)
 {
 	char *name = process_proc_file(proc, "comm", NULL);
 	struct target target;
@@ -71,16 +74,20 @@ void inventory_take(struct inventory *inventory, const struct capture_options *o
 		struct held_vm held = { .pid = *pid };
 		struct process proc;
 		struct error err;
-		int code = process_open(&proc, *pid, &err) ?: look_inside(&taker, &proc, &held, &err);
+		int code =
+			process_open(&proc, *pid, &err) ?: look_inside(&taker, &proc, &held, &err);
 
 		process_close(&proc);
 		if (code)
-			held.failure = symbols_text(taker.symbols, *pid ? err.message : "it is outside vmscope's PID namespace");
+			held.failure = symbols_text(taker.symbols,
+						    *pid ? err.message
+							 : "it is outside vmscope's PID namespace");
 		if (!code || !options->cgroup || !*pid || process_is_running(*pid))
 			vec_push(&inventory->processes, held);
 	}
 	if (inventory->processes.count)
-		qsort(inventory->processes.items, inventory->processes.count, sizeof(struct held_vm), by_pid);
+		qsort(inventory->processes.items, inventory->processes.count,
+		      sizeof(struct held_vm), by_pid);
 	vec_free(&found);
 	builds_free(&taker.builds);
 	binaries_free(&taker.binaries);

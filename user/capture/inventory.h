@@ -5,9 +5,9 @@
 
 struct held_vm {
 	pid_t pid;
-	const char *program; /* as ps shows it */
+	const char *program;	  /* as ps shows it */
 	const char *vm, *version; /* NULL if it holds none, or could not be read */
-	const char *failure; /* why it could not, or NULL */
+	const char *failure;	  /* why it could not, or NULL */
 	bool unverified;
 	struct {
 		int source; /* -1 if there is none */

@@ -7,7 +7,8 @@
 
 #define WATCH_NS (100 * NS_PER_MS)
 #define QUICK_WATCH_NS (2 * NS_PER_MS) /* in a program's first second, if it has no tracee */
-#define EXEC_WATCH_NS (10 * NS_PER_MS) /* a child, or a process that has exec'd, may do so again */
+#define EXEC_WATCH_NS (10 * NS_PER_MS) /* a child, or a process that has exec'd, may do so again \
+					*/
 
 static void on_end(evutil_socket_t fd, short what, void *context)
 {
@@ -42,7 +43,8 @@ struct member *member_open(struct tracer *tracer, pid_t pid, uint64_t born_after
 		free(member);
 		return NULL;
 	}
-	member->ended = event_watch(event_get_base(tracer->step), member->proc.pidfd, EV_READ, on_end, member);
+	member->ended = event_watch(event_get_base(tracer->step), member->proc.pidfd, EV_READ,
+				    on_end, member);
 	move_to(member, tracer->accounts.items[0]);
 	return member;
 }
@@ -95,7 +97,9 @@ static int read_target(struct member *member, struct target *target, struct erro
 	struct tracer *tracer = member->tracer;
 
 	member->code_seen = mappings_code_hash(&member->proc);
-	return traces_many(tracer->options) ? target_among(target, &member->proc, &tracer->binaries, err) : target_from_process(target, &member->proc, err);
+	return traces_many(tracer->options)
+		       ? target_among(target, &member->proc, &tracer->binaries, err)
+		       : target_from_process(target, &member->proc, err);
 }
 
 enum fit member_trace(struct member *member, const char *path, enum arrival arrival,
@@ -115,7 +119,8 @@ enum fit member_trace(struct member *member, const char *path, enum arrival arri
 	} else if (read_target(member, &target, err)) {
 		return FIT_REFUSED;
 	}
-	fit = tracee_open(&member->tracee, &account, &target, &member->proc, arrival, member->tracer, err);
+	fit = tracee_open(&member->tracee, &account, &target, &member->proc, arrival,
+			  member->tracer, err);
 	move_to(member, account);
 	member->refused = is_refusal(member, fit);
 	member->needs_room = member->refused && !has_room(member);
@@ -206,7 +211,9 @@ static void watch(struct member *member, uint64_t now)
 			member->code_seen = 0;
 		}
 	}
-	if (member->needs_room ? has_room(member) : !member->tracee && mappings_code_hash(&member->proc) != member->code_seen)
+	if (member->needs_room
+		    ? has_room(member)
+		    : !member->tracee && mappings_code_hash(&member->proc) != member->code_seen)
 		member_look_for_vm(member, ARRIVAL_LATE);
 	else if (!member->tracee && !member->refused && member->code_seen)
 		member->accounted_at = now;
@@ -220,7 +227,8 @@ static uint64_t next_watch(const struct member *member, uint64_t now)
 
 	if (!member->tracee && age < NS_PER_SECOND)
 		pause = QUICK_WATCH_NS;
-	else if (tracer->options->request.children || (member->has_execed && age < 10 * NS_PER_SECOND))
+	else if (tracer->options->request.children ||
+		 (member->has_execed && age < 10 * NS_PER_SECOND))
 		pause = EXEC_WATCH_NS;
 	return MIN(now + (tracer->stretch > 1 ? MAX(pause, age / 4) : pause), latest);
 }

@@ -7,7 +7,7 @@
 struct member {
 	struct tracer *tracer;
 	struct process proc;
-	struct tracee *tracee; /* NULL while it runs no VM */
+	struct tracee *tracee;	 /* NULL while it runs no VM */
 	struct account *account; /* of its VM, or else the first */
 	struct event *ended;
 	uint64_t code_seen; /* a hash of the files that it ran when a VM was last looked for */
@@ -16,8 +16,8 @@ struct member {
 		accounted_at; /* up to then it was traced, ran no VM, or is counted as blind time */
 	uint64_t next_watch;
 	unsigned absences; /* searches in a row that have not found it in the cgroup */
-	bool refused;	      /* it runs a VM that is not traced */
-	bool needs_room; /* and that for want of memory, which may pass */
+	bool refused;	   /* it runs a VM that is not traced */
+	bool needs_room;   /* and that for want of memory, which may pass */
 	bool has_execed, has_ended;
 };
 
@@ -33,7 +33,8 @@ enum fit member_trace(struct member *member, const char *path, enum arrival arri
 /* The same for a running program. A failure becomes a warning of the report. */
 void member_look_for_vm(struct member *member, enum arrival arrival);
 
-/* Follows an exec or the loading of a library, and steps its tracee. Returns when to call it again. */
+/* Follows an exec or the loading of a library, and steps its tracee. Returns when to call it again.
+ */
 uint64_t member_step(struct member *member, uint64_t now);
 
 /* Ends its tracee, if it has one, whose results go to its account. */

@@ -19,7 +19,7 @@ struct names {
 	uint32_t generation;
 	VEC(const struct frame *) functions; /* by number; NULL where unknown */
 	uint32_t last_number; /* once a function has it, no more code is named; or 0 */
-	uint64_t unresolved;		     /* look-ups that found nothing */
+	uint64_t unresolved;  /* look-ups that found nothing */
 };
 
 /* Opens the symbolizer, if the instance's stacks will hold native addresses. */

@@ -41,13 +41,14 @@ struct capture_options {
 	/* The target is one of these. */
 	pid_list pids;
 	const char *cgroup; /* its folder; request.children goes with it */
-	char *const *argv; /* a command to launch */
+	char *const *argv;  /* a command to launch */
 
 	enum parting parting;
-	bool is_unhurried; /* it runs for days, so its own CPU time matters more than a prompt look */
+	bool is_unhurried; /* it runs for days, so its own CPU time matters more than a prompt look
+			    */
 	uint64_t max_memory; /* of the whole tracer: past it no more processes are taken on */
-	bool wait;	   /* for the process to load a VM */
-	double overhead;   /* the share of time that probes may take; 0 for no budget */
+	bool wait;	     /* for the process to load a VM */
+	double overhead;     /* the share of time that probes may take; 0 for no budget */
 	unsigned max_threads, max_functions, map_entries;
 	enum source_use sources;
 	const struct timeline *timeline; /* for `trace` */

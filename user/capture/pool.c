@@ -26,8 +26,9 @@ struct pool {
 
 static uint64_t loaded_bytes;
 
-#define each_reader(reader, pool) \
-	for (struct reader *const *(reader) = (pool)->readers; (reader) < (pool)->readers + (pool)->slots; (reader)++) \
+#define each_reader(reader, pool)                                    \
+	for (struct reader *const *(reader) = (pool)->readers;       \
+	     (reader) < (pool)->readers + (pool)->slots; (reader)++) \
 		if (*(reader))
 
 static struct reader *reader_in(const struct pool *pool, unsigned slot)
@@ -57,12 +58,21 @@ static bool fits(const struct pool *pool, const struct build *build, const struc
 	       (!plan->config_size || !memcmp(pool->config, plan->config, plan->config_size));
 }
 
-static struct pool *load(struct pools *pools, const struct reader *reader, const struct plan *plan, const struct kernel *kernel, struct event *wake, struct error *err)
+static struct pool *load(struct pools *pools, const struct reader *reader, const struct plan *plan,
+			 const struct kernel *kernel, struct event *wake, struct error *err)
 {
 	const struct settings *settings = reader->settings;
-	struct pool *pool = xcalloc(1, sizeof(*pool) + settings->process_slots * sizeof(struct reader *));
+	struct pool *pool =
+		xcalloc(1, sizeof(*pool) + settings->process_slots * sizeof(struct reader *));
 
-	*pool = (struct pool){ .owner = pools, .build = reader->instance->vm.build, .object = plan->object, .sampler = plan->sampler, .config_size = plan->config_size, .map_entries = settings->map_entries, .slots = settings->process_slots, .rotated_at = clock_ns() };
+	*pool = (struct pool){ .owner = pools,
+			       .build = reader->instance->vm.build,
+			       .object = plan->object,
+			       .sampler = plan->sampler,
+			       .config_size = plan->config_size,
+			       .map_entries = settings->map_entries,
+			       .slots = settings->process_slots,
+			       .rotated_at = clock_ns() };
 	pool->probes = probes_load(plan, settings, kernel, take_record, pool, err);
 	if (!pool->probes) {
 		free(pool);
@@ -70,7 +80,8 @@ static struct pool *load(struct pools *pools, const struct reader *reader, const
 	}
 	pool->config = plan->config_size ? xmemdup(plan->config, plan->config_size) : NULL;
 	/* Edge-triggered: records that BPF sent without a wake-up can wait for the next step. */
-	pool->has_records = event_watch(event_get_base(wake), probes_ring_fd(pool->probes), EV_READ | EV_PERSIST | EV_ET, set_off, wake);
+	pool->has_records = event_watch(event_get_base(wake), probes_ring_fd(pool->probes),
+					EV_READ | EV_PERSIST | EV_ET, set_off, wake);
 	loaded_bytes += pool->kernel_bytes = probes_kernel_bytes(pool->probes);
 	vec_push(&pools->all, pool);
 	return pool;
@@ -105,12 +116,14 @@ static unsigned take_slot(struct pool *pool, struct reader *reader)
 	return slot;
 }
 
-struct pool *pool_join(struct pools *pools, struct reader *reader, const struct plan *plan, const struct kernel *kernel, struct event *wake, struct error *err)
+struct pool *pool_join(struct pools *pools, struct reader *reader, const struct plan *plan,
+		       const struct kernel *kernel, struct event *wake, struct error *err)
 {
 	struct pool *pool = NULL;
 
 	vec_each(known, &pools->all)
-		if (reader->settings->process_slots > 1 && fits(*known, reader->instance->vm.build, plan))
+		if (reader->settings->process_slots > 1 &&
+		    fits(*known, reader->instance->vm.build, plan))
 			pool = *known;
 	pool = pool ?: load(pools, reader, plan, kernel, wake, err);
 	if (pool)
@@ -166,12 +179,14 @@ static bool should_rotate(const struct pool *pool, uint64_t now)
 	bool has_addresses = false;
 
 	if (age > NS_PER_SECOND)
-		each_reader(reader, pool) {
+		each_reader(reader, pool)
+		{
 			code_bytes += (*reader)->names.code_bytes;
 			has_addresses |= (*reader)->names.symbolizer != NULL;
 		}
 	/* A JIT reuses addresses, so native stacks are named afresh now and then. */
-	return fresh >= pool->map_entries / 4 || code_bytes > MAX_CODE_BYTES + (uint64_t)pool->taken * CODE_BYTES_EACH ||
+	return fresh >= pool->map_entries / 4 ||
+	       code_bytes > MAX_CODE_BYTES + (uint64_t)pool->taken * CODE_BYTES_EACH ||
 	       (age > 2 * NS_PER_SECOND && has_addresses && fresh);
 }
 
@@ -182,14 +197,11 @@ static void rotate(struct pool *pool, uint64_t now)
 {
 	pool->entries_at_rotation = probes_shared(pool->probes)->entries;
 	pool->rotated_at = now;
-	each_reader(reader, pool)
-		reader_begin_generation(*reader);
+	each_reader(reader, pool) reader_begin_generation(*reader);
 	probes_await_hits(pool->probes);
-	each_reader(reader, pool)
-		reader_settle(*reader);
+	each_reader(reader, pool) reader_settle(*reader);
 	read_counts(pool, true);
-	each_reader(reader, pool)
-		reader_drop_generation(*reader);
+	each_reader(reader, pool) reader_drop_generation(*reader);
 }
 
 void pools_step(struct pools *pools, uint64_t now)

@@ -15,7 +15,8 @@ struct pools {
 
 /* Gives the reader a slot, and its probes; loads those unless some fit. `plan` has the instance's
  * config. `wake` is set off when the ring fills. NULL on failure. */
-struct pool *pool_join(struct pools *pools, struct reader *reader, const struct plan *plan, const struct kernel *kernel, struct event *wake, struct error *err);
+struct pool *pool_join(struct pools *pools, struct reader *reader, const struct plan *plan,
+		       const struct kernel *kernel, struct event *wake, struct error *err);
 
 /* No program may run for its process any more. */
 void pool_leave(struct pool *pool, const struct reader *reader);

@@ -92,7 +92,8 @@ static void fill_slot(struct reader *reader)
 		.bias = module->bias,
 		.bound = module->mapped,
 		/* The kernel's own encoding of a device, not stat's. */
-		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev), namespace.st_ino },
+		.pid_namespace = { major(namespace.st_dev) << 20 | minor(namespace.st_dev),
+				   namespace.st_ino },
 	};
 	reader_begin_generation(reader);
 }

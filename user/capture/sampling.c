@@ -75,7 +75,7 @@ static int set_clocks(struct sampling *sampling, uint64_t period_ns, struct erro
 	if (sampling->slot >= 0)
 		period_ns = roundup(period_ns, PERIOD_STEP_NS) + 2ULL * sampling->slot;
 	code = clocks_open(&fresh, probes_program(sampling->probes, sampling->plan->sampler),
-			       sampling->proc, period_ns, err);
+			   sampling->proc, period_ns, err);
 	if (code) {
 		clocks_close(&fresh);
 		return code;

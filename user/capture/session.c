@@ -34,7 +34,8 @@ static void look_at_memory(struct session *session)
 {
 	const struct member *target = target_of(session);
 
-	footprint_look(&session->footprint, target ? &target->proc : NULL, &session->tracer.pools, clock_ns() - (target ? target->since : session->began_at));
+	footprint_look(&session->footprint, target ? &target->proc : NULL, &session->tracer.pools,
+		       clock_ns() - (target ? target->since : session->began_at));
 }
 
 /* Each thread's clock and each perf link is a descriptor. A launched command has forked by now,
@@ -59,7 +60,9 @@ static void remove_ended(struct session *session)
 	if (ended && !session->target_ended) {
 		session->target_ended = true;
 		if (target)
-			session->exit_code = session->tracer.options->argv ? session_await_command(session) : process_exit_code(&target->proc);
+			session->exit_code = session->tracer.options->argv
+						     ? session_await_command(session)
+						     : process_exit_code(&target->proc);
 		look_at_memory(session);
 	}
 	family_bury(&session->family);
@@ -68,7 +71,9 @@ static void remove_ended(struct session *session)
 static void keep_house(struct session *session, uint64_t now)
 {
 	struct tracer *tracer = &session->tracer;
-	size_t stretch = tracer->options->is_unhurried ? MOST_STRETCH : session->family.members.count / MEMBERS_PER_STRETCH;
+	size_t stretch = tracer->options->is_unhurried
+				 ? MOST_STRETCH
+				 : session->family.members.count / MEMBERS_PER_STRETCH;
 
 	tracer->stretch = MIN(MAX(stretch, 1), MOST_STRETCH);
 	if (now >= session->footprint.next_look && !tracer->options->is_unhurried)
@@ -111,7 +116,8 @@ static int trace_named(struct session *session, pid_t pid, struct error *err)
 		return -ESRCH;
 	vec_push(&session->family.members, member);
 	session->family.named++;
-	fit = member_trace(member, session->spawn.path, options->argv ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
+	fit = member_trace(member, session->spawn.path,
+			   options->argv ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
 	if (fit != FIT_NO_VM)
 		return fit == FIT_SERVED ? 0 : -ENOTSUP;
 	tracer->refusal = *err;
@@ -136,7 +142,8 @@ static int start(struct session *session, struct error *err)
 	if (code)
 		return code;
 	if (options->cgroup)
-		fail_hint(&tracer->refusal, -ENODEV, "`vmscope info --cgroup` lists its processes", "no VM that vmscope knows ran in the cgroup %s", options->cgroup);
+		fail_hint(&tracer->refusal, -ENODEV, "`vmscope info --cgroup` lists its processes",
+			  "no VM that vmscope knows ran in the cgroup %s", options->cgroup);
 	if (options->request.children && !options->argv)
 		family_adopt(&session->family, ARRIVAL_ATTACHED);
 	look_at_memory(session);
@@ -239,7 +246,8 @@ struct session_census session_census(const struct session *session)
 	return census;
 }
 
-static void describe_target(const struct session *session, const struct account *account, struct target_facts *facts)
+static void describe_target(const struct session *session, const struct account *account,
+			    struct target_facts *facts)
 {
 	const struct member *target = target_of(session);
 
@@ -269,7 +277,8 @@ recording_list session_collect_parts(struct session *session)
 		if ((*account)->vm && !(*account)->traced)
 			rec.covered_seconds = 0;
 		/* A process that was never looked at may have been of any part. */
-		rec.exact &= !parts.count || tracer->options->parting < PARTS_BY_VM || parts.items[0].exact;
+		rec.exact &= !parts.count || tracer->options->parting < PARTS_BY_VM ||
+			     parts.items[0].exact;
 		vec_push(&parts, rec);
 	}
 	accounts_prune(&tracer->accounts);

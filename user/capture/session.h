@@ -43,7 +43,8 @@ void session_collect(struct session *session, struct recording *rec);
 typedef VEC(struct recording) recording_list;
 
 /* The same with a recording for each part. Parts by unit or by VM keep their places in the list.
- * Where VMs are apart, the first has only warnings, and one whose processes have all gone is `ended`. */
+ * Where VMs are apart, the first has only warnings, and one whose processes have all gone is
+ * `ended`. */
 recording_list session_collect_parts(struct session *session);
 void recordings_free(recording_list *parts);
 

@@ -12,7 +12,7 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 #define NAMING_NS (10 * NS_PER_SECOND) /* between looks at threads that are only to be named */
-#define QUICK_TICK_NS NS_PER_MS /* while the target is starting, or waits for us */
+#define QUICK_TICK_NS NS_PER_MS	       /* while the target is starting, or waits for us */
 
 struct tracee {
 	struct tracer *tracer;
@@ -40,7 +40,8 @@ static int find_account(struct tracee *tracee, struct error *err)
 	enum unit unit = plan_unit(&tracee->choice.plan, tracee->request.command);
 	struct tracer *tracer = tracee->tracer;
 
-	tracee->account = accounts_find(&tracer->accounts, tracer->options->parting, vm->name, tracee->proc->pid, &unit);
+	tracee->account = accounts_find(&tracer->accounts, tracer->options->parting, vm->name,
+					tracee->proc->pid, &unit);
 	if (!tracee->account->traced || unit == tracee->account->unit)
 		return 0;
 	return fail(err, -ENOTSUP,
@@ -72,7 +73,8 @@ static int load(struct tracee *tracee, struct error *err)
 	if (code)
 		return code;
 	tracee->settings.unwind_rows = reader_unwind_room(&tracee->reader);
-	tracee->pool = pool_join(&tracer->pools, &tracee->reader, &plan, &kernel, tracer->step, err);
+	tracee->pool =
+		pool_join(&tracer->pools, &tracee->reader, &plan, &kernel, tracer->step, err);
 	tracee->probes = tracee->reader.probes;
 	return tracee->pool ? 0 : -EINVAL;
 }
@@ -92,12 +94,13 @@ static int start(struct tracee *tracee, enum arrival arrival, struct error *err)
 	if (instance->status.notice)
 		log_line("%s", instance->status.notice);
 	tracee->late = arrival == ARRIVAL_LATE && !instance->status.waiting;
-	tracee->window = (struct window){ .plan = instance->plan,
-					  .follows_children = tracee->request.children,
-					  .module = instance->vm.module,
-					  .probes = tracee->probes,
-					  .slot = shares_probes(tracee) ? (int)tracee->reader.slot : -1,
-					  .proc = tracee->proc };
+	tracee->window =
+		(struct window){ .plan = instance->plan,
+				 .follows_children = tracee->request.children,
+				 .module = instance->vm.module,
+				 .probes = tracee->probes,
+				 .slot = shares_probes(tracee) ? (int)tracee->reader.slot : -1,
+				 .proc = tracee->proc };
 	code = window_start(&tracee->window, tracee->tracer->options->overhead,
 			    tracee->request.rate, err);
 	tracee->started_at = tracee->collected_at = clock_ns();
@@ -111,11 +114,18 @@ static struct account *account_of(const struct tracee *tracee)
 	enum parting parting = tracer->options->parting;
 	struct vm vm;
 
-	return tracee->account ?: accounts_find(&tracer->accounts, parting, parting >= PARTS_BY_VM && vm_detect(&tracee->target, &tracee->request, &vm) ? vm.name : NULL, tracee->proc->pid, NULL);
+	return tracee->account
+		       ?: accounts_find(&tracer->accounts, parting,
+					parting >= PARTS_BY_VM && vm_detect(&tracee->target,
+									    &tracee->request, &vm)
+						? vm.name
+						: NULL,
+					tracee->proc->pid, NULL);
 }
 
-enum fit tracee_open(struct tracee **opened, struct account **account, struct target *target, const struct process *proc,
-		     enum arrival arrival, struct tracer *tracer, struct error *err)
+enum fit tracee_open(struct tracee **opened, struct account **account, struct target *target,
+		     const struct process *proc, enum arrival arrival, struct tracer *tracer,
+		     struct error *err)
 {
 	struct tracee *tracee = xcalloc(1, sizeof(*tracee));
 	struct request *request = &tracee->request;
@@ -130,7 +140,8 @@ enum fit tracee_open(struct tracee **opened, struct account **account, struct ta
 	fit = choice_make(&tracee->choice, &tracer->builds, &tracee->target, request, err);
 	if (fit == FIT_SERVED && start(tracee, arrival, err))
 		fit = FIT_REFUSED;
-	*account = fit == FIT_SERVED || fit == FIT_REFUSED ? account_of(tracee) : tracer->accounts.items[0];
+	*account = fit == FIT_SERVED || fit == FIT_REFUSED ? account_of(tracee)
+							   : tracer->accounts.items[0];
 	if (fit != FIT_SERVED)
 		tracee_close(tracee);
 	*opened = fit == FIT_SERVED ? tracee : NULL;
@@ -202,7 +213,10 @@ static uint64_t look_at_threads(struct tracee *tracee, uint64_t now)
 	if (!tracee->choice.instance.vm.module->mapped)
 		return UINT64_MAX;
 	if (tracee->tracer->options->is_unhurried)
-		reader->waits.slow_ns = tracer_next_look(tracee->tracer, now, NAMING_NS / tracee->tracer->stretch, tracee->born_at) - now;
+		reader->waits.slow_ns =
+			tracer_next_look(tracee->tracer, now, NAMING_NS / tracee->tracer->stretch,
+					 tracee->born_at) -
+			now;
 	return waits_step(&reader->waits, tracee->window.sampling.rate, now, &reader->pending);
 }
 
@@ -213,9 +227,15 @@ uint64_t tracee_step(struct tracee *tracee, uint64_t now)
 
 	window_reassure(&tracee->window, now);
 	if (now >= tracee->next_look)
-		tracee->next_look = sampling_look(&tracee->window.sampling, now) ? tracer_next_look(tracer, now, SAMPLING_LOOK_NS, tracee->born_at) : UINT64_MAX;
+		tracee->next_look =
+			sampling_look(&tracee->window.sampling, now)
+				? tracer_next_look(tracer, now, SAMPLING_LOOK_NS, tracee->born_at)
+				: UINT64_MAX;
 	if (now >= tracee->next_tick)
-		tracee->next_tick = tick(tracee, now, false) ? now + QUICK_TICK_NS : tracer_next_look(tracer, now, TICK_NS, tracee->born_at);
+		tracee->next_tick =
+			tick(tracee, now, false)
+				? now + QUICK_TICK_NS
+				: tracer_next_look(tracer, now, TICK_NS, tracee->born_at);
 	return MIN(MIN(tracee->next_look, next_look), tracee->next_tick);
 }
 
@@ -319,7 +339,9 @@ void tracee_collect(struct tracee *tracee, uint64_t since)
 	tracee->has_rows |= rows_count(&tracee->reader.pending.rows) > 0;
 	describe_source(tracee, rec);
 	if (pid)
-		recording_add_process(rec, (struct traced_process){ pid, rec->target.vm, rec->target.version, .source = rec->source });
+		recording_add_process(rec, (struct traced_process){ pid, rec->target.vm,
+								    rec->target.version,
+								    .source = rec->source });
 	reader_collect(&tracee->reader, rec, pid);
 	instance_report(&tracee->choice.instance, rec);
 	sources_collect(&tracee->sources, tracee->tracer->options->sources, rec);

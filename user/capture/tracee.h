@@ -14,8 +14,9 @@ enum arrival {
 
 /* Plans, loads and attaches. Takes over `target`, also on failure; `proc` and `tracer` must outlive
  * the tracee. `account` is set to that of the VM, even if it is refused. */
-enum fit tracee_open(struct tracee **tracee, struct account **account, struct target *target, const struct process *proc,
-		     enum arrival arrival, struct tracer *tracer, struct error *err);
+enum fit tracee_open(struct tracee **tracee, struct account **account, struct target *target,
+		     const struct process *proc, enum arrival arrival, struct tracer *tracer,
+		     struct error *err);
 void tracee_close(struct tracee *tracee);
 
 const struct instance *tracee_instance(const struct tracee *tracee);

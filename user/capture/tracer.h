@@ -14,7 +14,7 @@ struct tracer {
 	struct builds builds;
 	struct pools pools;
 	struct event *step; /* the session's timer; a member may set it off early */
-	unsigned stretch; /* how many times less often than a lone process each is looked at */
+	unsigned stretch;   /* how many times less often than a lone process each is looked at */
 	account_list accounts;
 	struct error refusal; /* why the last attempt to trace a VM failed */
 };
@@ -27,7 +27,8 @@ static inline struct recording *tracer_notes(const struct tracer *tracer)
 
 /* When to look again at what is looked at every `usual_ns` in a lone process. Among many that is
  * less often, and for all at the same moments; but much changes soon after `born_at`. */
-static inline uint64_t tracer_next_look(const struct tracer *tracer, uint64_t now, uint64_t usual_ns, uint64_t born_at)
+static inline uint64_t tracer_next_look(const struct tracer *tracer, uint64_t now,
+					uint64_t usual_ns, uint64_t born_at)
 {
 	uint64_t longest = usual_ns * tracer->stretch, young = (now - born_at) / 4;
 

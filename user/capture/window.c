@@ -98,8 +98,8 @@ int window_start(struct window *window, double budget, unsigned rate, struct err
 	else
 		shared->window = 1;
 	ask(window, KEEPER_REPORT);
-	window->sampling =
-		(struct sampling){ plan, window->probes, window->slot, window->proc, .asked_rate = rate };
+	window->sampling = (struct sampling){ plan, window->probes, window->slot, window->proc,
+					      .asked_rate = rate };
 	return code || !plan->sampler ? code : sampling_start(&window->sampling, budget, err);
 }
 
@@ -127,8 +127,9 @@ void window_stop(struct window *window)
 static void collect_times(struct window *window, struct recording *rec)
 {
 	const struct keeper_account *account = &window->account;
-	uint64_t spent = window->slot >= 0 ? sampling_spent_ns(&window->sampling) :
-		probes_spent_ns(window->probes) - account->calibration_ns + account->unseen_ns;
+	uint64_t spent = window->slot >= 0 ? sampling_spent_ns(&window->sampling)
+					   : probes_spent_ns(window->probes) -
+						     account->calibration_ns + account->unseen_ns;
 	double covered =
 		(double)(account->covered_ns - window->reported_covered_ns) / NS_PER_SECOND;
 

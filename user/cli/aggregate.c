@@ -222,7 +222,8 @@ static bool take_interval(struct job *job, struct session *session, recording_li
 
 /* With -i, stdout gets the intervals, which add up to the whole; a file gets the whole. Text ends
  * with the whole as well, since a person cannot add them up. */
-static int write_total(struct job *job, const struct recording *total, const char *path, struct error *err)
+static int write_total(struct job *job, const struct recording *total, const char *path,
+		       struct error *err)
 {
 	struct render_options options = render_options_for(path);
 	bool text = job->format == &format_text;
@@ -240,8 +241,8 @@ static int write_total(struct job *job, const struct recording *total, const cha
 	return code == -EPIPE ? 0 : code;
 }
 
-/* Where the report of a second unit goes: "ops.samples.json" beside "ops.json". To be freed. NULL if
- * the first one's place is no file. */
+/* Where the report of a second unit goes: "ops.samples.json" beside "ops.json". To be freed. NULL
+ * if the first one's place is no file. */
 static char *path_beside(const char *path, enum unit unit)
 {
 	const char *name = path ? basename(path) : NULL;
@@ -263,7 +264,13 @@ static int write_totals(struct job *job, recording_list *totals, struct error *e
 
 	exit_filter_explain(&job->filter, first);
 	if (second)
-		recording_warn(first, "other VMs gave %s, which do not add up with %s; their report %s%s", unit_names[second->unit], unit_names[first->unit], beside ? "is " : has_place ? "follows" : "needs -o FILE", beside ?: "");
+		recording_warn(first,
+			       "other VMs gave %s, which do not add up with %s; their report %s%s",
+			       unit_names[second->unit], unit_names[first->unit],
+			       beside	   ? "is "
+			       : has_place ? "follows"
+					   : "needs -o FILE",
+			       beside ?: "");
 	code = write_total(job, first, job->output.path, err);
 	if (!code && second && has_place)
 		code = write_total(job, second, beside ?: job->output.path, err);

@@ -32,4 +32,5 @@ long parse_integer(struct argp_state *state, const char *option, const char *tex
 uint64_t parse_size(struct argp_state *state, const char *option, const char *text, uint64_t least);
 
 /* Seconds, from a number alone or with s, m or h. */
-double parse_span(struct argp_state *state, const char *option, const char *text, double least, double most);
+double parse_span(struct argp_state *state, const char *option, const char *text, double least,
+		  double most);

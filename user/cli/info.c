@@ -97,7 +97,7 @@ static int inspect(const struct info_options *info, struct error *err)
 	if (code)
 		return code;
 	code = pid ? target_from_process(&target, &proc, err)
-			 : target_from_file(&target, info->file, err);
+		   : target_from_file(&target, info->file, err);
 	if (!code) {
 		code = write_report(info, &target, err);
 		target_free(&target);
@@ -125,7 +125,9 @@ static int run(int argc, char **argv)
 	int code;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &info);
-	code = outfile_spare(info.output.path, info.file, &err) ?: traces_many(&info.capture) ? list(&info, &err) : inspect(&info, &err);
+	code = outfile_spare(info.output.path, info.file, &err)
+		       ?: traces_many(&info.capture) ? list(&info, &err)
+						     : inspect(&info, &err);
 	capture_options_free(&info.capture);
 	if (!code || code == -EPIPE)
 		return EXIT_OK;

@@ -7,7 +7,8 @@
 
 static void add_line(struct table *table, const struct held_vm *held)
 {
-	char *vm = xasprintf("%s%s%s%s", held->vm, held->version ? " " : "", held->version ?: "", say_trust(&(struct target_facts){ .unverified = held->unverified }));
+	char *vm = xasprintf("%s%s%s%s", held->vm, held->version ? " " : "", held->version ?: "",
+			     say_trust(&(struct target_facts){ .unverified = held->unverified }));
 	char pid[16];
 
 	snprintf(pid, sizeof(pid), "%d", held->pid);
@@ -17,7 +18,8 @@ static void add_line(struct table *table, const struct held_vm *held)
 	for (enum command command = 0; command < COMMAND_COUNT; command++) {
 		int source = held->commands[command].source;
 
-		table_add(table, CELL_NAME, command_names[command], source < 0 ? "-" : source_names[source], 0);
+		table_add(table, CELL_NAME, command_names[command],
+			  source < 0 ? "-" : source_names[source], 0);
 	}
 	table_end_row(table);
 	free(vm);
@@ -67,7 +69,8 @@ static void put_commands(struct json *json, const struct held_vm *held)
 	json_close(json, '}');
 }
 
-static void put_list(struct json *json, const char *key, const struct inventory *inventory, bool vms)
+static void put_list(struct json *json, const char *key, const struct inventory *inventory,
+		     bool vms)
 {
 	json_open(json, key, '[');
 	vec_each(held, &inventory->processes) {

@@ -32,7 +32,8 @@ int loop_start(struct loop *loop, const struct capture_options *options, double 
 		return -1;
 	announce(loop);
 	if (!loop->announced && options->cgroup)
-		log_line("attached to the cgroup; no VM in it can be traced yet, so waiting for one");
+		log_line("attached to the cgroup; no VM in it can be traced yet, so waiting for "
+			 "one");
 	else if (!loop->announced)
 		log_line("the target is no VM that vmscope knows; waiting for it to load one");
 	loop->ends_at =

@@ -35,18 +35,25 @@ enum {
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Targets:", 1 },
-	{ "pid", 'p', "PID,...", 0, "Attach to these running processes; may be given many times", 0 },
-	{ "cgroup", KEY_CGROUP, "[NAME=]PATH", 0, "Follow every VM in this cgroup, as one service; may be given many times", 0 },
-	{ "per-process", KEY_PER_PROCESS, NULL, 0, "Give each worker of a service series of its own", 0 },
+	{ "pid", 'p', "PID,...", 0, "Attach to these running processes; may be given many times",
+	  0 },
+	{ "cgroup", KEY_CGROUP, "[NAME=]PATH", 0,
+	  "Follow every VM in this cgroup, as one service; may be given many times", 0 },
+	{ "per-process", KEY_PER_PROCESS, NULL, 0,
+	  "Give each worker of a service series of its own", 0 },
 	{ "children", KEY_CHILDREN, NULL, 0, "Add each one's child processes to its counts", 0 },
 	{ "max-overhead", KEY_OVERHEAD, "PERCENT", 0,
 	  "The most time that a process may spend in probes, all metrics together (default 5)", 0 },
-	{ "max-cpu", KEY_CPU, "PERCENT", 0, "vmscope's own share of a core; past it work is shed (default 25 with --cgroup)", 0 },
+	{ "max-cpu", KEY_CPU, "PERCENT", 0,
+	  "vmscope's own share of a core; past it work is shed (default 25 with --cgroup)", 0 },
 	{ NULL, 0, NULL, 0, "Service:", 2 },
 	{ "listen", KEY_LISTEN, "ADDRESS:PORT", 0,
 	  "Where to listen (default " DEFAULT_LISTEN "); port 0 takes a free one", 0 },
-	{ "metrics", KEY_METRICS, "LIST", 0, "Some of ops,calls,exits, or none (default: all on offer)", 0 },
-	{ "rate", KEY_RATE, "HZ", 0, "Of the sampler that is always on; 0 samples on request only (default 19 with --cgroup)", 0 },
+	{ "metrics", KEY_METRICS, "LIST", 0,
+	  "Some of ops,calls,exits, or none (default: all on offer)", 0 },
+	{ "rate", KEY_RATE, "HZ", 0,
+	  "Of the sampler that is always on; 0 samples on request only (default 19 with --cgroup)",
+	  0 },
 	{ "max-series", KEY_SERIES, "N", 0,
 	  "Named series for a metric and process; the rest go under 'other' (default 250)", 0 },
 	{ "linger", KEY_LINGER, "SECONDS", 0,
@@ -55,7 +62,8 @@ static const struct argp_option options[] = {
 	{ "dump-dir", KEY_DUMP_FOLDER, "DIR", 0, "Write recordings of the last minutes here", 0 },
 	{ "keep", KEY_KEEP, "TIME", 0, "How far back they reach (default 10m)", 0 },
 	{ "dump-on-exits", KEY_STORM, "N", 0, "Also write them past this many exits a second", 0 },
-	{ "dump-limit", KEY_DUMP_LIMIT, "SIZE", 0, "Delete the oldest past this (default 256M)", 0 },
+	{ "dump-limit", KEY_DUMP_LIMIT, "SIZE", 0, "Delete the oldest past this (default 256M)",
+	  0 },
 	{ 0 },
 };
 
@@ -93,7 +101,8 @@ static unsigned parse_metrics(struct argp_state *state, char *text)
 		int command = name_index(command_names, SERVED_COMMANDS, name);
 
 		if (command < 0)
-			argp_error(state, "--metrics takes ops, calls and exits, or none, not '%s'", name);
+			argp_error(state, "--metrics takes ops, calls and exits, or none, not '%s'",
+				   name);
 		else
 			wanted |= 1U << command;
 	}
@@ -105,23 +114,35 @@ static void add_service(struct argp_state *state, char *text, struct serve_optio
 {
 	size_t length = strcspn(text, "=/");
 	bool is_named = text[length] == '=' && length;
-	struct service service = { .cgroup = parse_cgroup(is_named ? text + length + 1 : text, true) };
+	struct service service = { .cgroup = parse_cgroup(is_named ? text + length + 1 : text,
+							  true) };
 	const char *last = basename(service.cgroup), *suffix = strrchr(last, '.');
 
 	if (is_named)
 		service.name = xasprintf("%.*s", (int)length, text);
 	else
-		service.name = xasprintf("%.*s", (int)(suffix && !strcmp(suffix, ".service") ? (size_t)(suffix - last) : strlen(last)), last);
+		service.name = xasprintf("%.*s",
+					 (int)(suffix && !strcmp(suffix, ".service")
+						       ? (size_t)(suffix - last)
+						       : strlen(last)),
+					 last);
 	vec_each(known, &options->services) {
-		if (cgroup_holds(known->cgroup, service.cgroup) || cgroup_holds(service.cgroup, known->cgroup))
-			argp_error(state, "the cgroups %s and %s overlap, so some processes would be traced twice; leave one out", known->cgroup, service.cgroup);
+		if (cgroup_holds(known->cgroup, service.cgroup) ||
+		    cgroup_holds(service.cgroup, known->cgroup))
+			argp_error(state,
+				   "the cgroups %s and %s overlap, so some processes would be "
+				   "traced twice; leave one out",
+				   known->cgroup, service.cgroup);
 		if (!strcmp(known->name, service.name))
-			argp_error(state, "two services are named '%s'; name them with --cgroup NAME=PATH", service.name);
+			argp_error(state,
+				   "two services are named '%s'; name them with --cgroup NAME=PATH",
+				   service.name);
 	}
 	vec_push(&options->services, service);
 }
 
-static error_t parse_recorder(int key, char *text, struct argp_state *state, struct serve_options *service)
+static error_t parse_recorder(int key, char *text, struct argp_state *state,
+			      struct serve_options *service)
 {
 	switch (key) {
 	case KEY_DUMP_FOLDER:
@@ -146,8 +167,10 @@ static void settle(struct argp_state *state, struct serve_options *service)
 {
 	if (!service->capture.pids.count && !service->services.count)
 		argp_error(state, "give a target: -p PID, or --cgroup PATH");
-	if (!service->dump_folder && (service->keep > 0 || service->storm_rate > 0 || service->dump_bytes))
-		argp_error(state, "the flight recorder needs a folder to write to: add --dump-dir DIR");
+	if (!service->dump_folder &&
+	    (service->keep > 0 || service->storm_rate > 0 || service->dump_bytes))
+		argp_error(state,
+			   "the flight recorder needs a folder to write to: add --dump-dir DIR");
 	if (service->storm_rate > 0 && !(service->wanted & 1U << COMMAND_EXITS))
 		argp_error(state, "--dump-on-exits needs exits: add them to --metrics");
 	if (!service->wanted && !service->rate)
@@ -227,12 +250,14 @@ static int run(int argc, char **argv)
 		       "/debug/pprof/profile.\vExamples:\n"
 		       "  vmscope serve -p 4242\n"
 		       "  vmscope serve -p 4242 -p 4243 --metrics exits --max-overhead 1\n"
-		       "  vmscope serve --cgroup web=system.slice/puma.service --dump-dir /var/lib/vmscope",
+		       "  vmscope serve --cgroup web=system.slice/puma.service --dump-dir "
+		       "/var/lib/vmscope",
 		.children = children,
 	};
 	struct serve_options service = { .wanted = (1U << SERVED_COMMANDS) - 1,
 					 .series = DEFAULT_SERIES,
-					 .linger = DEFAULT_LINGER, .rate = -1 };
+					 .linger = DEFAULT_LINGER,
+					 .rate = -1 };
 	struct error err;
 	int code;
 

@@ -27,7 +27,8 @@ enum {
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Target:", 1 },
 	{ "pid", 'p', "PID,...", 0, "Attach to these running processes", 0 },
-	{ "cgroup", KEY_CGROUP, "PATH", 0, "Follow every VM in this cgroup and below, present and future", 0 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0,
+	  "Follow every VM in this cgroup and below, present and future", 0 },
 	{ "children", KEY_CHILDREN, NULL, 0, "Follow its child processes too, present and future",
 	  0 },
 	{ "wait", KEY_WAIT, NULL, 0, "If it has not loaded a VM yet, wait until it does", 0 },
@@ -50,7 +51,8 @@ static const struct argp_option limit_options[] = {
 	{ "map-size", KEY_MAP_SIZE, "N", 0,
 	  "Entries in the kernel's map of counts (default 65536; 16384 under a budget or sampling)",
 	  0 },
-	{ "max-memory", KEY_MEMORY, "SIZE", 0, "vmscope's own, such as 512M: near it, further processes are left out", 0 },
+	{ "max-memory", KEY_MEMORY, "SIZE", 0,
+	  "vmscope's own, such as 512M: near it, further processes are left out", 0 },
 	{ 0 },
 };
 
@@ -175,13 +177,15 @@ char *parse_cgroup(const char *text, bool may_come)
 	exit(EXIT_FAILED);
 }
 
-error_t parse_processes(int key, char *text, struct argp_state *state, struct capture_options *capture)
+error_t parse_processes(int key, char *text, struct argp_state *state,
+			struct capture_options *capture)
 {
 	if (key == 'p') {
 		add_pids(state, text, &capture->pids);
 	} else if (key == KEY_CGROUP) {
 		if (capture->cgroup)
-			argp_error(state, "give one --cgroup: the cgroups below it are followed too");
+			argp_error(state,
+				   "give one --cgroup: the cgroups below it are followed too");
 		capture->cgroup = parse_cgroup(text, false);
 		capture->request.children = true;
 	} else {
@@ -202,7 +206,10 @@ void capture_options_free(struct capture_options *capture)
 static void finish(struct capture_options *capture, struct argp_state *state)
 {
 	if (names_processes(capture) == (capture->argv != NULL))
-		argp_error(state, capture->argv ? "give %s or -- COMMAND, not both" : "give a target: %s, --cgroup PATH, or -- COMMAND", capture->cgroup ? "--cgroup PATH" : "-p PID");
+		argp_error(state,
+			   capture->argv ? "give %s or -- COMMAND, not both"
+					 : "give a target: %s, --cgroup PATH, or -- COMMAND",
+			   capture->cgroup ? "--cgroup PATH" : "-p PID");
 	if (capture->request.exact && capture->request.command == COMMAND_OPS &&
 	    capture->request.source == SOURCE_SAMPLE)
 		argp_error(state, "samples are never exact: leave out --exact or --source sample");

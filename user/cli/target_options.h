@@ -24,7 +24,8 @@ void settle_overhead(struct argp_state *state, struct capture_options *capture, 
 #define KEY_CGROUP 0x2ff
 
 /* -p and --cgroup, for a command that declares them itself. ARGP_ERR_UNKNOWN for any other key. */
-error_t parse_processes(int key, char *text, struct argp_state *state, struct capture_options *capture);
+error_t parse_processes(int key, char *text, struct argp_state *state,
+			struct capture_options *capture);
 
 static inline bool names_processes(const struct capture_options *capture)
 {

@@ -32,7 +32,8 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		top->first_view = name_index(view_names, VIEW_COUNT, text);
 		if (top->first_view < 0)
 			argp_error(state,
-				   "--view takes opcodes, functions, exits, samples, threads or processes, "
+				   "--view takes opcodes, functions, exits, samples, threads or "
+				   "processes, "
 				   "not '%s'",
 				   text);
 		break;

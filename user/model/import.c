@@ -26,12 +26,14 @@ static const struct stack *copy_stack(struct importer *importer, const struct st
 		return known->copy;
 	known = xcalloc(1, sizeof(*known));
 	known->from = stack;
-	known->copy = symbols_stack(importer->symbols, copy_frame(importer->symbols, stack->frame), copy_stack(importer, stack->caller));
+	known->copy = symbols_stack(importer->symbols, copy_frame(importer->symbols, stack->frame),
+				    copy_stack(importer, stack->caller));
 	HASH_ADD_PTR(importer->stacks, from, known);
 	return known->copy;
 }
 
-static const struct operands *copy_operands(struct symbols *symbols, const struct operands *operands)
+static const struct operands *copy_operands(struct symbols *symbols,
+					    const struct operands *operands)
 {
 	struct operands copy = { 0 };
 
@@ -49,7 +51,8 @@ static void copy_rows(struct importer *importer, struct rows *into, const struct
 
 	rows_each(row, from) {
 		struct row_key key = row->key;
-		const char **texts[] = { &key.op, &key.next, &key.tier, &key.reason, &key.native, &key.thread };
+		const char **texts[] = { &key.op,     &key.next,   &key.tier,
+					 &key.reason, &key.native, &key.thread };
 
 		for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 			*texts[i] = symbols_text(symbols, *texts[i]);
@@ -65,7 +68,8 @@ void recording_import(struct recording *copy, struct symbols *symbols, const str
 	struct importer importer = { .symbols = symbols };
 	struct recording head = *from;
 
-	/* Merging takes over causes and warnings by their texts, and the rest by their addresses. */
+	/* Merging takes over causes and warnings by their texts, and the rest by their addresses.
+	 */
 	head.rows = head.paths = (struct rows){ 0 };
 	head.sources.count = head.processes.count = 0;
 	recording_init(copy, symbols, from->command);
@@ -75,7 +79,11 @@ void recording_import(struct recording *copy, struct symbols *symbols, const str
 	copy->target.version = symbols_text(symbols, from->target.version);
 	copy->target.cgroup = symbols_text(symbols, from->target.cgroup);
 	vec_each(process, &from->processes)
-		recording_add_process(copy, (struct traced_process){ process->pid, symbols_text(symbols, process->vm), symbols_text(symbols, process->version), process->source, symbols_text(symbols, process->service) });
+		recording_add_process(
+			copy, (struct traced_process){
+				      process->pid, symbols_text(symbols, process->vm),
+				      symbols_text(symbols, process->version), process->source,
+				      symbols_text(symbols, process->service) });
 	copy_rows(&importer, &copy->rows, &from->rows);
 	copy_rows(&importer, &copy->paths, &from->paths);
 	hash_free(importer.stacks, free);

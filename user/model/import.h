@@ -4,4 +4,5 @@
 #include "model/recording.h"
 
 /* Initialises `copy`. Source files and recent events are left out. */
-void recording_import(struct recording *copy, struct symbols *symbols, const struct recording *from);
+void recording_import(struct recording *copy, struct symbols *symbols,
+		      const struct recording *from);

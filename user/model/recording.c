@@ -120,7 +120,9 @@ const struct traced_process *recording_process(const struct recording *rec, int 
 {
 	size_t place = place_of(rec, pid);
 
-	return place < rec->processes.count && rec->processes.items[place].pid == pid ? &rec->processes.items[place] : NULL;
+	return place < rec->processes.count && rec->processes.items[place].pid == pid
+		       ? &rec->processes.items[place]
+		       : NULL;
 }
 
 /* A process may exec another VM, and a PID may be reused. */
@@ -129,12 +131,14 @@ void recording_add_process(struct recording *rec, struct traced_process process)
 	size_t place = place_of(rec, process.pid), count = rec->processes.count;
 
 	for (; place < count && rec->processes.items[place].pid == process.pid; place++)
-		if (rec->processes.items[place].vm == process.vm && rec->processes.items[place].version == process.version)
+		if (rec->processes.items[place].vm == process.vm &&
+		    rec->processes.items[place].version == process.version)
 			return;
 	if (count >= MAX_PROCESSES)
 		return;
 	vec_push(&rec->processes, process);
-	memmove(rec->processes.items + place + 1, rec->processes.items + place, (count - place) * sizeof(process));
+	memmove(rec->processes.items + place + 1, rec->processes.items + place,
+		(count - place) * sizeof(process));
 	rec->processes.items[place] = process;
 }
 

@@ -256,7 +256,11 @@ static struct table make_table(const struct layout *layout, const char *title, u
 			  share_of(weight, profile_weight(rec, sorted[0])));
 		breakdown_add_names(&table, &row->key, parts);
 		if (parts == PART_PID && recording_is_mixed(rec))
-			table_add(&table, CELL_NAME, "VM", (recording_process(rec, key.pid) ?: &(struct traced_process){ 0 })->vm ?: "[unknown]", 0);
+			table_add(&table, CELL_NAME, "VM",
+				  (recording_process(rec, key.pid) ?: &(struct traced_process){ 0 })
+						  ->vm
+					  ?: "[unknown]",
+				  0);
 		table_end_row(&table);
 	}
 	free(sorted);

@@ -146,8 +146,11 @@ char *say_target(const struct recording *rec)
 	if (target->pid)
 		snprintf(which, sizeof(which), ", PID %d", target->pid);
 	else if (rec->processes.count)
-		snprintf(which, sizeof(which), ", %zu process%s", rec->processes.count, rec->processes.count == 1 ? "" : "es");
-	return xasprintf("%s%s%s%s%s%s%s", vm, target->version ? " " : "", target->version ?: "", say_trust(target), which, target->cgroup ? " in " : "", target->cgroup ? basename(target->cgroup) : "");
+		snprintf(which, sizeof(which), ", %zu process%s", rec->processes.count,
+			 rec->processes.count == 1 ? "" : "es");
+	return xasprintf("%s%s%s%s%s%s%s", vm, target->version ? " " : "", target->version ?: "",
+			 say_trust(target), which, target->cgroup ? " in " : "",
+			 target->cgroup ? basename(target->cgroup) : "");
 }
 
 char *say_title(const struct recording *rec)

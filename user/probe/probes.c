@@ -115,8 +115,10 @@ static int configure(struct bpf_object *object, const struct plan *plan,
 			bpf_map__set_max_entries(map, settings->locals);
 	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "no_programs"),
 				settings->live_tail_call);
-	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "processes"), settings->process_slots > 1);
-	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "ticking"), settings->process_slots > 1);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "processes"),
+				settings->process_slots > 1);
+	bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "ticking"),
+				settings->process_slots > 1);
 	if ((map = bpf_object__find_map_by_name(object, "shadows")))
 		bpf_map__set_value_size(map, settings->depth * sizeof(struct shadow_frame));
 	if ((map = bpf_object__find_map_by_name(object, "functions")))
@@ -306,7 +308,8 @@ volatile struct shared *probes_shared(const struct probes *probes)
 
 volatile struct process_slot *probes_process(struct probes *probes, unsigned slot)
 {
-	return probes->serves_many ? (void *)probes_element(probes, "processes", slot) : &probes->shared->process;
+	return probes->serves_many ? (void *)probes_element(probes, "processes", slot)
+				   : &probes->shared->process;
 }
 
 int probes_ring_fd(const struct probes *probes)

@@ -19,7 +19,8 @@ static struct file_key key_of(const struct stat *status)
 	return (struct file_key){ status->st_dev, status->st_ino, status->st_ctim };
 }
 
-struct binary *binaries_find(struct binaries *binaries, const struct process *proc, const struct mapping *map)
+struct binary *binaries_find(struct binaries *binaries, const struct process *proc,
+			     const struct mapping *map)
 {
 	struct known_binary *known;
 	struct stat status;

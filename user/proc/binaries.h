@@ -11,7 +11,8 @@ struct binaries {
 };
 
 /* The file of a mapping, to be closed; NULL if it is new. */
-struct binary *binaries_find(struct binaries *binaries, const struct process *proc, const struct mapping *map);
+struct binary *binaries_find(struct binaries *binaries, const struct process *proc,
+			     const struct mapping *map);
 void binaries_add(struct binaries *binaries, struct binary *bin);
 
 /* Closes those that nobody else holds, and frees the tables of the rest. */

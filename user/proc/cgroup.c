@@ -77,7 +77,8 @@ bool cgroup_holds(const char *outer, const char *inner)
 
 static void read_processes(int folder, pid_list *pids)
 {
-	char *text = process_proc_file(&(struct process){ .directory = folder }, "cgroup.procs", NULL);
+	char *text =
+		process_proc_file(&(struct process){ .directory = folder }, "cgroup.procs", NULL);
 
 	for (char *at = text, *end; at; at = end) {
 		pid_t pid = (pid_t)strtol(at, &end, 10);
@@ -99,7 +100,8 @@ static void walk(int parent, const char *name, int levels, pid_list *pids)
 		return;
 	read_processes(folder, pids);
 	while (levels && (entry = readdir(entries)))
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
 			walk(folder, entry->d_name, levels - 1, pids);
 	closedir(entries);
 }

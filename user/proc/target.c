@@ -70,7 +70,8 @@ void target_locate_debug(struct binary *bin, const char *path, const struct proc
 }
 
 /* Leaves `module->binary` NULL if the file was unmapped meanwhile, or is no program. */
-static int open_mapped(struct module *module, const struct process *proc, const struct mapping *map, struct binaries *binaries, struct error *err)
+static int open_mapped(struct module *module, const struct process *proc, const struct mapping *map,
+		       struct binaries *binaries, struct error *err)
 {
 	int code;
 
@@ -83,7 +84,8 @@ static int open_mapped(struct module *module, const struct process *proc, const 
 	return code == -EPERM || code == -EACCES || error_is_shortage(code) ? code : 0;
 }
 
-static int add_mapped(struct target *target, const struct mapping *map, struct binaries *binaries, struct error *err)
+static int add_mapped(struct target *target, const struct mapping *map, struct binaries *binaries,
+		      struct error *err)
 {
 	struct module module = { 0 };
 	int code = open_mapped(&module, target->process, map, binaries, err);
@@ -122,7 +124,8 @@ static void put_executable_first(struct target *target)
 		}
 }
 
-int target_among(struct target *target, const struct process *proc, struct binaries *binaries, struct error *err)
+int target_among(struct target *target, const struct process *proc, struct binaries *binaries,
+		 struct error *err)
 {
 	mapping_list maps = { 0 };
 	int code = mappings_read(proc, &maps);

@@ -22,7 +22,8 @@ struct target {
 int target_from_process(struct target *target, const struct process *proc, struct error *err);
 
 /* The same, sharing its files with the other processes that `binaries` has seen. */
-int target_among(struct target *target, const struct process *proc, struct binaries *binaries, struct error *err);
+int target_among(struct target *target, const struct process *proc, struct binaries *binaries,
+		 struct error *err);
 
 /* A program or library, a script's interpreter, and the libraries that it links to. */
 int target_from_file(struct target *target, const char *path, struct error *err);

@@ -45,7 +45,8 @@ static void prune(const struct serve_options *options)
 		const char *name = entries[i]->d_name;
 		struct stat status;
 
-		if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) && (bytes += status.st_size) > options->dump_bytes && !unlinkat(folder, name, 0))
+		if (!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
+		    (bytes += status.st_size) > options->dump_bytes && !unlinkat(folder, name, 0))
 			log_line("deleted %s, to stay under --dump-limit", name);
 		free(entries[i]);
 	}
@@ -63,12 +64,14 @@ static char *name_file(const struct served *served, enum command command, uint64
 	for (char *slash = name; (slash = strchr(slash, '/'));)
 		*slash = '_';
 	strftime(when, sizeof(when), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
-	path = xasprintf("%s/vmscope-%s.%03lluZ-%.160s-%s.json.gz", served->options->dump_folder, when, unix_ns % NS_PER_SECOND / NS_PER_MS, name, command_names[command]);
+	path = xasprintf("%s/vmscope-%s.%03lluZ-%.160s-%s.json.gz", served->options->dump_folder,
+			 when, unix_ns % NS_PER_SECOND / NS_PER_MS, name, command_names[command]);
 	free(name);
 	return path;
 }
 
-static int write_file(const struct recording *rec, const char *path, FILE *listing, struct error *err)
+static int write_file(const struct recording *rec, const char *path, FILE *listing,
+		      struct error *err)
 {
 	struct outfile *out = outfile_open(path, err);
 	int code = -EIO;

@@ -10,5 +10,6 @@ int dumps_prepare(const struct serve_options *options, struct error *err);
  * is NULL. A failure is logged too. */
 int dumps_write(struct served *served, FILE *listing, struct error *err);
 
-/* Does that once exits have passed the threshold, and then at most once in the time that is kept. */
+/* Does that once exits have passed the threshold, and then at most once in the time that is kept.
+ */
 void dumps_watch(struct served *served, uint64_t now);

@@ -26,7 +26,9 @@ static void name_sole_process(struct recording *rec)
 	rows_free(&rec->rows);
 	rec->rows = named;
 	if (target->vm)
-		recording_add_process(rec, (struct traced_process){ target->pid, target->vm, target->version, .source = rec->source });
+		recording_add_process(rec, (struct traced_process){ target->pid, target->vm,
+								    target->version,
+								    .source = rec->source });
 }
 
 recording_list feed_collect(struct feed *feed)
@@ -60,7 +62,8 @@ void feed_join(const recording_list *parts, struct recording *whole)
 	whole->target.pid = first->target.pid;
 	whole->target.ended = first->target.ended;
 	whole->seconds = first->seconds;
-	whole->covered_seconds = seconds > 0 ? first->seconds * share_of(covered, seconds) : first->covered_seconds;
+	whole->covered_seconds =
+		seconds > 0 ? first->seconds * share_of(covered, seconds) : first->covered_seconds;
 }
 
 void feed_close(struct feed *feed)

@@ -6,13 +6,13 @@
 struct feed {
 	struct capture_options options;
 	const struct process *proc; /* what its PID stood for at the start; NULL for a cgroup */
-	const char *service; /* NULL for a PID */
+	const char *service;	    /* NULL for a PID */
 	struct symbols symbols;
 	struct session *session; /* NULL while it is closed */
 };
 
-/* The caller has set the first three fields. If the process has ended, its PID may be another's, and
- * this fails. */
+/* The caller has set the first three fields. If the process has ended, its PID may be another's,
+ * and this fails. */
 int feed_open(struct feed *feed, struct event_base *base, struct error *err);
 
 /* As session_collect_parts(). Every row has its PID, and every process is listed. */

@@ -16,7 +16,8 @@ static size_t bytes_of(const struct history *history)
 static void drop_oldest(struct history *history)
 {
 	spool_free(history->slices.items[0].spool);
-	memmove(history->slices.items, history->slices.items + 1, --history->slices.count * sizeof(struct slice));
+	memmove(history->slices.items, history->slices.items + 1,
+		--history->slices.count * sizeof(struct slice));
 }
 
 static bool is_stale(const struct history *history, const struct slice *slice, uint64_t now)
@@ -26,7 +27,8 @@ static bool is_stale(const struct history *history, const struct slice *slice, u
 
 static bool is_full(const struct history *history, const struct slice *slice)
 {
-	return slice->ended_at - slice->began_at >= history->keep_ns / HISTORY_SLICES || spool_bytes(slice->spool) > history->most_bytes / HISTORY_SLICES;
+	return slice->ended_at - slice->began_at >= history->keep_ns / HISTORY_SLICES ||
+	       spool_bytes(slice->spool) > history->most_bytes / HISTORY_SLICES;
 }
 
 void history_add(struct history *history, const struct recording *rec, uint64_t now)
@@ -35,8 +37,12 @@ void history_add(struct history *history, const struct recording *rec, uint64_t 
 
 	while (history->slices.count && is_stale(history, history->slices.items, now))
 		drop_oldest(history);
-	if (!history->slices.count || is_full(history, &history->slices.items[history->slices.count - 1]))
-		vec_push(&history->slices, (struct slice){ spool_new(rec->command), .began_at = now - (uint64_t)(rec->seconds * NS_PER_SECOND) });
+	if (!history->slices.count ||
+	    is_full(history, &history->slices.items[history->slices.count - 1]))
+		vec_push(&history->slices,
+			 (struct slice){ spool_new(rec->command),
+					 .began_at =
+						 now - (uint64_t)(rec->seconds * NS_PER_SECOND) });
 	last = &history->slices.items[history->slices.count - 1];
 	last->ended_at = now;
 	spool_add(last->spool, rec);
@@ -60,7 +66,8 @@ struct spool *history_sum(const struct history *history, uint64_t now)
 		return NULL;
 	}
 	if (history->cut_at && history->cut_at + history->keep_ns > now)
-		recording_warn(&sum->total, "this is shorter than --keep, to stay within memory; --max-memory raises that");
+		recording_warn(&sum->total, "this is shorter than --keep, to stay within memory; "
+					    "--max-memory raises that");
 	return sum;
 }
 

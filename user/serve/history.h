@@ -16,7 +16,7 @@ struct history {
 	uint64_t keep_ns;
 	size_t most_bytes;
 	VEC(struct slice) slices; /* oldest first */
-	uint64_t cut_at; /* when a slice last had to go early, for want of memory */
+	uint64_t cut_at;	  /* when a slice last had to go early, for want of memory */
 };
 
 /* `rec` ends now. */

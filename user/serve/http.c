@@ -58,7 +58,8 @@ static bool has_method(struct evhttp_request *request, enum evhttp_cmd_type want
 	if (evhttp_request_get_command(request) == wanted)
 		return true;
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", name);
-	refuse(request, HTTP_BADMETHOD, wanted == EVHTTP_REQ_GET ? "ask with GET" : "ask with POST, as `curl -X POST` does");
+	refuse(request, HTTP_BADMETHOD,
+	       wanted == EVHTTP_REQ_GET ? "ask with GET" : "ask with POST, as `curl -X POST` does");
 	return false;
 }
 
@@ -102,11 +103,13 @@ struct query {
 
 /* Only what is on the command line can be asked for. By default that is all services, or else the
  * only process. */
-static void choose_targets(const struct server *server, const char *service, const char *pid, struct query *query)
+static void choose_targets(const struct server *server, const char *service, const char *pid,
+			   struct query *query)
 {
 	query->count = service || pid ? 1 : server->options->services.count ?: server->count == 1;
 	query->targets = service || pid || !query->count ? NULL : server->targets;
-	for (struct served *served = server->targets; served < server->targets + server->count; served++) {
+	for (struct served *served = server->targets; served < server->targets + server->count;
+	     served++) {
 		const char *wanted = served->service ? service : pid;
 
 		if (wanted && !(service && pid) && !strcmp(wanted, served->name))
@@ -115,7 +118,8 @@ static void choose_targets(const struct server *server, const char *service, con
 }
 
 /* False, with the request refused, if it makes no sense. */
-static bool read_query(const struct server *server, struct evhttp_request *request, struct query *query)
+static bool read_query(const struct server *server, struct evhttp_request *request,
+		       struct query *query)
 {
 	const char *text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
 	struct evkeyvalq pairs;
@@ -127,17 +131,20 @@ static bool read_query(const struct server *server, struct evhttp_request *reque
 		query->seconds = text ? strtol(text, &end, 10) : DEFAULT_PROFILE_SECONDS;
 		if (*end || query->seconds > MAX_PROFILE_SECONDS)
 			query->seconds = 0;
-		choose_targets(server, evhttp_find_header(&pairs, "service"), evhttp_find_header(&pairs, "pid"), query);
+		choose_targets(server, evhttp_find_header(&pairs, "service"),
+			       evhttp_find_header(&pairs, "pid"), query);
 		evhttp_clear_headers(&pairs);
 	}
 	if (query->seconds < 1)
 		refuse(request, HTTP_BADREQUEST, "seconds takes a whole number from 1 to 300");
 	else if (!query->targets)
-		refuse(request, HTTP_BADREQUEST, "give pid=PID or service=NAME, one of those that are being served");
+		refuse(request, HTTP_BADREQUEST,
+		       "give pid=PID or service=NAME, one of those that are being served");
 	return query->seconds >= 1 && query->targets;
 }
 
-static void start_profile(struct server *server, struct evhttp_request *request, enum command command)
+static void start_profile(struct server *server, struct evhttp_request *request,
+			  enum command command)
 {
 	struct query query;
 	struct error err;
@@ -145,7 +152,8 @@ static void start_profile(struct server *server, struct evhttp_request *request,
 
 	if (!has_method(request, EVHTTP_REQ_GET) || !read_query(server, request, &query))
 		return;
-	status = profiles_start(&server->profiles, request, query.targets, query.count, command, query.seconds, &err);
+	status = profiles_start(&server->profiles, request, query.targets, query.count, command,
+				query.seconds, &err);
 	if (status)
 		refuse(request, status, err.message);
 }
@@ -170,7 +178,8 @@ static void on_dump(struct evhttp_request *request, void *context)
 	if (!has_method(request, EVHTTP_REQ_POST))
 		return;
 	if (!server->options->dump_folder) {
-		refuse(request, HTTP_NOTIMPLEMENTED, "start vmscope serve with --keep and --dump-dir");
+		refuse(request, HTTP_NOTIMPLEMENTED,
+		       "start vmscope serve with --keep and --dump-dir");
 		return;
 	}
 	body_open(&body);
@@ -186,7 +195,8 @@ static void on_dump(struct evhttp_request *request, void *context)
 static void on_other(struct evhttp_request *request, void *context)
 {
 	(void)context;
-	refuse(request, HTTP_NOTFOUND, "vmscope serves /metrics, /debug/pprof/profile, /debug/pprof/exits and /dump");
+	refuse(request, HTTP_NOTFOUND,
+	       "vmscope serves /metrics, /debug/pprof/profile, /debug/pprof/exits and /dump");
 }
 
 /* libevent goes on reading while it sends a reply, so a client that only writes needs a limit. */

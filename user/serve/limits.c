@@ -10,18 +10,20 @@
 #include "capture/footprint.h"
 
 #define BURST_NS (10 * NS_PER_SECOND) /* the credit of so much time is kept, for attaching */
-#define CALM_SHARE 0.5 /* of each limit: below it, work may come back */
+#define CALM_SHARE 0.5		      /* of each limit: below it, work may come back */
 #define FIRST_REST_NS (10 * NS_PER_SECOND)
 #define LONGEST_REST_NS (600 * NS_PER_SECOND)
 
-static const enum command shed_order[FEEDS] = { COMMAND_CALLS, COMMAND_OPS, COMMAND_EXITS, COMMAND_STACKS };
+static const enum command shed_order[FEEDS] = { COMMAND_CALLS, COMMAND_OPS, COMMAND_EXITS,
+						COMMAND_STACKS };
 
 static uint64_t used_by(int who)
 {
 	struct rusage usage = { 0 };
 
 	getrusage(who, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
 uint64_t limits_cpu_ns(void)
@@ -59,7 +61,8 @@ static struct served *largest(struct served *targets, size_t count, enum command
 	return found;
 }
 
-static void shed_one(struct served *targets, size_t count, const char *cause, const char *flag, uint64_t now)
+static void shed_one(struct served *targets, size_t count, const char *cause, const char *flag,
+		     uint64_t now)
 {
 	for (size_t i = 0; i < FEEDS; i++) {
 		struct served *served = largest(targets, count, shed_order[i]);
@@ -68,10 +71,15 @@ static void shed_one(struct served *targets, size_t count, const char *cause, co
 		if (!served)
 			continue;
 		/* One that is too much as soon as it is back rests longer each time. */
-		entry->rest_ns = entry->rest_ns && now < entry->back_at + LONGEST_REST_NS ? MIN(2 * entry->rest_ns, LONGEST_REST_NS) : FIRST_REST_NS;
+		entry->rest_ns = entry->rest_ns && now < entry->back_at + LONGEST_REST_NS
+					 ? MIN(2 * entry->rest_ns, LONGEST_REST_NS)
+					 : FIRST_REST_NS;
 		entry->back_at = now + entry->rest_ns;
 		served_shed(served, shed_order[i]);
-		log_line("%s, %s: shed for %llu s at least, as vmscope took %s; %s raises that limit", served->title, command_names[shed_order[i]], entry->rest_ns / NS_PER_SECOND, cause, flag);
+		log_line("%s, %s: shed for %llu s at least, as vmscope took %s; %s raises that "
+			 "limit",
+			 served->title, command_names[shed_order[i]],
+			 entry->rest_ns / NS_PER_SECOND, cause, flag);
 		return;
 	}
 }
@@ -119,12 +127,14 @@ void limits_keep(struct limits *limits, struct served *targets, size_t count, ui
 	char cause[64];
 
 	if (memory > 1) {
-		snprintf(cause, sizeof(cause), "%.0f MB", memory * (double)options->capture.max_memory / (1 << 20));
+		snprintf(cause, sizeof(cause), "%.0f MB",
+			 memory * (double)options->capture.max_memory / (1 << 20));
 		shed_one(targets, count, cause, "--max-memory", now);
 	} else if (limits->debt_ns > 0 && cpu > options->max_cpu) {
 		snprintf(cause, sizeof(cause), "%.2f%% of a core", 100 * cpu);
 		shed_one(targets, count, cause, "--max-cpu", now);
-	} else if (limits->debt_ns <= 0 && cpu <= CALM_SHARE * options->max_cpu && memory <= CALM_SHARE) {
+	} else if (limits->debt_ns <= 0 && cpu <= CALM_SHARE * options->max_cpu &&
+		   memory <= CALM_SHARE) {
 		resume_one(targets, count, now);
 	}
 }

@@ -21,7 +21,8 @@ static const struct {
 				  .billionths = true },
 	[FAMILY_EXITS] = { "exits_total",
 			   .help = "JIT side exits seen while the probes were live." },
-	[FAMILY_EVENTS] = { "events_total", .help = "All events that were seen, whichever series they are in." },
+	[FAMILY_EVENTS] = { "events_total",
+			    .help = "All events that were seen, whichever series they are in." },
 	[FAMILY_LOST] = { "lost_events_total", .help = "Events that are in no series." },
 	[FAMILY_CUT] = { "cut_events_total",
 			 .help = "Events with a part missing, or left out by design." },
@@ -42,12 +43,22 @@ static const struct {
 			    .gauge = true, .billionths = true },
 	[FAMILY_INFO] = { "source_info", .help = "The VM, and the source of a command's data.",
 			  .gauge = true },
-	[FAMILY_UP] = { "target_up", .help = "1 while the process runs, or any of the service's with this VM.", .gauge = true },
-	[FAMILY_TRACED_PROCESSES] = { "traced_processes", .help = "Processes whose VM is traced.", .gauge = true },
-	[FAMILY_UNTRACED_PROCESSES] = { "untraced_processes", .help = "Processes whose VM was refused or left out; the log says why.", .gauge = true },
-	[FAMILY_SHED] = { "shed", .help = "1 while the command is off, to keep vmscope under its limits.", .gauge = true },
-	[FAMILY_TRACER_CPU] = { "tracer_cpu_seconds_total", .help = "vmscope's own CPU time.", .billionths = true },
-	[FAMILY_TRACER_MEMORY] = { "tracer_memory_bytes", .help = "vmscope's own memory, with its maps.", .gauge = true },
+	[FAMILY_UP] = { "target_up",
+			.help = "1 while the process runs, or any of the service's with this VM.",
+			.gauge = true },
+	[FAMILY_TRACED_PROCESSES] = { "traced_processes", .help = "Processes whose VM is traced.",
+				      .gauge = true },
+	[FAMILY_UNTRACED_PROCESSES] = { "untraced_processes",
+					.help = "Processes whose VM was refused or left out; the "
+						"log says why.",
+					.gauge = true },
+	[FAMILY_SHED] = { "shed",
+			  .help = "1 while the command is off, to keep vmscope under its limits.",
+			  .gauge = true },
+	[FAMILY_TRACER_CPU] = { "tracer_cpu_seconds_total", .help = "vmscope's own CPU time.",
+				.billionths = true },
+	[FAMILY_TRACER_MEMORY] = { "tracer_memory_bytes",
+				   .help = "vmscope's own memory, with its maps.", .gauge = true },
 };
 
 struct metrics *metrics_new(char *labels, size_t cap)
@@ -56,7 +67,8 @@ struct metrics *metrics_new(char *labels, size_t cap)
 
 	metrics->labels = labels;
 	for (int family = 0; family < RANKED_FAMILIES; family++)
-		metrics->places[family] = (struct places){ .counts = &metrics->families[family], .most = cap };
+		metrics->places[family] =
+			(struct places){ .counts = &metrics->families[family], .most = cap };
 	metrics->places[FAMILY_CALLS].times = &metrics->families[FAMILY_SELF_SECONDS];
 	return metrics;
 }
@@ -100,12 +112,16 @@ static void set_info(struct metrics *metrics, const struct recording *rec, const
 {
 	bool names_vm = strstr(metrics->labels, ",vm=\"");
 
-	for (struct series *old = metrics->families[FAMILY_INFO]; old && rec->processes.count; old = old->hh.next)
+	for (struct series *old = metrics->families[FAMILY_INFO]; old && rec->processes.count;
+	     old = old->hh.next)
 		if (!strncmp(old->labels, command, strlen(command)))
 			old->value = 0;
 	vec_each(process, &rec->processes) {
-		struct label name = { "command", command_names[rec->command] }, version = { "version", process->version }, source = { "source", source_names[process->source] };
-		char *labels = names_vm ? LABELS(name, version, source) : LABELS(name, { "vm", process->vm }, version, source);
+		struct label name = { "command", command_names[rec->command] },
+			     version = { "version", process->version },
+			     source = { "source", source_names[process->source] };
+		char *labels = names_vm ? LABELS(name, version, source)
+					: LABELS(name, { "vm", process->vm }, version, source);
 
 		series_for(metrics, FAMILY_INFO, labels)->value = 1;
 		free(labels);

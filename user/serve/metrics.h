@@ -33,7 +33,7 @@ enum family {
 
 /* Those of one process, of one VM in a service, of a service, or of the tracer. */
 struct metrics {
-	char *labels; /* that all its series have */
+	char *labels;	   /* that all its series have */
 	uint64_t ended_at; /* 0 while the process runs */
 	struct series *families[FAMILY_COUNT];
 	struct places places[RANKED_FAMILIES];

@@ -53,7 +53,10 @@ static struct contender *rank(const struct recording *rec, size_t *count)
 	all = xcalloc(rows_count(&sums), sizeof(*all));
 	*count = 0;
 	rows_each(row, &sums)
-		all[(*count)++] = (struct contender){ row_labels(rec->command, &row->key), row->value, fmax(share_of(row->value.count, whole.count), share_of(row->value.self_ns, whole.self_ns)) };
+		all[(*count)++] =
+			(struct contender){ row_labels(rec->command, &row->key), row->value,
+					    fmax(share_of(row->value.count, whole.count),
+						 share_of(row->value.self_ns, whole.self_ns)) };
 	qsort(all, *count, sizeof(*all), heaviest_first);
 	rows_free(&sums);
 	return all;
@@ -66,7 +69,8 @@ static struct series *place_of(const struct places *places, const char *labels)
 	return series && !series->is_retired ? series : NULL;
 }
 
-static void weigh_holders(struct places *places, const struct contender *all, size_t count, uint64_t now)
+static void weigh_holders(struct places *places, const struct contender *all, size_t count,
+			  uint64_t now)
 {
 	for (struct series *series = *places->counts; series; series = series->hh.next)
 		series->weight = 0;
@@ -85,8 +89,10 @@ static const struct series *coldest(const struct places *places, const char *oth
 	const struct series *found = NULL;
 
 	for (const struct series *series = *places->counts; series; series = series->hh.next)
-		if (!series->is_retired && series->hot_at + COLD_NS <= now && strcmp(series->labels, other) != 0 &&
-		    (!found || series->weight < found->weight || (series->weight == found->weight && series->hot_at < found->hot_at)))
+		if (!series->is_retired && series->hot_at + COLD_NS <= now &&
+		    strcmp(series->labels, other) != 0 &&
+		    (!found || series->weight < found->weight ||
+		     (series->weight == found->weight && series->hot_at < found->hot_at)))
 			found = series;
 	return found;
 }
@@ -119,17 +125,22 @@ static void add_value(struct places *places, const char *labels, struct row_valu
 void places_add(struct places *places, const struct recording *rec, uint64_t now)
 {
 	const struct frame rest = { .name = OTHER };
-	char *other = row_labels(rec->command, &(struct row_key){ .op = OTHER, .reason = OTHER, .function = &rest });
+	char *other = row_labels(
+		rec->command, &(struct row_key){ .op = OTHER, .reason = OTHER, .function = &rest });
 	size_t count;
 	struct contender *all = rank(rec, &count);
 	bool is_open = true; /* those after one that found no room are lighter still */
 
-	places->changes = fmax(places->changes - (double)places->most * (double)(now - places->judged_at) / TURNOVER_NS, 0);
+	places->changes =
+		fmax(places->changes -
+			     (double)places->most * (double)(now - places->judged_at) / TURNOVER_NS,
+		     0);
 	places->judged_at = now;
 	add_value(places, other, (struct row_value){ 0 });
 	weigh_holders(places, all, count, now);
 	for (struct contender *row = all; row < all + count; row++) {
-		if (is_open && !place_of(places, row->labels) && (is_open = make_room(places, row->weight, other, now)))
+		if (is_open && !place_of(places, row->labels) &&
+		    (is_open = make_room(places, row->weight, other, now)))
 			series_get(places->counts, row->labels)->hot_at = now;
 		add_value(places, place_of(places, row->labels) ? row->labels : other, row->value);
 		free(row->labels);

@@ -38,7 +38,8 @@ static int open_session(struct profiles *profiles, struct profile_job *job, stru
 	vec_each(other, &profiles->jobs)
 		sessions += (*other)->feed.session != NULL;
 	if (sessions == MAX_OWN_SESSIONS)
-		return -fail(err, -HTTP_SERVUNAVAIL, "too many profiles are being taken; try later");
+		return -fail(err, -HTTP_SERVUNAVAIL,
+			     "too many profiles are being taken; try later");
 	job->feed = served_new_feed(job->targets, COMMAND_STACKS);
 	code = feed_open(&job->feed, job->targets->base, err);
 	if (code)
@@ -50,12 +51,17 @@ static int listen_in(struct profile_job *job, enum command command, struct error
 {
 	struct served *served = job->targets;
 
-	if (job->count == 1 && !served->service && !is_on(served, command) && process_has_ended(&served->proc))
+	if (job->count == 1 && !served->service && !is_on(served, command) &&
+	    process_has_ended(&served->proc))
 		return -fail(err, -HTTP_GONE, "%s has ended", served->title);
 	if (!is_on(served, command))
-		return -fail(err, -HTTP_NOTIMPLEMENTED, "%s is not traced for %s: see --metrics, --rate and the log", served->title, command_names[command]);
+		return -fail(err, -HTTP_NOTIMPLEMENTED,
+			     "%s is not traced for %s: see --metrics, --rate and the log",
+			     served->title, command_names[command]);
 	if (job->count == 1 && served->feeds[command].off_since)
-		return -fail(err, -HTTP_SERVUNAVAIL, "%s is off for now, to keep vmscope within its limits", command_names[command]);
+		return -fail(err, -HTTP_SERVUNAVAIL,
+			     "%s is off for now, to keep vmscope within its limits",
+			     command_names[command]);
 	for (; served < job->targets + job->count; served++) {
 		served_collect_one(served, command);
 		vec_push(&served->feeds[command].listeners, job->spool);
@@ -63,16 +69,21 @@ static int listen_in(struct profile_job *job, enum command command, struct error
 	return 0;
 }
 
-int profiles_start(struct profiles *profiles, struct evhttp_request *request, struct served *targets, size_t count, enum command command, long seconds, struct error *err)
+int profiles_start(struct profiles *profiles, struct evhttp_request *request,
+		   struct served *targets, size_t count, enum command command, long seconds,
+		   struct error *err)
 {
 	struct profile_job *job;
 	int status;
 
 	if (profiles->jobs.count == MAX_JOBS)
-		return -fail(err, -HTTP_SERVUNAVAIL, "too many profiles are being taken; try later");
+		return -fail(err, -HTTP_SERVUNAVAIL,
+			     "too many profiles are being taken; try later");
 	job = xcalloc(1, sizeof(*job));
 	*job = (struct profile_job){ request, targets, count, .spool = spool_new(command) };
-	status = command == COMMAND_STACKS && count == 1 && !is_on(targets, command) ? open_session(profiles, job, err) : listen_in(job, command, err);
+	status = command == COMMAND_STACKS && count == 1 && !is_on(targets, command)
+			 ? open_session(profiles, job, err)
+			 : listen_in(job, command, err);
 	if (status) {
 		spool_free(job->spool);
 		free(job);
@@ -119,7 +130,8 @@ static void stop_listening(struct profile_job *job)
 
 static bool is_over(const struct profile_job *job)
 {
-	return job->is_due || (job->feed.session ? session_has_ended(job->feed.session) : !is_on(job->targets, job->spool->total.command));
+	return job->is_due || (job->feed.session ? session_has_ended(job->feed.session)
+						 : !is_on(job->targets, job->spool->total.command));
 }
 
 /* libevent keeps a request whose client has gone until it is answered, and then frees it. */

@@ -18,7 +18,9 @@ struct profiles {
 
 /* Of `count` targets in a row; several must have the command on. Returns 0, or else an HTTP status
  * and the reason. */
-int profiles_start(struct profiles *profiles, struct evhttp_request *request, struct served *targets, size_t count, enum command command, long seconds, struct error *err);
+int profiles_start(struct profiles *profiles, struct evhttp_request *request,
+		   struct served *targets, size_t count, enum command command, long seconds,
+		   struct error *err);
 
 /* Answers the requests whose time is up or whose process has ended, or all of them. */
 void profiles_finish(struct profiles *profiles, bool all);

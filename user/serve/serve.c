@@ -25,11 +25,16 @@ static int attach(struct server *server, struct error *err)
 
 	vec_each(service, &options->services) {
 		if (!code && access(service->cgroup, F_OK))
-			log_line("service %s: there is no cgroup %s yet; waiting for it", service->name, service->cgroup);
-		code = code ?: served_open(&server->targets[server->count++], server->base, options, service, 0, err);
+			log_line("service %s: there is no cgroup %s yet; waiting for it",
+				 service->name, service->cgroup);
+		code = code
+			       ?: served_open(&server->targets[server->count++], server->base,
+					      options, service, 0, err);
 	}
 	vec_each(pid, &options->capture.pids)
-		code = code ?: served_open(&server->targets[server->count++], server->base, options, NULL, *pid, err);
+		code = code
+			       ?: served_open(&server->targets[server->count++], server->base,
+					      options, NULL, *pid, err);
 	return code;
 }
 
@@ -39,19 +44,24 @@ static void announce(const struct server *server)
 	char cgroups[40] = "", pids[40] = "";
 
 	if (services)
-		snprintf(cgroups, sizeof(cgroups), "%zu service%s", services, services == 1 ? "" : "s");
+		snprintf(cgroups, sizeof(cgroups), "%zu service%s", services,
+			 services == 1 ? "" : "s");
 	if (processes)
-		snprintf(pids, sizeof(pids), "%zu process%s", processes, processes == 1 ? "" : "es");
-	log_line("attached to %s%s%s; serving http://%s/metrics", cgroups, services && processes ? " and " : "", pids, server->address);
+		snprintf(pids, sizeof(pids), "%zu process%s", processes,
+			 processes == 1 ? "" : "es");
+	log_line("attached to %s%s%s; serving http://%s/metrics", cgroups,
+		 services && processes ? " and " : "", pids, server->address);
 }
 
 static void do_chores(struct server *server, struct chores *chores, uint64_t now)
 {
 	const struct serve_options *options = server->options;
-	double pause = options->keep > 0 ? fmin(options->keep / HISTORY_SLICES, COLLECT_SECONDS) : COLLECT_SECONDS;
+	double pause = options->keep > 0 ? fmin(options->keep / HISTORY_SLICES, COLLECT_SECONDS)
+					 : COLLECT_SECONDS;
 	bool collects = now >= chores->next_collection;
 
-	for (struct served *served = server->targets; served < server->targets + server->count; served++) {
+	for (struct served *served = server->targets; served < server->targets + server->count;
+	     served++) {
 		if (collects)
 			served_collect(served);
 		else if (options->storm_rate > 0)
@@ -72,7 +82,8 @@ static void serve(struct server *server, struct events *events)
 	int signal;
 
 	do_chores(server, &chores, clock_ns());
-	while (!(signal = events_wait(events, MIN(chores.next_second, ends_at))) || signal == SIGUSR1) {
+	while (!(signal = events_wait(events, MIN(chores.next_second, ends_at))) ||
+	       signal == SIGUSR1) {
 		uint64_t now = clock_ns();
 		bool live = false;
 
@@ -96,11 +107,13 @@ static void serve(struct server *server, struct events *events)
 int serve_run(const struct serve_options *options, struct error *err)
 {
 	struct events events;
-	int code = events_open(&events, options->dump_folder ? (const int[]){ SIGUSR1, 0 } : NULL, err);
+	int code = events_open(&events, options->dump_folder ? (const int[]){ SIGUSR1, 0 } : NULL,
+			       err);
 	struct server server = {
 		.base = events.base,
 		.options = options,
-		.targets = xcalloc(options->services.count + options->capture.pids.count, sizeof(*server.targets)),
+		.targets = xcalloc(options->services.count + options->capture.pids.count,
+				   sizeof(*server.targets)),
 	};
 
 	code = code ?: dumps_prepare(options, err) ?: server_listen(&server, &options->address, err);

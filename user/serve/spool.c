@@ -25,7 +25,8 @@ void spool_add(struct spool *spool, const struct recording *rec)
 
 size_t spool_bytes(const struct spool *spool)
 {
-	return symbols_memory(&spool->symbols) + rows_count(&spool->total.rows) * sizeof(struct row);
+	return symbols_memory(&spool->symbols) +
+	       rows_count(&spool->total.rows) * sizeof(struct row);
 }
 
 void spool_free(struct spool *spool)

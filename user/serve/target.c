@@ -12,9 +12,9 @@
  * process that makes new code for months. */
 #define MAX_SYMBOL_BYTES (32 << 20)
 #define MAX_SAID_BYTES (256 << 10) /* warnings name PIDs, which come and go */
-#define HISTORY_BYTES (32 << 20) /* for each command, where there is no limit on memory */
-#define HISTORIES_SHARE 0.25 /* of that limit */
-#define ALWAYS_ON_RATE 19 /* a prime, to stay out of step with timers */
+#define HISTORY_BYTES (32 << 20)   /* for each command, where there is no limit on memory */
+#define HISTORIES_SHARE 0.25	   /* of that limit */
+#define ALWAYS_ON_RATE 19	   /* a prime, to stay out of step with timers */
 #define ALWAYS_ON_BUDGET 0.01
 #define STORM_SECONDS 0.9 /* a rate is taken over so long at least */
 
@@ -27,7 +27,8 @@ static struct metrics *metrics_of(struct served *served, const struct recording 
 	if (!rec->target.vm)
 		return NULL;
 	snprintf(pid, sizeof(pid), "%d", rec->target.pid);
-	labels = LABELS({ "service", served->service->name }, { "vm", rec->target.vm }, { rec->target.pid ? "pid" : NULL, pid });
+	labels = LABELS({ "service", served->service->name }, { "vm", rec->target.vm },
+			{ rec->target.pid ? "pid" : NULL, pid });
 	vec_each(known, &served->metrics)
 		if (!strcmp((*known)->labels, labels)) {
 			free(labels);
@@ -37,7 +38,8 @@ static struct metrics *metrics_of(struct served *served, const struct recording 
 	return served->metrics.items[served->metrics.count - 1];
 }
 
-static void log_warnings(const struct served *served, struct served_feed *entry, const struct recording *rec)
+static void log_warnings(const struct served *served, struct served_feed *entry,
+			 const struct recording *rec)
 {
 	if (entry->said.bytes > MAX_SAID_BYTES)
 		interner_free(&entry->said);
@@ -46,11 +48,13 @@ static void log_warnings(const struct served *served, struct served_feed *entry,
 
 		intern(&entry->said, *warning, strlen(*warning));
 		if (entry->said.bytes > before)
-			log_line("%s, %s: %s", served->title, command_names[rec->command], *warning);
+			log_line("%s, %s: %s", served->title, command_names[rec->command],
+				 *warning);
 	}
 }
 
-/* A storm is when the governor closes the probes most, so the rate is of the time they were live. */
+/* A storm is when the governor closes the probes most, so the rate is of the time they were live.
+ */
 static void gauge_storm(struct storm *storm, const struct recording *rec)
 {
 	storm->seconds += rec->seconds;
@@ -79,11 +83,13 @@ static void pass_on(struct served *served, struct served_feed *entry, const reco
 static void count_processes(struct served *served, enum command command)
 {
 	const struct session *session = served->feeds[command].feed.session;
-	struct session_census census = session ? session_census(session) : (struct session_census){ 0 };
+	struct session_census census =
+		session ? session_census(session) : (struct session_census){ 0 };
 
 	metrics_set(served->metrics.items[0], FAMILY_TRACED_PROCESSES, command, census.traced);
 	metrics_set(served->metrics.items[0], FAMILY_UNTRACED_PROCESSES, command, census.refused);
-	metrics_set(served->metrics.items[0], FAMILY_SHED, command, served->feeds[command].off_since != 0);
+	metrics_set(served->metrics.items[0], FAMILY_SHED, command,
+		    served->feeds[command].off_since != 0);
 }
 
 static void collect(struct served *served, enum command command)
@@ -114,8 +120,9 @@ static void finish(struct served *served, enum command command)
 
 static void log_refusal(const struct served *served, enum command command, const struct error *err)
 {
-	log_line("%s has no %s %s: %s%s%s", served->title, command_names[command], command == COMMAND_STACKS ? "profile" : "metrics",
-		 err->message, err->hint[0] ? "; " : "", err->hint);
+	log_line("%s has no %s %s: %s%s%s", served->title, command_names[command],
+		 command == COMMAND_STACKS ? "profile" : "metrics", err->message,
+		 err->hint[0] ? "; " : "", err->hint);
 }
 
 /* Plans each command without attaching. Leaves in `wanted` those that can be served, and sets in
@@ -150,18 +157,21 @@ static void survey(struct served *served, struct request request, unsigned *want
 struct feed served_new_feed(struct served *served, enum command command)
 {
 	const struct service *service = served->service;
-	struct feed feed = { served->options->capture, service ? NULL : &served->proc, .service = service ? service->name : NULL };
+	struct feed feed = { served->options->capture, service ? NULL : &served->proc,
+			     .service = service ? service->name : NULL };
 	struct request *request = &feed.options.request;
 
 	feed.options.pids = (pid_list){ &served->proc.pid, .count = !service };
 	request->command = command;
 	if (service) {
 		feed.options.cgroup = service->cgroup;
-		feed.options.parting = served->options->per_process ? PARTS_BY_PROCESS : PARTS_BY_VM;
+		feed.options.parting =
+			served->options->per_process ? PARTS_BY_PROCESS : PARTS_BY_VM;
 		feed.options.is_unhurried = request->children = true;
 	}
 	if (command == COMMAND_STACKS) {
-		*request = (struct request){ command, .source = -1, .depth = request->depth, .children = request->children, .threads = true };
+		*request = (struct request){ command, .source = -1, .depth = request->depth,
+					     .children = request->children, .threads = true };
 		feed.options.is_unhurried |= !request->children;
 		feed.options.overhead = 0;
 	}
@@ -182,7 +192,11 @@ static void prepare_history(struct history *history, const struct serve_options 
 	size_t histories = (options->services.count + options->capture.pids.count) * (FEEDS - 1);
 
 	history->keep_ns = (uint64_t)(options->keep * NS_PER_SECOND);
-	history->most_bytes = options->capture.max_memory ? (size_t)((double)options->capture.max_memory * HISTORIES_SHARE) / histories : HISTORY_BYTES;
+	history->most_bytes =
+		options->capture.max_memory
+			? (size_t)((double)options->capture.max_memory * HISTORIES_SHARE) /
+				  histories
+			: HISTORY_BYTES;
 }
 
 /* Those commands that trap share the budget equally. In a service, any may. */
@@ -202,7 +216,10 @@ static int open_feeds(struct served *served, struct error *err)
 		if (!(wanted & 1U << command))
 			continue;
 		*feed = served_new_feed(served, command);
-		feed->options.overhead = trapping & 1U << command ? options->capture.overhead / __builtin_popcount(trapping) : 0;
+		feed->options.overhead =
+			trapping & 1U << command
+				? options->capture.overhead / __builtin_popcount(trapping)
+				: 0;
 		if (command == COMMAND_STACKS) {
 			feed->options.request.rate = always_on_rate(served);
 			feed->options.overhead = ALWAYS_ON_BUDGET;
@@ -215,12 +232,15 @@ static int open_feeds(struct served *served, struct error *err)
 	return wanted ? 0 : -ENOTSUP;
 }
 
-int served_open(struct served *served, struct event_base *base, const struct serve_options *options, const struct service *service, pid_t pid, struct error *err)
+int served_open(struct served *served, struct event_base *base, const struct serve_options *options,
+		const struct service *service, pid_t pid, struct error *err)
 {
 	*served = (struct served){ .options = options, .base = base, .service = service };
 	served->name = service ? xstrdup(service->name) : xasprintf("%d", pid);
 	served->title = xasprintf("%s %s", service ? "service" : "PID", served->name);
-	vec_push(&served->metrics, metrics_new(LABELS({ service ? "service" : "pid", served->name }), options->series));
+	vec_push(&served->metrics,
+		 metrics_new(LABELS({ service ? "service" : "pid", served->name }),
+			     options->series));
 	return (service ? 0 : process_open(&served->proc, pid, err)) ?: open_feeds(served, err);
 }
 
@@ -236,7 +256,8 @@ static void add_gap(struct served *served, enum command command, uint64_t ns, bo
 	recording_init(&gap, &symbols, command);
 	gap.exact = false;
 	gap.seconds = (double)ns / NS_PER_SECOND;
-	recording_warn(&gap, "for some of the time this command was off, to keep vmscope within its memory or CPU time");
+	recording_warn(&gap, "for some of the time this command was off, to keep vmscope within "
+			     "its memory or CPU time");
 	pass_on(served, entry, &(recording_list){ &gap, .count = 1 });
 	recording_free(&gap);
 	symbols_free(&symbols);
@@ -287,7 +308,8 @@ static void forget_ended(struct served *served, uint64_t now)
 	for (size_t i = kept; i < served->metrics.count; i++) {
 		struct metrics *metrics = served->metrics.items[i];
 
-		if (metrics->ended_at && now > metrics->ended_at + served->options->linger * NS_PER_SECOND)
+		if (metrics->ended_at &&
+		    now > metrics->ended_at + served->options->linger * NS_PER_SECOND)
 			metrics_free(metrics);
 		else
 			served->metrics.items[kept++] = metrics;

@@ -13,13 +13,13 @@ struct served_feed {
 	struct interner said; /* the warnings that are in the log */
 	struct history history;
 	VEC(struct spool *) listeners; /* each gets all that is collected; not owned */
-	uint64_t off_since; /* 0 unless it is shed; its gap is in the metrics up to then */
+	uint64_t off_since;	   /* 0 unless it is shed; its gap is in the metrics up to then */
 	uint64_t rest_ns, back_at; /* for limits.c */
 };
 
 struct storm {
 	double seconds, covered_seconds, exits; /* not judged yet */
-	double peak_rate; /* since the last dump */
+	double peak_rate;			/* since the last dump */
 	uint64_t next_dump;
 };
 
@@ -28,7 +28,7 @@ struct served {
 	struct event_base *base;
 	const struct service *service; /* NULL for a PID */
 	struct process proc;
-	char *name, *title; /* in the names of files, and in the log */
+	char *name, *title;   /* in the names of files, and in the log */
 	metrics_list metrics; /* its own come first, then those of a service's VMs or processes */
 	struct served_feed feeds[FEEDS];
 	struct storm storm;
@@ -36,7 +36,8 @@ struct served {
 
 /* Attaches to the service, or else to `pid`. It stays where it was opened. Fails only if no command
  * works. Call served_close() either way. */
-int served_open(struct served *served, struct event_base *base, const struct serve_options *options, const struct service *service, pid_t pid, struct error *err);
+int served_open(struct served *served, struct event_base *base, const struct serve_options *options,
+		const struct service *service, pid_t pid, struct error *err);
 
 /* A feed for this target, not yet open. */
 struct feed served_new_feed(struct served *served, enum command command);

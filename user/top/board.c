@@ -39,7 +39,8 @@ void board_add(struct board *board, const struct recording *rec)
 	session_accumulate(&board->total, rec);
 	breakdown_sum(&interval.sums, rec, line_parts[board->view]);
 	for (size_t i = 0; board->view == VIEW_PROCESSES && i < rec->processes.count; i++)
-		rows_add(&interval.sums, &(struct row_key){ .pid = rec->processes.items[i].pid }, (struct row_value){ 0 });
+		rows_add(&interval.sums, &(struct row_key){ .pid = rec->processes.items[i].pid },
+			 (struct row_value){ 0 });
 	rows_merge(&board->sums, &interval.sums);
 	/* While the governor keeps the probes closed, nothing is learnt about rates. */
 	if (interval.seconds <= 0) {
@@ -80,14 +81,16 @@ static char *say_thread_state(const struct row_key *key)
 
 static char *say_process(const struct recording *rec, int pid)
 {
-	const struct traced_process *process = recording_process(rec, pid) ?: &(struct traced_process){ 0 };
+	const struct traced_process *process =
+		recording_process(rec, pid) ?: &(struct traced_process){ 0 };
 
 	return xasprintf("PID %d  %s %s", pid, process->vm ?: "", process->version ?: "");
 }
 
 char *board_name(const struct board *board, const struct row_key *key)
 {
-	char *raw = key->pid ? say_process(&board->total, key->pid) : key->tid				    ? say_thread_state(key)
+	char *raw = key->pid				    ? say_process(&board->total, key->pid)
+		    : key->tid				    ? say_thread_state(key)
 		    : key->function			    ? board_frame(key->function)
 		    : board->total.command == COMMAND_EXITS ? say_exit(key)
 							    : xstrdup(key->op ?: "[unknown]");

@@ -168,7 +168,9 @@ static void draw_header(const struct screen *screen)
 	const struct target_facts *target = &rec->target;
 	char *accuracy = say_accuracy(rec), ending[48] = "";
 	bool has_vm = target->vm || rec->processes.count;
-	char *which = has_vm ? say_target(rec) : target->pid ? xasprintf("no VM yet, PID %d", target->pid) : xstrdup("no VM yet");
+	char *which = has_vm	    ? say_target(rec)
+		      : target->pid ? xasprintf("no VM yet, PID %d", target->pid)
+				    : xstrdup("no VM yet");
 	uint64_t cut = causes_total(&rec->cuts);
 
 	if (target->ended)
@@ -176,7 +178,8 @@ static void draw_header(const struct screen *screen)
 			 target->exit_code >= 0 ? "  ENDED, exit code %d" : "  ENDED",
 			 target->exit_code);
 	put_line(Y_TITLE, A_BOLD,
-		 xasprintf("%s%s%s  %s %s in %.0f s", which, ending, screen->paused ? "  PAUSED" : "",
+		 xasprintf("%s%s%s  %s %s in %.0f s", which, ending,
+			   screen->paused ? "  PAUSED" : "",
 			   say_count(rows_total(&screen->board.sums).count).text, say_subject(rec),
 			   rec->seconds));
 	if (has_vm)

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "top/keys.h"
 
-const char *const view_names[VIEW_COUNT] = { "opcodes", "functions", "exits", "samples",
-					     "threads", "processes" };
+const char *const view_names[VIEW_COUNT] = { "opcodes", "functions", "exits",
+					     "samples", "threads",   "processes" };
 
 /* Returns whether there is something new to show. The last numbers stay after the target's end. */
 static bool follow_target(struct top *top)

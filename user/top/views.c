@@ -62,7 +62,8 @@ static int open_view(struct top *top, unsigned number, bool detailed, struct err
 	if (top->screen.board.total.target.ended)
 		return fail(err, -ESRCH, "the target has ended");
 	if (number == VIEW_PROCESSES && !traces_many(&top->options->capture))
-		return fail_hint(err, -EINVAL, "give --cgroup, --children or several PIDs", "the target is a single process");
+		return fail_hint(err, -EINVAL, "give --cgroup, --children or several PIDs",
+				 "the target is a single process");
 	view = xcalloc(1, sizeof(*view));
 	view->options = top->options->capture;
 	view->options.request = request_for(top, number, detailed);
@@ -97,7 +98,8 @@ static void find_offers(struct top *top)
 	for (unsigned number = 0; number < VIEW_COUNT; number++) {
 		struct request request = request_for(top, number, false);
 
-		top->screen.offered[number] = !instance || capture->cgroup || number == view_shown(top) ||
+		top->screen.offered[number] = !instance || capture->cgroup ||
+					      number == view_shown(top) ||
 					      can_plan(instance->vm.target, &request);
 	}
 	top->screen.offered[VIEW_PROCESSES] &= traces_many(capture);
@@ -106,7 +108,8 @@ static void find_offers(struct top *top)
 int view_open_first(struct top *top, struct error *err)
 {
 	int usual = top->options->capture.cgroup ? VIEW_PROCESSES : COMMAND_OPS;
-	int code = open_view(top, top->options->first_view < 0 ? usual : top->options->first_view, false, err);
+	int code = open_view(top, top->options->first_view < 0 ? usual : top->options->first_view,
+			     false, err);
 	struct error later;
 
 	for (unsigned next = COMMAND_CALLS;
@@ -147,10 +150,11 @@ static int write_recording(const struct recording *rec, const char *path, struct
 
 void view_save(struct top *top)
 {
-	char *path = top->options->path
-			     ? xstrdup(top->options->path)
-			     : xasprintf("vmscope-%d-%s-%lld.json", sole_pid(&top->options->capture),
-					 view_names[view_shown(top)], (long long)time(NULL));
+	char *path =
+		top->options->path
+			? xstrdup(top->options->path)
+			: xasprintf("vmscope-%d-%s-%lld.json", sole_pid(&top->options->capture),
+				    view_names[view_shown(top)], (long long)time(NULL));
 	struct error err;
 
 	if (write_recording(&top->screen.board.total, path, &err))

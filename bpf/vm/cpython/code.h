@@ -102,7 +102,8 @@ static __always_inline __u64 content_id(struct work *w)
 {
 	struct cursor *c = cursor_of(w);
 	__u32 version = vm.at.code.version ? FIELD(__u32, c->code, vm.at.code.version) : 0;
-	__u64 key = own_key(mix(mix(version, c->code_address), FIELD(__u64, c->code, vm.at.code.name)));
+	__u64 key =
+		own_key(mix(mix(version, c->code_address), FIELD(__u64, c->code, vm.at.code.name)));
 	__u32 index = key % REMEMBERED_IDS;
 	struct remembered_id *entry = version ? bpf_map_lookup_elem(&remembered_ids, &index) : NULL;
 	__u64 id = entry ? ONCE(entry->id) : 0;

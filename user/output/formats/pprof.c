@@ -91,7 +91,8 @@ struct labels {
 	size_t count;
 };
 
-static void add_label(struct pprof *pprof, struct labels *labels, const char *name, const char *text)
+static void add_label(struct pprof *pprof, struct labels *labels, const char *name,
+		      const char *text)
 {
 	Pprof__Label *label = &labels->all[labels->count];
 

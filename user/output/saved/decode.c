@@ -381,9 +381,18 @@ static void get_processes(struct decoder *decoder, struct json_object *head)
 	if (count > MAX_PROCESSES)
 		complain(decoder, "processes", "is too large");
 	for (size_t i = 0; i < count && !decoder->problem[0]; i++) {
-		struct json_object *process = checked(decoder, "processes", json_object_array_get_idx(processes, i), json_type_object);
+		struct json_object *process =
+			checked(decoder, "processes", json_object_array_get_idx(processes, i),
+				json_type_object);
 
-		recording_add_process(decoder->rec, (struct traced_process){ get_whole(decoder, process, "pid", INT_MAX), get_text(decoder, process, "vm"), get_text(decoder, process, "version"), get_choice(decoder, process, "source", source_names, SOURCE_COUNT), get_text(decoder, process, "service") });
+		recording_add_process(
+			decoder->rec,
+			(struct traced_process){
+				get_whole(decoder, process, "pid", INT_MAX),
+				get_text(decoder, process, "vm"),
+				get_text(decoder, process, "version"),
+				get_choice(decoder, process, "source", source_names, SOURCE_COUNT),
+				get_text(decoder, process, "service") });
 	}
 }
 
