@@ -116,6 +116,11 @@ PLANS = [
     ("luajit", "luajit", "stacks --native"),
     ("luajit", "luajit", "ops --by function"),
     ("luajit", "luajit", "exits"),
+    *((name, target, "stacks --children --threads") for name, target in [
+        ("cpython", "python-3.13"), ("ruby", "ruby-4.0-yjit"), ("php", "php-8.5"), ("lua", "lua"),
+        ("luajit", "luajit"), ("v8", "node-26"), ("hotspot", "java-25")]),
+    ("v8", "node-20", "ops --children --by line"),
+    ("ruby", "ruby-3.1", "ops --children"),
 ]
 accepted = collections.defaultdict(set)
 

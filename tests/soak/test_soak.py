@@ -1,7 +1,8 @@
 """Traces VMs that make and free code without a pause, all at once, for SOAK_SECONDS.
 
-Each VM makes the same NAMES names over and over, at addresses that other names have just left. So
-the report has a fixed size, and whatever else grows in the tracer is a leak.
+Most VMs make the same NAMES names over and over, at addresses that other names have just left; one
+never repeats a name, and is held to a limit on functions. So the report has a fixed size, and
+whatever else grows in the tracer is a leak.
 """
 import json
 import os
@@ -30,6 +31,8 @@ CASES = {
     "python-stacks": (STACKS, PYTHON, "go"),
     # A small map makes the tracer empty it, and forget old code, again and again.
     "python-small-map": ([*STACKS, "--map-size", 1024], PYTHON, "go"),
+    "python-endless": (["calls", "--exact", "-i", 1, "--max-functions", NAMES],
+                       ["/usr/bin/python3", CHURN / "endless.py", NAMES], "go"),
     "ruby-stacks": (STACKS, ["/usr/bin/ruby", CHURN / "churn.rb", NAMES], "go"),
 }
 

@@ -27,8 +27,10 @@ static uint64_t add_events(struct places *places, unsigned hot, uint64_t now, ui
 	for (int i = 0; i < 20; i++) {
 		char op[16];
 
-		snprintf(op, sizeof(op), "op%u", i % 2 ? hot : (unsigned)(next_random(seed) % NAMES));
-		rows_add(&rec.rows, &(struct row_key){ .op = symbols_text(&symbols, op) }, (struct row_value){ .count = 50 + next_random(seed) % 50 });
+		snprintf(op, sizeof(op), "op%u",
+			 i % 2 ? hot : (unsigned)(next_random(seed) % NAMES));
+		rows_add(&rec.rows, &(struct row_key){ .op = symbols_text(&symbols, op) },
+			 (struct row_value){ .count = 50 + next_random(seed) % 50 });
 	}
 	total = rows_total(&rec.rows).count;
 	places_add(places, &rec, now);
@@ -67,7 +69,8 @@ START_TEST(each_event_raises_one_series_once_and_the_hot_row_has_its_own)
 
 		happened += add_events(&places, hot, i * SCRAPE_NS, &seed);
 		if (i % 20 >= 10)
-			ck_assert(series_find(table, labels) && !series_find(table, labels)->is_retired);
+			ck_assert(series_find(table, labels) &&
+				  !series_find(table, labels)->is_retired);
 		if (next_random(&seed) % 3 || i == SCRAPES)
 			scraped += scrape(table);
 		free(labels);
@@ -90,4 +93,5 @@ START_TEST(names_that_never_repeat_take_bounded_memory)
 }
 END_TEST
 
-UNIT_MAIN(each_event_raises_one_series_once_and_the_hot_row_has_its_own, names_that_never_repeat_take_bounded_memory)
+UNIT_MAIN(each_event_raises_one_series_once_and_the_hot_row_has_its_own,
+	  names_that_never_repeat_take_bounded_memory)

@@ -6,7 +6,7 @@
 #include "proc/cgroup.h"
 
 #define LAST_PID_PATH "/proc/sys/kernel/ns_last_pid"
-#define GLANCE_NS (4 * NS_PER_MS)
+#define GLANCE_NS (3 * NS_PER_MS)
 #define SEARCH_NS (100 * NS_PER_MS)  /* a process can enter a cgroup with no fork */
 #define EAGER_NS (NS_PER_SECOND / 2) /* a worker that has ended is soon replaced */
 /* The pauses are at least so many times the cost of a search. */

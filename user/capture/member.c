@@ -7,8 +7,9 @@
 
 #define WATCH_NS (100 * NS_PER_MS)
 #define QUICK_WATCH_NS (2 * NS_PER_MS) /* in a program's first second, if it has no tracee */
-#define EXEC_WATCH_NS (10 * NS_PER_MS) /* a child, or a process that has exec'd, may do so again \
-					*/
+#define EXEC_WATCH_NS                                                              \
+	(10 * NS_PER_MS) /* a child, or a process that has exec'd, may do so again \
+			  */
 
 static void on_end(evutil_socket_t fd, short what, void *context)
 {

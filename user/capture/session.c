@@ -179,6 +179,7 @@ void session_close(struct session *session)
 		session_await_command(session);
 	family_free(&session->family);
 	pools_free(&session->tracer.pools);
+	precedents_free(&session->tracer.precedents);
 	builds_free(&session->tracer.builds);
 	binaries_free(&session->tracer.binaries);
 	accounts_free(&session->tracer.accounts);

@@ -11,7 +11,7 @@
 #include "vm/choice.h"
 
 #define TICK_NS (100 * NS_PER_MS)
-#define NAMING_NS (10 * NS_PER_SECOND) /* between looks at threads that are only to be named */
+#define NAMING_NS (60 * NS_PER_SECOND) /* between looks at threads that are only to be named */
 #define QUICK_TICK_NS NS_PER_MS	       /* while the target is starting, or waits for us */
 
 struct tracee {
@@ -137,7 +137,11 @@ enum fit tracee_open(struct tracee **opened, struct account **account, struct ta
 	if (!request->depth)
 		request->depth =
 			follows_frames(request->command) ? DEFAULT_CALL_DEPTH : DEFAULT_STACK_DEPTH;
-	fit = choice_make(&tracee->choice, &tracer->builds, &tracee->target, request, err);
+	if (traces_many(tracer->options) && target->process)
+		fit = precedents_choose(&tracer->precedents, &tracee->choice, &tracer->builds,
+					&tracee->target, request, err);
+	else
+		fit = choice_make(&tracee->choice, &tracer->builds, &tracee->target, request, err);
 	if (fit == FIT_SERVED && start(tracee, arrival, err))
 		fit = FIT_REFUSED;
 	*account = fit == FIT_SERVED || fit == FIT_REFUSED ? account_of(tracee)

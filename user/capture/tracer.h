@@ -5,6 +5,7 @@
 #include "capture/account.h"
 #include "capture/pool.h"
 #include "probe/kernel.h"
+#include "vm/precedents.h"
 
 struct tracer {
 	const struct capture_options *options;
@@ -12,6 +13,7 @@ struct tracer {
 	struct kernel kernel;
 	struct binaries binaries;
 	struct builds builds;
+	struct precedents precedents;
 	struct pools pools;
 	struct event *step; /* the session's timer; a member may set it off early */
 	unsigned stretch;   /* how many times less often than a lone process each is looked at */

@@ -4,7 +4,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "probe/closer.h"
 #include "probe/release.h"
+
+#define SLOW_CLOSE_NS (2 * NS_PER_MS)
+#define SLOW_CLOSES 4
+#define MAX_CLOSERS 12
 
 int clocks_check(struct error *err)
 {
@@ -76,10 +82,22 @@ int clocks_open(clock_list *clocks, int program, const struct process *proc, uin
 	return code ? clocks_explain(code, proc->pid, err) : 0;
 }
 
+/* A real-time kernel takes some 16 ms to close each. Where that shows, children share the wait, and
+ * nobody waits for them: a clock has left nothing in the target. */
 void clocks_close(clock_list *clocks)
 {
-	vec_each(clock, clocks)
-		close(*clock);
+	static struct closer *closers;
+	static unsigned slow_closes; /* in a row */
+	size_t closed = 0;
+
+	for (; closed < clocks->count && slow_closes < SLOW_CLOSES; closed++) {
+		uint64_t began = clock_ns();
+
+		close(clocks->items[closed]);
+		slow_closes = clock_ns() - began > SLOW_CLOSE_NS ? slow_closes + 1 : 0;
+	}
+	closers_start(&closers, clocks->items + closed, clocks->count - closed, MAX_CLOSERS);
+	closers_reap(&closers, false);
 	vec_free(clocks);
 }
 

@@ -13,9 +13,6 @@
 
 #include "probe/aside.h"
 
-/* After it has removed one link's traps the kernel waits for tens of milliseconds, and the next
- * link's would stay that long. So several children share them. */
-#define MAX_CLOSERS 8
 #define STACK_BYTES (32 << 10)
 #define NAP_NS 20000
 #define MAX_NAPS 100
@@ -95,9 +92,9 @@ static struct closer *start_closer(const int *fds, size_t count)
 	return NULL;
 }
 
-void closers_start(struct closer **closers, const int *fds, size_t count)
+void closers_start(struct closer **closers, const int *fds, size_t count, size_t most)
 {
-	size_t share = (count + MAX_CLOSERS - 1) / MAX_CLOSERS;
+	size_t share = (count + most - 1) / most;
 	struct closer *older = *closers;
 
 	for (size_t first = 0; first < count; first += share) {

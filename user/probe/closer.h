@@ -11,8 +11,8 @@
 /* The children that have not been waited for. NULL is empty. */
 struct closer;
 
-/* Takes over the descriptors, and returns without waiting for the kernel. */
-void closers_start(struct closer **closers, const int *fds, size_t count);
+/* Takes over the descriptors, for `most` children, and returns without waiting for the kernel. */
+void closers_start(struct closer **closers, const int *fds, size_t count, size_t most);
 
 /* Whether every link is gone; with `wait`, it will be. */
 bool closers_reap(struct closer **closers, bool wait);

@@ -11,6 +11,9 @@
 
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 #define UPROBE_REF_CTR_SHIFT 32 /* /sys/bus/event_source/devices/uprobe/format/ref_ctr_offset */
+/* After it has removed one link's traps the kernel waits for tens of milliseconds, and the next
+ * link's would stay that long. So several children share them. */
+#define MAX_CLOSERS 8
 
 /* The sites of one program in one file. */
 struct group {
@@ -179,7 +182,7 @@ void links_close(struct links *links)
 	size_t count = links->open;
 
 	links->open = 0;
-	closers_start(&links->closers, links->fds, count);
+	closers_start(&links->closers, links->fds, count, MAX_CLOSERS);
 	closers_reap(&links->closers, false);
 }
 

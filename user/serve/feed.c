@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "output/words.h"
 
 int feed_open(struct feed *feed, struct event_base *base, struct error *err)
@@ -9,6 +10,7 @@ int feed_open(struct feed *feed, struct event_base *base, struct error *err)
 	if (feed->proc && process_has_ended(feed->proc))
 		return fail(err, -ESRCH, "PID %d has ended", feed->proc->pid);
 	feed->session = session_open(&feed->options, &feed->symbols, base, err);
+	feed->opened_at = clock_ns();
 	return feed->session ? 0 : -ENOTSUP;
 }
 

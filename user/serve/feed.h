@@ -9,6 +9,7 @@ struct feed {
 	const char *service;	    /* NULL for a PID */
 	struct symbols symbols;
 	struct session *session; /* NULL while it is closed */
+	uint64_t opened_at;
 };
 
 /* The caller has set the first three fields. If the process has ended, its PID may be another's,

@@ -11,6 +11,9 @@
 /* A session's names are never freed. Past this size it starts afresh, so memory stays flat in a
  * process that makes new code for months. */
 #define MAX_SYMBOL_BYTES (32 << 20)
+/* Samples are an estimate anyway, so a gap costs them little, and they start afresh sooner. */
+#define SAMPLER_SYMBOL_BYTES (2 << 20)
+#define SAMPLER_AGE_NS (300 * NS_PER_SECOND)
 #define MAX_SAID_BYTES (256 << 10) /* warnings name PIDs, which come and go */
 #define HISTORY_BYTES (32 << 20)   /* for each command, where there is no limit on memory */
 #define HISTORIES_SHARE 0.25	   /* of that limit */
@@ -273,16 +276,25 @@ static void reopen(struct served *served, enum command command)
 
 static void renew(struct served *served, enum command command)
 {
+	size_t bytes = symbols_memory(&served->feeds[command].feed.symbols);
 	uint64_t began = clock_ns(), gap;
 
 	finish(served, command);
 	reopen(served, command);
 	gap = clock_ns() - began;
 	add_gap(served, command, gap, false);
-	log_line("%s, %s: names have taken %d MB, so it attached afresh; the events of %.3f s "
+	log_line("%s, %s: names have taken %zu MB, so it attached afresh; the events of %.3f s "
 		 "are missing",
-		 served->title, command_names[command], MAX_SYMBOL_BYTES >> 20,
-		 (double)gap / NS_PER_SECOND);
+		 served->title, command_names[command], bytes >> 20, (double)gap / NS_PER_SECOND);
+}
+
+static bool is_overgrown(const struct feed *feed, uint64_t now)
+{
+	bool is_old_sampler = feed->options.request.command == COMMAND_STACKS &&
+			      now - feed->opened_at > SAMPLER_AGE_NS;
+
+	return symbols_memory(&feed->symbols) >=
+	       (is_old_sampler ? SAMPLER_SYMBOL_BYTES : MAX_SYMBOL_BYTES);
 }
 
 void served_collect_one(struct served *served, enum command command)
@@ -293,7 +305,7 @@ void served_collect_one(struct served *served, enum command command)
 	if (entry->off_since) {
 		add_gap(served, command, now - entry->off_since, true);
 		entry->off_since = now;
-	} else if (entry->feed.session && symbols_memory(&entry->feed.symbols) < MAX_SYMBOL_BYTES) {
+	} else if (entry->feed.session && !is_overgrown(&entry->feed, now)) {
 		collect(served, command);
 	} else if (entry->feed.session) {
 		renew(served, command);

@@ -170,7 +170,11 @@ enum fit choice_make(struct choice *choice, struct builds *builds, const struct 
 void choice_free(struct choice *choice)
 {
 	instance_detach(&choice->instance);
-	plan_free(&choice->plan);
+	if (choice->borrowers)
+		--*choice->borrowers;
+	else
+		plan_free(&choice->plan);
+	*choice = (struct choice){ 0 };
 }
 
 enum fit choice_try(const struct target *target, const struct request *request, bool *sampled,

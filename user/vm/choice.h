@@ -7,6 +7,7 @@
 struct choice {
 	struct plan plan;
 	struct instance instance;
+	unsigned *borrowers; /* of the plan, if its parts are a precedent's; else NULL */
 };
 
 /* Inspects, plans and attaches; nothing is loaded yet. `trace` uses the offers for `calls`, and
