@@ -1,7 +1,8 @@
 # Unit tests: each tests/unit/test_NAME.c is one Check program, built with ASan and UBSan against
-# the folders that need no kernel.
+# the code that need no kernel.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_SOURCES := $(filter-out user/probe/% user/capture/% user/top/% user/serve/% user/cli/%,$(SOURCES))
+UNIT_SOURCES := $(filter-out user/probe/% user/capture/% user/top/% user/serve/% user/cli/%,$(SOURCES)) \
+	user/serve/places.c user/serve/series.c
 UNITS := $(patsubst tests/unit/%.c,$(B)/unit/%,$(wildcard tests/unit/test_*.c))
 
 .PHONY: units

@@ -90,7 +90,7 @@ static void add_cause(json_object *result, const char *name, const __u64 *counts
 
 static void configure(const struct scene *scene)
 {
-	const struct shared shared = { .bias = scene->bias, .bound = 1, .window = 1 };
+	const struct shared shared = { .process = { scene->bias, .bound = 1 }, .window = 1 };
 	const struct settings settings = {
 		.depth = MAX_DEPTH,
 		.work_slots = 1,
