@@ -122,8 +122,8 @@ json_object *scene_run(struct scene *scene)
 	if (key) {
 		add_count(result, &run, key);
 	} else {
-		add_cause(result, "lost", shared->losses, LOSS_KINDS);
-		add_cause(result, "cut", shared->cuts, CUT_KINDS);
+		add_cause(result, "lost", shared->process.omissions.losses, LOSS_KINDS);
+		add_cause(result, "cut", shared->process.omissions.cuts, CUT_KINDS);
 	}
 	host_empty_maps(&world);
 	host = NULL;

@@ -22,7 +22,11 @@ static uint64_t hash_files(const struct target *target)
 		struct stat status = { 0 };
 
 		fstat(binary_fd(module->binary), &status);
-		hash = hash * 0x9e3779b97f4a7c15ULL + hash_bytes((const uint64_t[]){ status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec }, 4 * sizeof(uint64_t));
+		hash = hash * 0x9e3779b97f4a7c15ULL +
+		       hash_bytes((const uint64_t[]){ status.st_dev, status.st_ino,
+						      status.st_ctim.tv_sec,
+						      status.st_ctim.tv_nsec },
+				  4 * sizeof(uint64_t));
 	}
 	return hash;
 }
@@ -34,11 +38,13 @@ static void lend(struct precedent *precedent, struct choice *choice)
 	precedent->borrowers++;
 }
 
-static bool follow(struct precedent *precedent, struct choice *choice, const struct target *target, const struct request *request)
+static bool follow(struct precedent *precedent, struct choice *choice, const struct target *target,
+		   const struct request *request)
 {
 	struct error ignored;
 
-	*choice = (struct choice){ .instance = { precedent->vm, &choice->plan, request, .proc = target->process } };
+	*choice = (struct choice){ .instance = { precedent->vm, &choice->plan, request,
+						 .proc = target->process } };
 	choice->instance.vm.target = target;
 	choice->instance.vm.module = &target->modules.items[precedent->module];
 	lend(precedent, choice);
@@ -70,21 +76,26 @@ static void keep(struct precedents *precedents, struct choice *choice, uint64_t 
 	const struct vm *vm = &choice->instance.vm;
 	struct precedent *precedent;
 
-	if (!choice->plan.sampler || choice->plan.sites.count || vm->build->adapter->fallback || !make_room(precedents))
+	if (!choice->plan.sampler || choice->plan.sites.count || vm->build->adapter->fallback ||
+	    !make_room(precedents))
 		return;
 	precedent = xcalloc(1, sizeof(*precedent));
-	*precedent = (struct precedent){ files, vm->module - vm->target->modules.items, *vm, .plan = choice->plan };
+	*precedent = (struct precedent){ files, vm->module - vm->target->modules.items, *vm,
+					 .plan = choice->plan };
 	vec_push(&precedents->all, precedent);
 	lend(precedent, choice);
 }
 
-enum fit precedents_choose(struct precedents *precedents, struct choice *choice, struct builds *builds, const struct target *target, const struct request *request, struct error *err)
+enum fit precedents_choose(struct precedents *precedents, struct choice *choice,
+			   struct builds *builds, const struct target *target,
+			   const struct request *request, struct error *err)
 {
 	uint64_t files = hash_files(target);
 	enum fit fit;
 
 	vec_each(precedent, &precedents->all)
-		if ((*precedent)->files == files && (*precedent)->module < target->modules.count && follow(*precedent, choice, target, request))
+		if ((*precedent)->files == files && (*precedent)->module < target->modules.count &&
+		    follow(*precedent, choice, target, request))
 			return FIT_SERVED;
 	fit = choice_make(choice, builds, target, request, err);
 	if (fit == FIT_SERVED)

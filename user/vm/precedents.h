@@ -10,6 +10,8 @@ struct precedents {
 };
 
 /* As choice_make(). The precedents must outlive the choice. */
-enum fit precedents_choose(struct precedents *precedents, struct choice *choice, struct builds *builds, const struct target *target, const struct request *request, struct error *err);
+enum fit precedents_choose(struct precedents *precedents, struct choice *choice,
+			   struct builds *builds, const struct target *target,
+			   const struct request *request, struct error *err);
 
 void precedents_free(struct precedents *precedents);
