@@ -57,6 +57,7 @@ static __always_inline void piece_start(struct work *w, __u64 id, __u32 part)
 {
 	if (w->piece.id != id)
 		w->piece.kind = RECORD_PIECE;
+	w->piece.slot = own_slot();
 	w->piece.id = id;
 	w->piece.part = part;
 	w->piece.offset = 0;
@@ -128,7 +129,7 @@ static __always_inline void code_send_bytes(struct work *w, __u64 id, __u32 part
 /* If the ring was full the code stays unknown, and is sent again when it is next seen. */
 __noinline int code_commit(struct work *w, __u64 id)
 {
-	struct code_record record = { .kind = RECORD_CODE, .id = id };
+	struct code_record record = { .kind = RECORD_CODE, .slot = own_slot(), .id = id };
 	__u64 mark = known_mark(id), *set = known_set(mark);
 	bool whole;
 

@@ -141,9 +141,14 @@ static __always_inline __u32 own_generation(void)
 	return ONCE(*(ticking_here() ?: &shared.process.generation));
 }
 
+static __always_inline __u32 own_slot(void)
+{
+	return SERVES_MANY ? SLOT_OF_GENERATION(own_generation()) : 0;
+}
+
 static __always_inline struct process_slot *own_process(void)
 {
-	return process_in(SLOT_OF_GENERATION(own_generation()));
+	return process_in(own_slot());
 }
 
 /* Makes a cache's key that rests on addresses the running process's own. */
@@ -223,8 +228,6 @@ static __always_inline __u64 wakeup_flag(void)
 
 static __always_inline bool send(void *record, __u64 size)
 {
-	if (SERVES_MANY)
-		((struct record_head *)record)->slot = SLOT_OF_GENERATION(own_generation());
 	return !bpf_ringbuf_output(&ring, record, size, wakeup_flag());
 }
 

@@ -120,6 +120,7 @@ static __always_inline void tally_stack(struct work *w, struct count_key *key, _
 	if (depth > MAX_DEPTH)
 		return;
 	w->stack.kind = RECORD_STACK;
+	w->stack.slot = SLOT_OF_GENERATION(key->generation);
 	w->stack.generation = key->generation;
 	w->stack.hash = key->where;
 	w->stack.time_ns = bpf_ktime_get_ns();
