@@ -1,6 +1,9 @@
 # `make demo` and `make test` install what they need. See README.md for the other targets.
 VERSION := 0.1.0
-B := build
+# ARCH=arm64 on another CPU is a cross-build: see mk/arm64.mk.
+HOST_ARCH := $(if $(filter aarch64,$(shell uname -m)),arm64,x86)
+ARCH := $(HOST_ARCH)
+B := $(if $(filter $(HOST_ARCH),$(ARCH)),build,build/$(ARCH))
 MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -8,18 +11,21 @@ MAKEFLAGS += --no-builtin-rules
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PYTHON ?= /usr/bin/python3
+PKG_CONFIG ?= pkg-config
 JOBS := -j$(shell nproc)
 
-LIBRARIES := libbpf libelf libdw liblzma json-c zlib libprotobuf-c ncursesw libevent_extra libevent_core capstone
+LIBRARIES := libbpf libelf libdw liblzma json-c zlib libprotobuf-c ncursesw libevent_extra libevent_core \
+	$(if $(filter x86,$(ARCH)),capstone)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVMSCOPE_VERSION='"$(VERSION)"' -iquote user -iquote . \
 	-iquote $(B)/gen $(WARNINGS)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -iquote . \
-	-isystem /usr/include/x86_64-linux-gnu $(WARNINGS) -Wno-unused-parameter -Wno-missing-field-initializers
-LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lstdc++ -lm -pthread
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(ARCH) -iquote . \
+	-isystem /usr/include/$(shell uname -m)-linux-gnu $(WARNINGS) -Wno-unused-parameter -Wno-missing-field-initializers
+LDLIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lstdc++ -lm -pthread
 
-SOURCES := $(sort $(shell find user -name '*.c'))
+OTHER_ARCH := $(filter-out $(ARCH),x86 arm64)
+SOURCES := $(sort $(shell find user -name '*.c' -not -path '*/arch/$(OTHER_ARCH)[./]*'))
 BPF_SOURCES := $(sort $(wildcard bpf/*/*.bpf.c bpf/vm/*/*.bpf.c))
 BPF_IMAGES := $(BPF_SOURCES:bpf/%.bpf.c=%)
 OBJECTS = $(SOURCES:%.c=$(B)/%.o) $(B)/gen/images.o $(EXTRA_OBJECTS)

@@ -17,6 +17,6 @@ struct tls_place {
 	__s64 offset;
 	__u16 kind;
 	__u16 is_musl;
-	__u16 blocks; /* from the thread pointer to the pointer to its table of blocks, the DTV */
-	__u16 keys;   /* and to its keys' values */
+	__s16 blocks; /* from the thread pointer to the pointer to its table of blocks, the DTV */
+	__s16 keys;   /* and to its keys' values */
 };

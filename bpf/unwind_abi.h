@@ -24,7 +24,7 @@ struct unwind_row {
 	__u32 address; /* link-time */
 	__u16 words;
 	__u8 kind;
-	__u8 saved_frame; /* how many words below the frame's address; 0 if it is not saved */
+	__u8 saved; /* where the caller's registers are: see SAVED_FRAME_AT() */
 };
 
 /* A mapping of a file's code. They are in the order of their addresses; unused ones start at ~0. */

@@ -7,7 +7,8 @@
  *	vmscope_op(op);                                         // in the dispatch loop
  *
  * While nobody traces, a hook is a load and a branch, and its arguments other than `op` are not
- * evaluated. With -DVMSCOPE_DISABLE, and anywhere but x86-64 Linux, it all compiles away.
+ * evaluated. With -DVMSCOPE_DISABLE, and anywhere but Linux on x86-64 or arm64, it all
+ * compiles away.
  * Names that end in an underscore are private. */
 #ifndef VMSCOPE_H
 #define VMSCOPE_H
@@ -100,7 +101,7 @@ struct vmscope_vm {
  * vmscope_countdown()                          each time that it is entered
  */
 
-#if defined(VMSCOPE_DISABLE) || !defined(__x86_64__) || !defined(__linux__)
+#if defined(VMSCOPE_DISABLE) || !defined(__linux__) || !(defined(__x86_64__) || (defined(__aarch64__) && defined(__AARCH64EL__) && defined(__LP64__)))
 
 #define VMSCOPE_USE_(value) ((void)sizeof(__typeof__(value) *))
 #define VMSCOPE_DEFINE(...)                                                             \
@@ -385,9 +386,9 @@ VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)
 #define VMSCOPE_STRING_(text) #text
 #define VMSCOPE_NUMBER_(macro) VMSCOPE_STRING_(macro)
 
-/* A standard USDT site, with its one argument in %rdi. */
+/* A standard USDT site, whose one argument is where a function has its first. */
 /* clang-format off */
-#define VMSCOPE_FIRE_(probe, argument)                                                        \
+#define VMSCOPE_SITE_(probe, spelt, operand)                                                  \
 	__asm__ __volatile__("990: nop\n"                                                     \
 		".pushsection .note.stapsdt, \"?\", \"note\"\n"                               \
 		".balign 4\n"                                                                 \
@@ -395,10 +396,14 @@ VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)
 		".asciz \"stapsdt\"\n"                                                        \
 		"991: .8byte 990b, 0\n"                                                       \
 		".8byte vmscope_raised_ + 2 * " VMSCOPE_NUMBER_(VMSCOPE_SEM_##probe) "\n"     \
-		".asciz \"vmscope\", \"" #probe "\", \"8@%%rdi\"\n"                           \
+		".asciz \"vmscope\", \"" #probe "\", \"8@" spelt "\"\n"                       \
 		"992: .balign 4\n"                                                            \
-		".popsection" : : "D"(argument) : "memory")
+		".popsection" : : operand : "memory")
 /* clang-format on */
+
+#ifdef __x86_64__
+
+#define VMSCOPE_FIRE_(probe, argument) VMSCOPE_SITE_(probe, "%%rdi", "D"(argument))
 
 VMSCOPE_INLINE_ uint64_t vmscope_clock_(void)
 {
@@ -417,6 +422,41 @@ VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number, long first, void *second)
 #define VMSCOPE_GETPID_ 39
 #define VMSCOPE_GETTID_ 186
 #define VMSCOPE_CLOCK_GETTIME_ 228
+
+#else
+
+/* Only a variable can be tied to one register here. */
+#define VMSCOPE_FIRE_(probe, argument) \
+	do { \
+		register uintptr_t vmscope_first_ __asm__("x0") = (uintptr_t)(argument); \
+		VMSCOPE_SITE_(probe, "x0", "r"(vmscope_first_)); \
+	} while (0)
+
+/* The virtual counter. Without the barrier, two reads could pass each other. */
+VMSCOPE_INLINE_ uint64_t vmscope_clock_(void)
+{
+	uint64_t ticks;
+
+	__asm__ __volatile__("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+}
+
+VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number, long first, void *second)
+{
+	register long which __asm__("x8") = number;
+	register long result __asm__("x0") = first;
+	register void *pointer __asm__("x1") = second;
+
+	__asm__ __volatile__("svc 0" : "+r"(result) : "r"(which), "r"(pointer) : "memory");
+	return (uint32_t)result;
+}
+
+#define VMSCOPE_GETPID_ 172
+#define VMSCOPE_GETTID_ 178
+#define VMSCOPE_CLOCK_GETTIME_ 113
+
+#endif
+
 #define VMSCOPE_THREAD_CPU_CLOCK_ 3
 
 VMSCOPE_APART_ void vmscope_fire_frames_(struct vmscope_thread_ *thread)

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! While nobody traces, a hook is a load and a branch. With `--cfg vmscope_disable`, and anywhere
-//! but x86-64 Linux, it all compiles away.
+//! but Linux on x86-64 or arm64, it all compiles away.
 #![allow(unknown_lints, unexpected_cfgs, dead_code, unused_variables)]
 
 use std::borrow::Cow;
@@ -81,7 +81,7 @@ pub(crate) use define;
 /// Makes the call if any of the probes is attached.
 macro_rules! when {
     ($($probe:ident)|+ => $call:expr) => {{
-        #[cfg(all(target_arch = "x86_64", target_os = "linux", not(vmscope_disable)))]
+        #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux", not(vmscope_disable)))]
         if $(sdk::on(sdk::$probe))|+ {
             $call
         }
@@ -147,12 +147,12 @@ pub fn side_exit(vm: &dyn Vm, reason: Option<u16>, op: Option<u16>, address: usi
 /// Before the number `code` can come to stand for another function.
 #[inline(always)]
 pub fn code_freed(code: usize) {
-    #[cfg(all(target_arch = "x86_64", target_os = "linux", not(vmscope_disable)))]
+    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux", not(vmscope_disable)))]
     sdk::forget(code);
 }
 
 /// Version 1 of the ABI that docs/sdk.md describes.
-#[cfg(all(target_arch = "x86_64", target_os = "linux", not(vmscope_disable)))]
+#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux", not(vmscope_disable)))]
 mod sdk {
     use super::{Frame, Name, Vm};
     use std::arch::asm;
@@ -268,18 +268,18 @@ mod sdk {
     }
 
     /// The C library's mutex, because fork handlers must lock and unlock it in separate calls.
-    struct Locked(UnsafeCell<[u64; 5]>, UnsafeCell<Option<Registry>>);
+    struct Locked(UnsafeCell<[u64; 6]>, UnsafeCell<Option<Registry>>);
     unsafe impl Sync for Locked {}
 
     extern "C" {
-        fn pthread_mutex_lock(mutex: *mut [u64; 5]) -> i32;
-        fn pthread_mutex_unlock(mutex: *mut [u64; 5]) -> i32;
+        fn pthread_mutex_lock(mutex: *mut [u64; 6]) -> i32;
+        fn pthread_mutex_unlock(mutex: *mut [u64; 6]) -> i32;
         fn pthread_atfork(before: Handler, parent: Handler, child: Handler) -> i32;
         fn syscall(number: i64, ...) -> i64;
     }
     type Handler = extern "C" fn();
-    const GETTID: i64 = 186;
-    const CLOCK_GETTIME: i64 = 228;
+    const GETTID: i64 = if cfg!(target_arch = "x86_64") { 186 } else { 178 };
+    const CLOCK_GETTIME: i64 = if cfg!(target_arch = "x86_64") { 228 } else { 113 };
     const THREAD_CPU_CLOCK: i64 = 3;
 
     #[allow(clippy::declare_interior_mutable_const)]
@@ -300,7 +300,7 @@ mod sdk {
     };
     use self::VMSCOPE_RS_PROCESS as PROCESS;
 
-    static REGISTRY: Locked = Locked(UnsafeCell::new([0; 5]), UnsafeCell::new(None));
+    static REGISTRY: Locked = Locked(UnsafeCell::new([0; 6]), UnsafeCell::new(None));
     /// In front of `by_code`: a tag in the upper 44 bits, and a function's number in the lower 20.
     static KNOWN: [AtomicU64; 1 << 16] = [ZERO; 1 << 16];
     static HAS_NAMES: AtomicBool = AtomicBool::new(false);
@@ -319,9 +319,9 @@ mod sdk {
         static THREAD_END: ThreadEnd = ThreadEnd;
     }
 
-    /// A standard USDT site, with its one argument in %rdi.
-    macro_rules! fire {
-        ($probe:literal, $semaphore:literal, $argument:expr) => {
+    /// A standard USDT site, whose one argument is where a function has its first.
+    macro_rules! site {
+        ($probe:literal, $semaphore:literal, $spelt:literal, $register:tt, $argument:expr) => {
             unsafe {
                 asm!(
                     "990: nop",
@@ -331,14 +331,24 @@ mod sdk {
                     ".asciz \"stapsdt\"",
                     "991: .8byte 990b, 0",
                     concat!(".8byte VMSCOPE_RS_RAISED + 2 * ", $semaphore),
-                    concat!(".asciz \"vmscope\", \"", $probe, "\", \"8@%rdi\""),
+                    concat!(".asciz \"vmscope\", \"", $probe, "\", \"8@", $spelt, "\""),
                     "992: .balign 4",
                     ".popsection",
-                    in("rdi") $argument,
-                    options(att_syntax, nostack, preserves_flags),
+                    in($register) $argument,
+                    options(nostack, preserves_flags),
                 )
             }
         };
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    macro_rules! fire {
+        ($probe:tt, $semaphore:tt, $argument:expr) => { site!($probe, $semaphore, "%rdi", "rdi", $argument) };
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    macro_rules! fire {
+        ($probe:tt, $semaphore:tt, $argument:expr) => { site!($probe, $semaphore, "x0", "x0", $argument) };
     }
 
     #[inline(always)]
@@ -347,8 +357,17 @@ mod sdk {
         unsafe { ptr::read_volatile(VMSCOPE_RS_RAISED.as_ptr().add(word).cast::<u64>()) & mask != 0 }
     }
 
+    #[cfg(target_arch = "x86_64")]
     fn clock() -> u64 {
         unsafe { std::arch::x86_64::_rdtsc() }
+    }
+
+    /// The virtual counter. Without the barrier, two reads could pass each other.
+    #[cfg(target_arch = "aarch64")]
+    fn clock() -> u64 {
+        let ticks;
+        unsafe { asm!("isb", "mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags)) };
+        ticks
     }
 
     fn scatter(value: u64) -> u64 {
@@ -835,7 +854,7 @@ mod sdk {
                 ".asciz \"vmscope\"",
                 "993: .4byte 1, VMSCOPE_RS_VM - 993b, VMSCOPE_RS_PROCESS - 993b",
                 ".popsection",
-                options(att_syntax, nostack, preserves_flags),
+                options(nostack, preserves_flags),
             );
             pthread_atfork(before_fork, in_parent, in_child);
         }

@@ -53,7 +53,7 @@ static: $(B)/vmscope-static
 .SECONDEXPANSION:
 $(B)/vmscope-static: $$(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections -o $@ $^ \
-		$(shell pkg-config --static --libs $(LIBRARIES)) -lstdc++ -lm -pthread -lc -liberty
+		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lstdc++ -lm -pthread -lc -liberty
 	@test $$(stat -c %s $@) -le $(STATIC_LIMIT) || { echo "$@ is over $(STATIC_LIMIT) bytes" >&2; false; }
 
 pictures: $(B)/vmscope

@@ -10,7 +10,7 @@
 
 /* Not relocated: this layout is the ABI's. */
 struct bpf_perf_event_data {
-	struct pt_regs regs;
+	__u64 regs[PERF_REGS_WORDS];
 	__u64 sample_period;
 };
 

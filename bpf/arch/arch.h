@@ -10,4 +10,18 @@
 #define RELOCATED
 #endif
 
+enum call_kind {
+	CALL_NONE,
+	CALL_DIRECT,
+	CALL_BY_MEMORY,
+	CALL_BY_REGISTER,
+};
+
+/* BPF, and a replay of another CPU's snapshot, are told which it is. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define IS_ARM64 1
+#include "bpf/arch/arm64.h"
+#else
+#define IS_ARM64 0
 #include "bpf/arch/x86.h"
+#endif

@@ -9,6 +9,8 @@ struct pt_regs {
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
+#define PERF_REGS_WORDS 21 /* the first so many come with a tick */
+
 struct thread_struct {
 	unsigned long fsbase;
 } RELOCATED;
@@ -17,6 +19,18 @@ struct thread_struct {
 #define REGS_STACK(regs) ((regs)->sp)
 #define REGS_FRAME(regs) ((regs)->bp)
 #define REGS_RESULT(regs) ((regs)->ax)
+
+/* A call pushes its return address. */
+#define HAS_LINK_REGISTER 0
+#define REGS_LINK(regs) 0
+
+/* An address without the bits that the CPU ignores or checks. */
+#define CODE_ADDRESS(word) (word)
+#define DATA_ADDRESS(word) (word)
+
+/* Stores are seen in their order, and loads are made in theirs. */
+#define STORE_RELEASE(place, value) do { asm volatile("" ::: "memory"); *(volatile typeof(*(place)) *)(place) = (value); } while (0)
+#define ORDER_LOADS(scratch) asm volatile("" ::: "memory")
 
 /* At a function's first instruction. */
 #define REGS_ARG1(regs) ((regs)->di)
@@ -43,6 +57,11 @@ struct thread_struct {
 #define RETURN_BELOW_FRAME 8
 #define FRAME_RECORD_BYTES 16
 
+/* Where a frame that ends at `base + bytes` has those two, by an unwind_row's `saved`: the number
+ * of words down to the frame pointer. 0 for one that is still in its register. */
+#define SAVED_RETURN_AT(base, bytes, saved) ((base) + (bytes)-RETURN_BELOW_FRAME)
+#define SAVED_FRAME_AT(base, bytes, saved) ((saved) ? (base) + (bytes) - (saved)*8ULL : 0)
+
 /* An entry of the PLT pushes a word just before its last jump. */
 #define STUB_FRAME_BYTES(pc) ((pc) % 16 >= 11 ? 16 : 8)
 
@@ -50,13 +69,8 @@ struct thread_struct {
 #define SIGNAL_SAVED_FP 120
 #define SIGNAL_SAVED_SP 160
 #define SIGNAL_SAVED_PC 168
-
-enum call_kind {
-	CALL_NONE,
-	CALL_DIRECT,
-	CALL_BY_MEMORY,
-	CALL_BY_REGISTER,
-};
+#define SIGNAL_SAVED_LINK 0
+#define IS_SIGNAL_RETURN(code) 0 /* that has a rule of its own */
 
 /* What call, if any, the 8 bytes before an address can end with. */
 static inline __attribute__((always_inline)) enum call_kind call_before(__u64 bytes)

@@ -14,7 +14,7 @@ struct caller_search {
 
 static long find_caller(__u32 index, struct caller_search *search)
 {
-	__u64 word = search->words[index % CALLER_WORDS];
+	__u64 word = CODE_ADDRESS(search->words[index % CALLER_WORDS]);
 
 	if ((word - search->starts[0] >= search->sizes[0] &&
 	     word - search->starts[1] >= search->sizes[1]) ||
@@ -33,6 +33,9 @@ __noinline __u64 nearest_return(struct work *w, __u64 start, __u64 size, __u64 o
 	if (!w || bpf_probe_read_user(w->piece.bytes, CALLER_WORDS * sizeof(__u64),
 				      (void *)REGS_STACK(&w->thread.regs)))
 		return 0;
+	/* A function that calls none may not have saved it. */
+	if (HAS_LINK_REGISTER && (REGS_LINK(&w->thread.regs) - start < size || REGS_LINK(&w->thread.regs) - other < other_size))
+		return REGS_LINK(&w->thread.regs);
 	search.words = (__u64 *)w->piece.bytes;
 	bpf_loop(CALLER_WORDS, find_caller, &search, 0);
 	return search.found;

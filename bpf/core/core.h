@@ -37,6 +37,8 @@ enum unwound {
 /* The state of bpf/core/unwind.h. */
 struct unwinding {
 	__u64 pc, sp, fp;
+	__u64 link; /* the link register, while `is_interrupted` */
+	__u8 is_sp_loose; /* the frame's own may lie above `sp` */
 	__u8 is_interrupted; /* `pc` is no return address */
 	__u8 was_called_indirectly;
 	__u8 end, worst; /* of the last run, and of all */
@@ -190,6 +192,12 @@ static __always_inline __u64 peek_word(__u64 address)
 	return word;
 }
 
+/* A return address from the stack, or 0. */
+static __always_inline __u64 peek_return(__u64 address)
+{
+	return CODE_ADDRESS(peek_word(address));
+}
+
 /* What gettid() gives the thread itself, whatever PID namespace it is in. */
 static __always_inline __u32 own_tid(void)
 {
@@ -281,8 +289,7 @@ static __always_inline struct work *work_claim(void)
 
 static __always_inline void work_drop(struct work *w)
 {
-	asm volatile("" ::: "memory");
-	ONCE(w->totals.busy) = 0;
+	STORE_RELEASE(&w->totals.busy, 0);
 }
 
 /* Adds to the hit's cost what the target spent outside BPF to prepare it. */

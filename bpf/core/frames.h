@@ -133,7 +133,7 @@ static __always_inline void frames_end(struct shadow *s)
 {
 	asm volatile("" ::: "memory");
 	if (!s->thread->depth && !s->thread->unsent)
-		ONCE(s->thread->owner) = 0;
+		STORE_RELEASE(&s->thread->owner, 0);
 }
 
 /* For `trace`: one event, at the time that frames_begin() took. True if it opened a frame. */

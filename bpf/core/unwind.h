@@ -111,16 +111,36 @@ static __always_inline void find_row(struct work *w, __u64 address)
 		u->row = *row;
 }
 
-/* Moves to the caller of the frame at `address`. */
-static __always_inline bool leave_frame(struct unwinding *u, __u64 address, __u8 saved_frame)
+/* Moves to the caller of the frame at `address`. An address of 0 for what is saved stands for the
+ * register. */
+static __always_inline bool leave_saved(struct unwinding *u, __u64 address, __u64 return_at, __u64 frame_at)
 {
-	if (address <= u->sp || !peek(&u->pc, address - RETURN_BELOW_FRAME))
+	if (HAS_LINK_REGISTER && !return_at) {
+		if (!u->is_interrupted || address < u->sp)
+			return false;
+		u->pc = u->link;
+	} else if (address <= u->sp || !peek(&u->pc, return_at)) {
 		return false;
-	if (saved_frame)
-		u->fp = peek_word(address - saved_frame * WORD_BYTES);
+	}
+	if (frame_at)
+		u->fp = peek_word(frame_at);
+	u->pc = CODE_ADDRESS(u->pc);
 	u->sp = address;
-	u->is_interrupted = false;
+	u->is_interrupted = u->is_sp_loose = false;
 	return true;
+}
+
+static __always_inline bool leave_frame(struct unwinding *u, __u64 base, __u64 bytes, __u8 saved)
+{
+	return leave_saved(u, base + bytes, SAVED_RETURN_AT(base, bytes, saved), SAVED_FRAME_AT(base, bytes, saved));
+}
+
+static __always_inline bool leave_record(struct unwinding *u, __u64 record)
+{
+	bool left = leave_saved(u, record + FRAME_RECORD_BYTES, record + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME, record);
+
+	u->is_sp_loose = HAS_LINK_REGISTER;
+	return left;
 }
 
 /* Makes the caller of a frame that has a frame pointer the next to unwind. */
@@ -129,7 +149,7 @@ static __always_inline void unwind_past(struct work *w, __u64 frame)
 	if (!settings.native)
 		return;
 	w->unwinding.sp = w->unwinding.pc = 0;
-	leave_frame(&w->unwinding, frame + FRAME_RECORD_BYTES, FRAME_RECORD_BYTES / WORD_BYTES);
+	leave_record(&w->unwinding, frame);
 }
 
 static __always_inline bool follow_row(struct work *w, struct unwinding *u)
@@ -138,6 +158,12 @@ static __always_inline bool follow_row(struct work *w, struct unwinding *u)
 
 	switch (u->row.kind) {
 	case UNWIND_STACK:
+		if (!HAS_LINK_REGISTER || !u->is_sp_loose)
+			break;
+		/* The frame pointer leads to this frame's record, whose place in it the row gives. */
+		if (!SAVED_FRAME_AT(base, bytes, u->row.saved))
+			return false;
+		base += u->fp - SAVED_FRAME_AT(base, bytes, u->row.saved);
 		break;
 	case UNWIND_FRAME:
 		base = u->fp;
@@ -145,7 +171,7 @@ static __always_inline bool follow_row(struct work *w, struct unwinding *u)
 	case UNWIND_REALIGNED:
 		base = peek_word(u->fp - bytes);
 		u->fp = peek_word(u->fp);
-		return leave_frame(u, base, 0);
+		return leave_frame(u, base, 0, 0);
 	case UNWIND_STORED:
 		base = peek_word(u->sp + bytes);
 		bytes = WORD_BYTES;
@@ -155,12 +181,13 @@ static __always_inline bool follow_row(struct work *w, struct unwinding *u)
 		break;
 	case UNWIND_SIGNAL:
 		u->is_interrupted = true;
+		u->link = HAS_LINK_REGISTER ? peek_return(base + SIGNAL_SAVED_LINK) : 0;
 		return peek(&u->pc, base + SIGNAL_SAVED_PC) &&
 		       peek(&u->fp, base + SIGNAL_SAVED_FP) && peek(&u->sp, base + SIGNAL_SAVED_SP);
 	default:
 		base = REGS_NUMBERED(&w->thread.regs, u->row.kind - UNWIND_REGISTER);
 	}
-	return leave_frame(u, base + bytes, u->row.saved_frame);
+	return leave_frame(u, base, bytes, u->row.saved);
 }
 
 /* No file's code calls generated code directly. */
@@ -208,11 +235,6 @@ static __always_inline int call_by_frame_pointer(const struct unwinding *u)
 	return call_before(peek_word(address - WORD_BYTES));
 }
 
-static __always_inline bool leave_by_frame_pointer(struct unwinding *u)
-{
-	return leave_frame(u, u->fp + FRAME_RECORD_BYTES, FRAME_RECORD_BYTES / WORD_BYTES);
-}
-
 /* A JIT's code runs in the interpreter's frame, keeps a frame pointer, or leaves that alone. */
 static __always_inline bool leave_generated(struct work *w, struct unwinding *u)
 {
@@ -222,10 +244,10 @@ static __always_inline bool leave_generated(struct work *w, struct unwinding *u)
 
 	if (settings.jit_frame.kind == UNWIND_FRAME || call > CALL_DIRECT ||
 	    (call && !find_region(w, peek_word(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME))))
-		return leave_by_frame_pointer(u);
+		return leave_record(u, u->fp);
 	u->was_called_indirectly = !own;
 	return leave_frame(u, search_frame(w, own ? u->sp + own - RETURN_BELOW_FRAME : u->sp),
-			   settings.jit_frame.saved_frame);
+			   0, settings.jit_frame.saved);
 }
 
 /* Assembly that aligns its stack keeps the old pointer in a register. */
@@ -248,13 +270,28 @@ static __always_inline bool leave_undescribed(struct work *w, struct unwinding *
 	u->was_called_indirectly = false;
 	found = search_frame(w, u->sp);
 	if (call_by_frame_pointer(u) && (!found || found >= u->fp + FRAME_RECORD_BYTES))
-		return leave_by_frame_pointer(u);
+		return leave_record(u, u->fp);
 	if (!found && innermost)
 		bpf_loop(NUMBERED_REGISTERS, search_from_register, &context, 0);
 	found = ONCE(u->found);
 	if (found && found != u->sp + RETURN_BELOW_FRAME)
 		stack_push(w, 0, FRAME_NATIVE);
-	return leave_frame(u, found, 0);
+	return leave_frame(u, found, 0, 0);
+}
+
+/* Where there is a link register, the ABI has every function that calls keep a frame pointer, and
+ * generated code leaves that alone if it keeps none. What has no rule in a file is mostly the PLT. */
+static __always_inline bool leave_without_row(struct work *w, struct unwinding *u, bool generated, bool innermost)
+{
+	if (!HAS_LINK_REGISTER)
+		return generated ? leave_generated(w, u) : leave_undescribed(w, u, innermost);
+	if (!generated && u->is_interrupted && u->link != peek_return(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME) && follows_a_call(u->link)) {
+		bool left = leave_frame(u, u->sp, 0, 0);
+
+		u->is_sp_loose = true;
+		return left;
+	}
+	return u->fp - u->sp < MAX_GUESSED_BYTES && leave_record(u, u->fp);
 }
 
 static __always_inline long end_unwinding(struct unwinding *u, enum unwound end)
@@ -277,6 +314,8 @@ static long unwind_frame(__u32 index, struct work **context)
 	in_file = find_region(w, address);
 	if (in_file)
 		find_row(w, address);
+	if (!u->row.kind && IS_SIGNAL_RETURN(peek_word(u->pc)))
+		u->row.kind = UNWIND_SIGNAL;
 	if (u->row.kind >= UNWIND_REGISTER && !innermost)
 		u->row.kind = UNWIND_NONE;
 	generated = !in_file || (SHARES_MACHINE_STACK && u->region.is_vm && !u->row.kind);
@@ -293,9 +332,7 @@ static long unwind_frame(__u32 index, struct work **context)
 	if (u->row.kind == UNWIND_ROOT)
 		return end_unwinding(u, UNWOUND_TO_ROOT);
 	whole_file_lacks = in_file && !u->region.rows && !innermost;
-	if (u->row.kind ? follow_row(w, u)
-	    : generated ? leave_generated(w, u)
-			: leave_undescribed(w, u, innermost))
+	if (u->row.kind ? follow_row(w, u) : leave_without_row(w, u, generated, innermost))
 		return 0;
 	/* Nothing marks the root in a C library that has no rules. */
 	return end_unwinding(u, whole_file_lacks ? UNWOUND_TO_ROOT : UNWOUND_TO_NOWHERE);
@@ -325,7 +362,9 @@ static __always_inline void unwind_thread(struct work *w, const struct thread_re
 	w->unwinding.pc = REGS_PC(&thread->regs);
 	w->unwinding.sp = REGS_STACK(&thread->regs);
 	w->unwinding.fp = REGS_FRAME(&thread->regs);
+	w->unwinding.link = REGS_LINK(&thread->regs);
 	w->unwinding.is_interrupted = true;
+	w->unwinding.is_sp_loose = false;
 	w->unwinding.worst = UNWOUND_TO_ROOT;
 	unwind(w);
 }

@@ -1,12 +1,14 @@
 #include "tests/replay/catch.h"
 
+#include <elf.h>
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "tests/replay/arch/x86.h"
+#include "tests/replay/arch/arch.h"
 
 static void seize(struct catcher *catcher, pid_t tid)
 {
@@ -16,13 +18,18 @@ static void seize(struct catcher *catcher, pid_t tid)
 		err(2, "cannot trace thread %d", tid);
 }
 
+static long move_registers(enum __ptrace_request request, pid_t tid, union traced_registers *traced)
+{
+	return ptrace(request, tid, NT_PRSTATUS, &(struct iovec){ &traced->all, sizeof(traced->all) });
+}
+
 static void read_hit(const struct catcher *catcher, struct hit *hit)
 {
-	union traced_registers traced;
+	union traced_registers traced = { 0 };
 
-	if (ptrace(PTRACE_GETREGS, catcher->stopped, 0, &traced))
+	if (move_registers(PTRACE_GETREGSET, catcher->stopped, &traced))
 		err(2, "cannot read the registers of thread %d", catcher->stopped);
-	*hit = (struct hit){ traced.regs, TRACED_TLS(&traced),
+	*hit = (struct hit){ traced.regs, traced_tls(catcher->stopped, &traced),
 			     .id = (uint64_t)catcher->proc->pid << 32 | catcher->stopped };
 }
 
@@ -38,12 +45,12 @@ static struct breakpoint *rewind_to_breakpoint(struct catcher *catcher, pid_t ti
 {
 	union traced_registers traced;
 
-	if (signal_of(status) != SIGTRAP || ptrace(PTRACE_GETREGS, tid, 0, &traced))
+	if (signal_of(status) != SIGTRAP || move_registers(PTRACE_GETREGSET, tid, &traced))
 		return NULL;
 	REGS_PC(&traced.regs) -= BREAKPOINT_ADVANCE;
 	vec_each(point, &catcher->breakpoints)
 		if (point->address == REGS_PC(&traced.regs) &&
-		    !ptrace(PTRACE_SETREGS, tid, 0, &traced))
+		    !move_registers(PTRACE_SETREGSET, tid, &traced))
 			return point;
 	return NULL;
 }
@@ -77,10 +84,10 @@ static void set_breakpoints(struct catcher *catcher, bool on)
 	vec_each(point, &catcher->breakpoints) {
 		long word = ptrace(PTRACE_PEEKTEXT, catcher->stopped, point->address, 0);
 
-		if (on && (uint8_t)word != BREAKPOINT)
-			point->original = word;
+		if (on && (word & BREAKPOINT_MASK) != BREAKPOINT)
+			point->original = word & BREAKPOINT_MASK;
 		if (ptrace(PTRACE_POKETEXT, catcher->stopped, point->address,
-			   (word & ~0xffL) | (on ? BREAKPOINT : point->original)))
+			   (word & ~BREAKPOINT_MASK) | (on ? BREAKPOINT : point->original)))
 			err(2, "cannot change the code of thread %d", catcher->stopped);
 	}
 }

@@ -7,7 +7,7 @@
 
 struct breakpoint {
 	uint64_t address;
-	uint8_t original;
+	uint32_t original;
 };
 
 struct catcher {

@@ -24,7 +24,7 @@ static void print_result(json_object *saved, uint64_t shift)
 		for (const struct layout_row *row = table->rows; row->name; row++)
 			vec_push(&rows, (struct layout_row){ row->name, row->value + shift });
 		vec_push(&rows, (struct layout_row){ 0 });
-		shifted = (struct layout_table){ table->vm, table->release, rows.items };
+		shifted = (struct layout_table){ table->vm, table->release, .rows = rows.items };
 	}
 	replay_open(&replay, saved, table ? &shifted : NULL);
 	result = scene_run(&replay.scene);

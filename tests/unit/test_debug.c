@@ -60,7 +60,7 @@ static bool corrects_layout(struct binary *bin)
 
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 		rows[i] = (struct layout_row){ expected[i].name, STALE };
-	table = layout_with_dwarf(&(struct layout_table){ "toy", "1", rows }, bin);
+	table = layout_with_dwarf(&(struct layout_table){ "toy", "1", .rows = rows }, bin);
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 		right &= layout_value(table, expected[i].name, 0) == expected[i].value;
 	free(table);

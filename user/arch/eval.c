@@ -137,7 +137,7 @@ static const struct value *load(struct eval *eval, const struct value *address, 
 	const struct value *known = size == WORD ? linked(eval, address) : NULL;
 
 	/* The first word that the thread pointer leads to is the thread pointer. */
-	if (value_equal(address, &(struct value){ .origin = ORIGIN_THREAD }))
+	if (platform.thread_starts_at_pointer && value_equal(address, &(struct value){ .origin = ORIGIN_THREAD }))
 		return address;
 	for (size_t i = 0; !known && is_on_stack(address) && i < SAVED_WORDS; i++)
 		if (eval->path.saved[i].offset == address->offset && size >= sizeof(uint32_t))
@@ -200,6 +200,7 @@ const struct value *eval_outcome(struct eval *eval)
 	const struct insn *insn = eval->insn;
 	const struct value *from = eval_operand(eval, &insn->from);
 	const struct value *with = eval_operand(eval, &insn->with);
+	const struct value *product;
 	uint64_t factor;
 
 	switch (insn->kind) {
@@ -212,8 +213,13 @@ const struct value *eval_outcome(struct eval *eval)
 	case INSN_SUBTRACT:
 		return add(eval, from, multiply(eval, with, -1));
 	case INSN_MULTIPLY:
-		return value_is_number(with, &factor) ? multiply(eval, from, factor)
-						      : computed(eval, from);
+		if (value_is_number(with, &factor))
+			product = multiply(eval, from, factor);
+		else if (value_is_number(from, &factor))
+			product = multiply(eval, with, factor);
+		else
+			return computed(eval, from);
+		return insn->second.kind ? add(eval, eval_operand(eval, &insn->second), product) : product;
 	case INSN_POP:
 		return load(eval, eval_register(eval, convention.stack), WORD);
 	default:
@@ -261,12 +267,36 @@ static void run_call(struct eval *eval)
 	eval->path.calls++;
 }
 
+static void set_register(struct eval *eval, const struct operand *operand, const struct value *value)
+{
+	if (operand->kind == OPERAND_REGISTER && operand->reg != NO_REGISTER)
+		eval->path.registers[operand->reg] = operand->size >= sizeof(uint32_t) ? value : computed(eval, value);
+}
+
+/* Does a store of a second word, or gives what a load of one gets; else NULL. */
+static const struct value *move_second(struct eval *eval)
+{
+	const struct insn *insn = eval->insn;
+	struct operand place = insn->to.kind == OPERAND_MEMORY ? insn->to : insn->from;
+
+	if (insn->kind != INSN_MOVE || !insn->second.kind)
+		return NULL;
+	place.value += place.size;
+	if (insn->to.kind != OPERAND_MEMORY)
+		return eval_operand(eval, &place);
+	store(&eval->path, eval_address(eval, &place), place.size, eval_operand(eval, &insn->second));
+	return NULL;
+}
+
 static void run_plain(struct eval *eval)
 {
 	const struct insn *insn = eval->insn;
 	const struct value *outcome = eval_outcome(eval);
 	const struct value *address = eval_address(eval, &insn->to);
 	const struct value *stack = eval_register(eval, convention.stack);
+	const struct value *second = move_second(eval);
+	int base = address ? insn->to.reg : insn->from.reg;
+	const struct value *stepped = insn->base_step ? add(eval, eval_register(eval, base), number(eval, insn->base_step)) : NULL;
 	struct path *path = &eval->path;
 
 	if (insn->kind == INSN_PUSH || insn->kind == INSN_POP)
@@ -278,9 +308,11 @@ static void run_plain(struct eval *eval)
 	forget(eval, insn->written);
 	if (insn->kind == INSN_PUSH || insn->kind == INSN_POP)
 		path->registers[convention.stack] = stack;
-	if (insn->to.kind == OPERAND_REGISTER && insn->to.reg != NO_REGISTER)
-		path->registers[insn->to.reg] =
-			insn->to.size >= sizeof(uint32_t) ? outcome : computed(eval, outcome);
+	if (stepped)
+		path->registers[base] = stepped;
+	if (second)
+		set_register(eval, &insn->second, second);
+	set_register(eval, &insn->to, outcome);
 }
 
 /* A call that ends its function is of one that never returns, such as __stack_chk_fail(). */

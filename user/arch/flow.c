@@ -12,6 +12,7 @@ struct reader {
 	struct binary *bin;
 	VEC(struct extent) parts;
 	VEC(uint64_t) data; /* addresses that the code takes: any may be a table of cases */
+	address_list cases;
 	uint64_t bytes;
 };
 
@@ -74,6 +75,8 @@ static bool decode_parts(struct reader *reader)
 				break;
 			vec_push(&reader->flow->steps, (struct flow_step){ .insn = *insn });
 			note_data(reader, insn);
+			if (insn->kind == INSN_JUMP && !insn->target)
+				decode_cases(decoder, insn, &reader->cases);
 			if (insn->target && insn->kind != INSN_CALL && i < own)
 				add_part(reader, insn->target);
 			at = insn_end(insn);
@@ -115,6 +118,12 @@ static void mark_joins(struct reader *reader, struct extent table)
 	vec_each(step, &reader->flow->steps)
 		if (step->insn.target && step->insn.kind != INSN_CALL)
 			mark_join(reader->flow, step->insn.target);
+	vec_each(address, &reader->cases) {
+		struct flow_step *step = flow_at(reader->flow, *address);
+
+		if (step)
+			step->is_join = step->is_case = true;
+	}
 	vec_push(&reader->data, table.address);
 	vec_push(&reader->data, UINT64_MAX);
 	qsort(reader->data.items, reader->data.count, sizeof(uint64_t), compare_addresses);
@@ -151,6 +160,7 @@ bool flow_read(struct flow *flow, struct binary *bin, const uint64_t *entries, s
 	}
 	vec_free(&reader.parts);
 	vec_free(&reader.data);
+	vec_free(&reader.cases);
 	if (!sound)
 		flow_free(flow);
 	return sound;

@@ -22,7 +22,9 @@ extern const struct calling_convention {
 extern const struct platform {
 	const char *glibc_linker, *musl_linker;
 	/* From the thread pointer. Those of the keys serve a static program with no symbols. */
-	uint16_t thread_blocks, glibc_keys, musl_keys;
+	int16_t glibc_blocks, musl_blocks, glibc_keys, musl_keys;
+	/* Else the C library's record of a thread ends there, and the variables follow. */
+	bool thread_starts_at_pointer;
 } platform;
 
 enum insn_kind {
@@ -66,6 +68,10 @@ struct insn {
 	uint64_t address;
 	uint64_t target; /* of a direct call, jump or branch; else 0 */
 	struct operand to, from, with;
+	/* A move of two words: the register for the second. A product: what is added to it. A branch
+	 * that tests `with` and not the flags: the bits, which are all 0 for CONDITION_EQUAL. */
+	struct operand second;
+	int32_t base_step; /* is added to the base of its memory operand afterwards */
 	uint32_t written; /* the registers that it changes, a callee's doings apart */
 	uint8_t size;
 	uint8_t kind;
@@ -102,6 +108,20 @@ typedef VEC(uint64_t) address_list;
 /* Appends, in order, an address inside each instruction of `code` that may name `wanted`. It goes
  * by the bytes alone, which is quick and finds too many. A jump of a few bytes is not found. */
 void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found);
+
+/* The address that an instruction completes, where it takes two to make one; else 0. It looks
+ * back in the order of addresses, so it may be wrong past a join. */
+uint64_t decode_completed(struct decoder *decoder, const struct insn *insn);
+
+/* Appends where an indirect jump can lead, if the instructions before it show a table of cases that
+ * holds neither addresses nor their distances from itself. */
+void decode_cases(struct decoder *decoder, const struct insn *jump, address_list *cases);
+
+/* Where the entry of the PLT starts, if this is its instruction that reads `slot`; else 0. */
+uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t slot);
+
+/* An unwind_row's `saved`, from a frame_rule's offsets; negative if it cannot hold them. */
+int64_t arch_pack_saved(int64_t frame_bytes, int64_t saved_frame, int64_t saved_return);
 
 /* The register that DWARF gives this number, or NO_REGISTER. */
 int8_t arch_dwarf_register(uint64_t number);

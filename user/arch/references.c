@@ -42,7 +42,7 @@ static void search(struct binary *bin, uint64_t address, bool calls_only, addres
 		for (; function.size && at <= *candidate && decoded++ < MAX_DECODED &&
 		       (insn = decode(decoder, at));
 		     at = insn_end(insn))
-			if (names(insn, address, is_fixed) &&
+			if ((names(insn, address, is_fixed) || (at == *candidate && decode_completed(decoder, insn) == address)) &&
 			    !(calls_only && insn_is_straight(insn)))
 				vec_push(insns, at);
 	}
@@ -70,8 +70,7 @@ void references_to_export(struct binary *bin, uint64_t address, address_list *in
 		search(bin, address, false, insns);
 }
 
-/* The stub that jumps through a slot of the GOT, or 0. Stubs are aligned, and only a landing
- * pad can come before the jump. */
+/* The stub that jumps through a slot of the GOT, or 0. */
 static uint64_t stub_of(struct binary *bin, uint64_t slot)
 {
 	static const char *const sections[] = { ".plt.sec", ".plt.got", ".plt" };
@@ -86,8 +85,7 @@ static uint64_t stub_of(struct binary *bin, uint64_t slot)
 		for (uint64_t at = plt.address;
 		     !stub && extent_holds(plt, at) && (insn = decode(decoder, at));
 		     at = insn_end(insn))
-			if (insn->kind == INSN_JUMP && names(insn, slot, false))
-				stub = at & ~(uint64_t)(sizeof(uint64_t) - 1);
+			stub = decode_stub(decoder, insn, slot);
 	}
 	decoder_close(decoder);
 	return stub;

@@ -22,7 +22,7 @@ struct bytes {
 struct rule {
 	enum unwind_kind kind; /* UNWIND_REGISTER stands for any `base` */
 	int8_t base;
-	int64_t offset, saved_frame;
+	int64_t offset, saved_frame, saved_return;
 	bool is_root;
 };
 
@@ -77,7 +77,8 @@ static struct bytes take_block(struct bytes *bytes)
 static struct unwind_row row_of(const struct rule *rule, uint64_t address)
 {
 	struct unwind_row row = { .address = address, .kind = rule->kind };
-	int64_t words = rule->offset / WORD, saved = -rule->saved_frame / WORD;
+	int64_t words = rule->offset / WORD;
+	int64_t saved = arch_pack_saved(rule->offset, rule->saved_frame, rule->saved_return);
 
 	if (rule->is_root)
 		return (struct unwind_row){ .address = address, .kind = UNWIND_ROOT };
@@ -90,7 +91,7 @@ static struct unwind_row row_of(const struct rule *rule, uint64_t address)
 	    saved > UINT8_MAX)
 		return (struct unwind_row){ .address = address };
 	row.words = words;
-	row.saved_frame = saved;
+	row.saved = saved;
 	return row;
 }
 
@@ -103,7 +104,7 @@ static void add_row(struct machine *m, struct unwind_row row)
 		rows->count--;
 	last = rows->count > m->first_row ? &rows->items[rows->count - 1] : NULL;
 	if ((!last || last->kind != row.kind || last->words != row.words ||
-	     last->saved_frame != row.saved_frame) &&
+	     last->saved != row.saved) &&
 	    rows->count < MAX_UNWIND_ROWS)
 		vec_push(rows, row);
 }
@@ -125,6 +126,15 @@ static void save(struct machine *m, int64_t column, int64_t offset)
 {
 	if (arch_dwarf_register(column) == convention.frame)
 		m->rule.saved_frame = offset;
+	if ((uint64_t)column == m->common.return_address_register)
+		m->rule.saved_return = offset;
+}
+
+static void restore(struct machine *m, int64_t column)
+{
+	bool is_return = (uint64_t)column == m->common.return_address_register;
+
+	save(m, column, is_return ? m->initial.saved_return : m->initial.saved_frame);
 }
 
 /* The three expressions that compilers, linkers and OpenSSL's assembly are known to write. */
@@ -162,7 +172,7 @@ static bool run_on_column(struct machine *m, unsigned op, struct bytes *code)
 		save(m, column, scaled(m, take_number(code, op == DW_CFA_offset_extended_sf)));
 		return true;
 	case DW_CFA_restore_extended:
-		save(m, column, m->initial.saved_frame);
+		restore(m, column);
 		return true;
 	case DW_CFA_undefined:
 		m->rule.is_root |= (uint64_t)column == m->common.return_address_register;
@@ -202,6 +212,7 @@ static bool run_instruction(struct machine *m, struct bytes *code)
 
 	switch (op > OPERAND_MASK ? op - operand : op) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped of its signature */
 		return true;
 	case DW_CFA_advance_loc:
 		advance(m, operand);
@@ -215,7 +226,7 @@ static bool run_instruction(struct machine *m, struct bytes *code)
 		save(m, operand, scaled(m, take_number(code, false)));
 		return true;
 	case DW_CFA_restore:
-		save(m, operand, m->initial.saved_frame);
+		restore(m, operand);
 		return true;
 	case DW_CFA_remember_state:
 		m->remembered[m->depth++ % MAX_REMEMBERED] = m->rule;
@@ -370,6 +381,6 @@ struct unwind_row unwind_row_at(struct binary *bin, uint64_t address)
 	if (!frame_rule_at(bin, address, &found))
 		return (struct unwind_row){ .address = address };
 	return row_of(&(struct rule){ UNWIND_REGISTER, found.base, found.offset,
-				      .saved_frame = found.saved[convention.frame] },
+				      .saved_frame = found.saved[convention.frame], .saved_return = found.return_address },
 		      address);
 }

@@ -1,8 +1,10 @@
-/* The two clocks in use: CLOCK_MONOTONIC, which BPF reads too, and the CPU's time stamp counter. */
+/* The two clocks in use: CLOCK_MONOTONIC, which BPF reads too, and the CPU's own counter. */
 #pragma once
 
 #include <stdint.h>
 #include <time.h>
+
+#include "base/arch/ticks.h"
 
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL
@@ -20,11 +22,6 @@ uint64_t clock_thread_ns(void);
 
 /* The wall clock's reading at a time that clock_ns() gave. */
 uint64_t clock_unix_ns(uint64_t ns);
-
-static inline uint64_t clock_ticks(void)
-{
-	return __builtin_ia32_rdtsc();
-}
 
 /* One moment on both clocks. Two of them give the counter's rate. */
 struct clock_pair {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "elf/arch/x86.h"
+#include "elf/arch/arch.h"
 #include "elf/file.h"
 
 #define MAX_SEGMENTS 256
@@ -192,6 +192,14 @@ uint64_t binary_tls_size(const struct binary *bin)
 		if (segment->p_type == PT_TLS)
 			return segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) &
 						   ((segment->p_align ?: 1) - 1));
+	return 0;
+}
+
+uint64_t binary_tls_alignment(const struct binary *bin)
+{
+	vec_each(segment, &bin->segments)
+		if (segment->p_type == PT_TLS)
+			return segment->p_align;
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* An x86-64 ELF file, read by link-time address. The file is untrusted and may shrink at any
+/* An ELF file for this CPU, read by link-time address. The file is untrusted and may shrink at any
  * moment, so it is read and never mapped. */
 #pragma once
 
@@ -74,8 +74,9 @@ bool binary_section(struct binary *bin, const char *name, struct extent *found);
 /* The program header of a type such as PT_TLS or PT_INTERP, with its size in memory. */
 bool binary_segment(const struct binary *bin, unsigned type, struct extent *found);
 
-/* How far below the thread pointer an executable's thread-local variables start. */
+/* Of its thread-local variables; the size is padded to the alignment. */
 uint64_t binary_tls_size(const struct binary *bin);
+uint64_t binary_tls_alignment(const struct binary *bin);
 
 /* libdw's reader of .eh_frame, or NULL. It lives until binary_trim(). */
 struct Dwarf_CFI_s *binary_call_frames(struct binary *bin);

@@ -1,5 +1,5 @@
 /* What the dynamic linker will fill in, as far as it leads into the same file. */
-#include "elf/arch/x86.h"
+#include "elf/arch/arch.h"
 #include "elf/file.h"
 
 #define MAX_TLS_SLOTS 4096

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bpf/arch/arch.h"
 
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
 #define MAX_PROC_FILE (64 << 20)
@@ -248,8 +250,10 @@ void process_follow_exec(struct process *proc)
 
 int process_read(const struct process *proc, uint64_t address, void *buffer, size_t size)
 {
-	ssize_t got = pread(proc->memory, buffer, size, (off_t)address);
+	ssize_t got = pread(proc->memory, buffer, size, (off_t)DATA_ADDRESS(address));
 
+	/* What is read next must be no older, as when this was a count of it. */
+	atomic_thread_fence(memory_order_acquire);
 	if (got == (ssize_t)size)
 		return 0;
 	return got ? -EFAULT : -ESRCH;

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "elf/arch/x86.h"
+#include "elf/arch/arch.h"
 #include "elf/debug.h"
 #include "proc/libraries.h"
 

@@ -58,22 +58,30 @@ static bool find_glibc_keys(struct binary *libc, uint64_t *offset)
 		uint32_t bits, count, offset;
 	} member;
 	struct symbol symbol;
+	uint32_t size;
 
 	if (!binary_symbol(libc, "_thread_db_pthread_specific", &symbol) ||
 	    binary_read(libc, symbol.address, &member, sizeof(member)))
 		return false;
 	*offset = member.offset;
+	if (platform.thread_starts_at_pointer)
+		return true;
+	if (!binary_symbol(libc, "_thread_db_sizeof_pthread", &symbol) || binary_read(libc, symbol.address, &size, sizeof(size)))
+		return false;
+	*offset -= size;
 	return true;
 }
 
 static struct tls_place place_in(const struct target *target, enum tls_kind kind, uint64_t address,
 				 uint64_t offset)
 {
+	bool is_musl = runs_on_musl(target);
+
 	return (struct tls_place){ .address = address,
 				   .offset = (int64_t)offset,
 				   .kind = kind,
-				   .is_musl = runs_on_musl(target),
-				   .blocks = platform.thread_blocks };
+				   .is_musl = is_musl,
+				   .blocks = (int16_t)(is_musl ? platform.musl_blocks : platform.glibc_blocks) };
 }
 
 struct tls_place tls_key(const struct target *target, uint64_t address)
@@ -85,9 +93,9 @@ struct tls_place tls_key(const struct target *target, uint64_t address)
 	uint64_t offset;
 
 	if ((place.is_musl ? find_musl_keys : find_glibc_keys)(libc->binary, &offset))
-		place.keys = offset;
+		place.keys = (int16_t)offset;
 	else
-		place.keys = place.is_musl ? platform.musl_keys : platform.glibc_keys;
+		place.keys = (int16_t)(place.is_musl ? platform.musl_keys : platform.glibc_keys);
 	return place;
 }
 

@@ -67,7 +67,7 @@ const struct layout_table *layout_pick(const struct layout_table *tables, const 
 			nearest = release;
 		}
 	}
-	*verified = best && is_variant(best, variant) &&
+	*verified = best && !best->is_borrowed && is_variant(best, variant) &&
 		    !compare_releases(&nearest, &wanted, nearest.count);
 	return best;
 }

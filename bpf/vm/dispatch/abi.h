@@ -12,6 +12,8 @@ struct dispatch_site {
 			  */
 	__u8 condition;
 	__u8 is_call; /* other opcodes may run, deeper in the stack, before that handler */
+	__u64 tested_bits; /* if not 0, the condition is on these bits of a register, not on the flags */
+	__u8 tested;
 };
 
 struct dispatch_config {

@@ -1,6 +1,7 @@
 /* Counts an interpreter's dispatches from probes in its opcode handlers. */
 #include "bpf/vm/dispatch/abi.h"
 #include "bpf/core/local.h"
+#include "bpf/core/thread.h"
 #include "bpf/core/tally.h"
 
 VM_CONFIG(struct dispatch_config);
@@ -62,6 +63,16 @@ static __always_inline void count(struct thread *thread, __u16 op)
 		tally(&key, 1);
 }
 
+static __always_inline bool is_taken(struct work *w, struct pt_regs *ctx, const volatile struct dispatch_site *site)
+{
+	__u64 tested;
+
+	if (!site->tested_bits)
+		return condition_holds(site->condition, ctx);
+	tested = REGS_NUMBERED(&thread_at_probe(w, ctx, 0)->regs, site->tested);
+	return !(tested & site->tested_bits) == (site->condition == CONDITION_EQUAL);
+}
+
 PROBE(on_handler)
 {
 	const volatile struct dispatch_site *site = &vm.sites[site_value(ctx) % DISPATCH_SITES];
@@ -77,7 +88,7 @@ PROBE(on_handler)
 		*thread = (struct thread){ .window = window };
 	if (op && was_dispatched(thread, op, REGS_STACK(ctx)))
 		count(thread, op);
-	next = condition_holds(site->condition, ctx) ? site->enters[1] : site->enters[0];
+	next = is_taken(w, ctx, site) ? site->enters[1] : site->enters[0];
 	if (site->is_call)
 		await_return(thread, next, REGS_STACK(ctx));
 	else

@@ -7,7 +7,7 @@
 #include "bpf/core/memo.h"
 #include "bpf/core/walk.h"
 #include "bpf/tls.h"
-#include "bpf/vm/hotspot/arch/x86.h"
+#include "bpf/vm/hotspot/arch/arch.h"
 #include "bpf/vm/hotspot/methods.h"
 
 #define FREE_SEGMENT 0xff
@@ -224,7 +224,7 @@ static __always_inline __u64 stack_pointer(const struct walk *walk, __u64 slot, 
 static __always_inline void return_to(struct walk *walk, __u64 sp)
 {
 	walk->sp = sp;
-	walk->pc = peek_word(sp - SAVED_PC);
+	walk->pc = peek_return(sp - SAVED_PC);
 	walk->fp = stack_pointer(walk, sp - SAVED_FP, sp - SAVED_FP);
 	walk->loose = false;
 }
@@ -255,7 +255,7 @@ static __always_inline enum step take_blob(struct work *w, struct walk *walk)
 static __always_inline void leave_interpreted(struct walk *walk, __u64 sender_sp)
 {
 	walk->sp = sender_sp;
-	walk->pc = peek_word(walk->fp + FRAME_RETURN);
+	walk->pc = peek_return(walk->fp + FRAME_RETURN);
 	walk->fp = stack_pointer(walk, walk->fp, walk->fp);
 	walk->running = 0;
 	walk->loose = false;
@@ -286,7 +286,7 @@ static __always_inline bool take_anchor(struct walk *walk, __u64 anchor)
 	if (!peek(&walk->sp, anchor + vm.layout.anchor_sp))
 		return false;
 	walk->fp = peek_word(anchor + vm.layout.anchor_fp);
-	walk->pc = peek_word(anchor + vm.layout.anchor_pc) ?: peek_word(walk->sp - SAVED_PC);
+	walk->pc = peek_word(anchor + vm.layout.anchor_pc) ?: peek_return(walk->sp - SAVED_PC);
 	return true;
 }
 
@@ -385,18 +385,25 @@ static __always_inline void walk_reset(struct walk *walk, const struct thread_re
 	};
 }
 
-/* From a place where nothing but the return address has been pushed. */
-static __always_inline void leave_frameless(struct walk *walk)
+#define CALL_PUSHES (HAS_LINK_REGISTER ? 0 : SAVED_PC)
+
+static __always_inline __u64 frameless_return(struct work *w)
 {
-	walk->pc = peek_word(walk->sp);
-	walk->sp += SAVED_PC;
+	return HAS_LINK_REGISTER ? REGS_LINK(&w->thread.regs) : peek_word(walk_of(w)->sp);
+}
+
+/* From a place where nothing has been pushed since the call. */
+static __always_inline void leave_frameless(struct work *w)
+{
+	walk_of(w)->pc = frameless_return(w);
+	walk_of(w)->sp += CALL_PUSHES;
 }
 
 /* At the first instruction of a function of the VM that generated code has called. */
 static __always_inline void walk_begin_called(struct work *w, const struct thread_ref *thread)
 {
 	walk_reset(walk_of(w), thread);
-	leave_frameless(walk_of(w));
+	leave_frameless(w);
 }
 
 /* A frame that is still being filled in is not the method's yet, and its time is the caller's. */
@@ -410,7 +417,7 @@ static __always_inline void begin_interpreted(struct walk *walk, const struct th
 							    : bytecode);
 }
 
-static __always_inline void begin_compiled(struct walk *walk, __u64 nmethod)
+static __always_inline void begin_compiled(struct work *w, struct walk *walk, __u64 nmethod)
 {
 	int state = frame_state_at(place_in(nmethod, &vm.layout.entry), walk->pc);
 
@@ -426,8 +433,8 @@ static __always_inline void begin_compiled(struct walk *walk, __u64 nmethod)
 		return;
 	}
 	if (state == FRAME_FP_UNSAVED)
-		walk->sp += peek_as(__s32, nmethod + vm.layout.blob_frame_words) * 8ULL - SAVED_PC;
-	leave_frameless(walk);
+		walk->sp += peek_as(__s32, nmethod + vm.layout.blob_frame_words) * 8ULL - CALL_PUSHES;
+	leave_frameless(w);
 }
 
 /* Whether Java code can have left this as a return address. */
@@ -441,8 +448,10 @@ __noinline int is_java_return(struct work *w, __u64 address)
  * frame pointer. Their time is that of the method that called them. */
 static __always_inline bool begin_in_leaf(struct work *w, struct walk *walk)
 {
-	if (is_java_return(w, peek_word(walk->sp))) {
-		leave_frameless(walk);
+	bool has_saved_link = HAS_LINK_REGISTER && frameless_return(w) == peek_return(walk->fp + FRAME_RETURN);
+
+	if (!has_saved_link && is_java_return(w, frameless_return(w))) {
+		leave_frameless(w);
 		return true;
 	}
 	for (int i = 0; i < MAX_LEAF_FRAMES && walk->fp - walk->sp < MAX_FRAME_BYTES; i++) {
@@ -484,6 +493,6 @@ static __always_inline bool walk_begin(struct work *w, const struct thread_ref *
 	blob = find_blob(w, walk->pc);
 	if (!is_nmethod(blob))
 		return begin_in_leaf(w, walk);
-	begin_compiled(walk, blob);
+	begin_compiled(w, walk, blob);
 	return true;
 }

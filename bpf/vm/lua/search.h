@@ -8,7 +8,7 @@
 #define SEARCH_CHUNKS 128
 #define MAX_STACK_BYTES (1 << 20) /* from the stack pointer to where the VM was entered */
 #define LOWEST_HEAP 0x10000
-#define ADDRESS_BITS 47
+#define ADDRESS_BITS 48
 
 struct search {
 	__u64 state; /* the innermost so far, or 0 */

@@ -5,7 +5,7 @@
 #include "bpf/vm/lua/function.h"
 #include "bpf/vm/lua/search.h"
 #include "bpf/vm/luajit/abi.h"
-#include "bpf/vm/luajit/arch/x86.h"
+#include "bpf/vm/luajit/arch/arch.h"
 
 VM_CONFIG(struct luajit_config);
 

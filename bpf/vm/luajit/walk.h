@@ -6,6 +6,8 @@
 
 #define CFRAME_FLAGS 3
 #define HELPER_STACK_WORDS 128
+#define MAX_SEARCHED_TRACES 2048
+#define TRACE_COUNT_AFTER 12 /* bytes from jit_State.trace to sizetrace */
 #define MAX_SNAPSHOTS 1024
 #define SNAPSHOT_BASE_BITS 8 /* a snapshot ends with its pc, shifted, and its base */
 
@@ -77,12 +79,11 @@ static long find_trace_offset(__u32 index, struct work **context)
 {
 	const struct pt_regs *regs = &(*context)->thread.regs;
 	struct walk *walk = walk_of(*context);
-	__u64 address =
-		index ? peek_word(REGS_STACK(regs) + (index - 1) * SLOT) - 1 : REGS_PC(regs);
+	__u64 address = !index ? REGS_PC(regs) : HAS_LINK_REGISTER && index == 1 ? REGS_LINK(regs) - 1 : peek_return(REGS_STACK(regs) + (index - 1 - HAS_LINK_REGISTER) * SLOT) - 1;
 
 	if (address - walk->at >= walk->pc)
 		return 0;
-	walk->start = address - walk->at;
+	walk->start = (address - walk->at) / LUAJIT_CODE_UNIT;
 	return 1;
 }
 
@@ -98,10 +99,37 @@ static long find_snapshot(__u32 index, struct work **context)
 	return 0;
 }
 
+/* With walk->found as 0: the number of the trace whose code runs, or has called what does. */
+static long find_trace(__u32 index, struct work **context)
+{
+	const struct pt_regs *regs = &(*context)->thread.regs;
+	struct walk *walk = walk_of(*context);
+	__u64 trace = trace_numbered(walk, index), start = trace ? peek_word(trace + vm.layout.trace.mcode) : 0;
+	__u32 size = start ? peek_u32(trace + vm.layout.trace.szmcode) : 0;
+
+	if (REGS_LINK(regs) - start < size || REGS_PC(regs) - start < size)
+		walk->found = index;
+	return REGS_PC(regs) - start < size;
+}
+
+static __always_inline __s32 running_trace(struct work *w)
+{
+	struct walk *walk = walk_of(w);
+	struct work *context = w;
+	__u32 count;
+
+	if (LUAJIT_NUMBERS_TRACES)
+		return (__s32)peek_u32(walk->global + vm.global.vmstate);
+	count = peek_u32(walk->global + vm.global.traces + TRACE_COUNT_AFTER);
+	walk->found = 0;
+	bpf_loop(count < MAX_SEARCHED_TRACES ? count : MAX_SEARCHED_TRACES, find_trace, &context, 0);
+	return (__s32)ONCE(walk->found);
+}
+
 static __always_inline bool begin_in_trace(struct work *w)
 {
 	struct walk *walk = walk_of(w);
-	__s32 number = (__s32)peek_u32(walk->global + vm.global.vmstate);
+	__s32 number = running_trace(w);
 	__u64 trace = number > 0 ? trace_numbered(walk, number) : 0;
 	__u32 snapshots = peek_u16(trace + vm.layout.trace.nsnap);
 	struct work *context = w;
@@ -155,7 +183,8 @@ static long find_pushed_base(__u32 index, struct work **context)
 		return 1;
 	if (!code_in_frame(walk, base) ||
 	    !(read_frame(w, base, LUAJIT_PC(&w->thread.regs)) ||
-	      read_frame(w, base, peek_word(slot - SLOT)) || read_frame(w, base, 0)))
+	      read_frame(w, base, peek_word(slot + LUAJIT_SAVED_PC_SLOTS * SLOT)) ||
+	      (!LUAJIT_KEEPS_REGISTERS && read_frame(w, base, 0))))
 		return 0;
 	walk->caller_step = STEP_FRAME;
 	return 1;
@@ -167,12 +196,19 @@ static __always_inline bool begin_in_helper(struct work *w)
 	__u64 cframe = cframe_of(walk->state), base = peek_word(walk->state + vm.layout.state.base);
 	struct work *context = w;
 
-	walk->at = peek_word(LUAJIT_RETURN_SLOT(cframe)) - w->thread.bias - vm.interpreter;
-	bpf_loop(LUAJIT_HELPER_CALLS, find_light_call, &context, 0);
+	walk->found = LUAJIT_KEEPS_REGISTERS;
+	if (!LUAJIT_KEEPS_REGISTERS) {
+		walk->at = peek_word(LUAJIT_RETURN_SLOT(cframe)) - w->thread.bias - vm.interpreter;
+		bpf_loop(LUAJIT_HELPER_CALLS, find_light_call, &context, 0);
+	}
 	if (walk->found) {
 		walk->caller_step = STEP_FAILED;
 		bpf_loop(HELPER_STACK_WORDS, find_pushed_base, &context, 0);
-	} else if (FUNCTION_OF(base) == walk->stack) {
+		if (!LUAJIT_KEEPS_REGISTERS || ONCE(walk->caller_step) == STEP_FRAME)
+			return true;
+		walk->caller_step = STEP_FRAME;
+	}
+	if (FUNCTION_OF(base) == walk->stack) {
 		walk->caller_step = STEP_END;
 	} else if (!read_frame(w, base, peek_word(cframe + vm.layout.cframe_pc))) {
 		return read_frame(w, base, 0);

@@ -8,7 +8,7 @@ VM_CONFIG(char); /* it needs none */
 
 #define MAX_FRAME_BYTES (8 << 20)
 #define LOWEST_CODE 0x10000
-#define HIGHEST_CODE (1ULL << 47)
+#define HIGHEST_CODE (1ULL << 48)
 
 struct cursor {
 	__u64 frame;
@@ -32,8 +32,10 @@ static __always_inline enum step walk_step(struct work *w)
 	} saved;
 
 	if (settings.native || c->frame % 8 || c->frame - c->floor > MAX_FRAME_BYTES ||
-	    !peek(&saved, c->frame) || saved.return_address < LOWEST_CODE ||
-	    saved.return_address >= HIGHEST_CODE)
+	    !peek(&saved, c->frame))
+		return STEP_END;
+	saved.return_address = CODE_ADDRESS(saved.return_address);
+	if (saved.return_address < LOWEST_CODE || saved.return_address >= HIGHEST_CODE)
 		return STEP_END;
 	c->floor = c->frame + sizeof(saved);
 	c->frame = saved.caller;

@@ -1,6 +1,6 @@
 /* PHP's calls, from probes on the interpreter's handlers of the opcodes that call and return. */
 #include "bpf/core/fibers.h"
-#include "bpf/vm/php/arch/x86.h"
+#include "bpf/vm/php/arch/arch.h"
 #include "bpf/vm/php/function.h"
 
 #define MAIN_STACK 1

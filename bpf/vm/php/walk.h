@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/core/walk.h"
-#include "bpf/vm/php/arch/x86.h"
+#include "bpf/vm/php/arch/arch.h"
 #include "bpf/vm/php/function.h"
 
 #define MAX_SHARED_DELEGATION 256

@@ -1,6 +1,6 @@
 /* Ruby: sampled stacks and opcodes, and the side exits of YJIT and ZJIT. */
 #include "bpf/vm/ruby/walk.h"
-#include "bpf/vm/ruby/arch/x86.h"
+#include "bpf/vm/ruby/arch/arch.h"
 #include "bpf/vm/ruby/operands.h"
 #include "bpf/core/own_code.h"
 #include "bpf/core/sample.h"

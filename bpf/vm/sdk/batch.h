@@ -92,7 +92,7 @@ __noinline int take_batch(struct work *w, __u64 block, __u32 tries)
 		use_batch(w, batch);
 	}
 	asm volatile("" ::: "memory");
-	ONCE(thread->owner) = 0;
+	STORE_RELEASE(&thread->owner, 0);
 	return 0;
 }
 

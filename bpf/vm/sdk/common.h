@@ -43,6 +43,7 @@ static long send_name_piece(__u32 i, struct name_run *run)
 	barrier_var(size);
 	if (size > PIECE_BYTES)
 		size = PIECE_BYTES;
+	ORDER_LOADS(&piece->address); /* another thread may have added the names */
 	piece->kind = RECORD_NAMES;
 	piece->offset = sent;
 	if (bpf_probe_read_user(piece->bytes, size, (void *)(run->process.names + sent)) ||

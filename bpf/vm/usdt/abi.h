@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "bpf/vm/usdt/arch/x86.h"
+#include "bpf/vm/usdt/arch/arch.h"
 
 #define USDT_MAX_LAYOUTS 256 /* sites whose arguments lie alike share one */
 #define USDT_MAX_TEXT 2048   /* bytes of a name, with its NUL */

@@ -1,7 +1,7 @@
 /* From an address to the Code that holds it, and from a place in code or bytecode to its source. */
 #pragma once
 
-#include "bpf/vm/v8/arch/x86.h"
+#include "bpf/vm/v8/arch/arch.h"
 #include "bpf/vm/v8/functions.h"
 
 #define STREAM_CODE 8 /* the words of an InstructionStream after its map */

@@ -16,7 +16,7 @@ static __always_inline bool begin_at_exit(struct work *w, const struct thread_re
 	if (!find_code(w, from - 1, MAX_CODE_BYTES))
 		return false;
 	walk->data = field(walk->code, vm.layout.code_data);
-	walk->pc = peek_word(walk->fp + FRAME_RETURN) - 1;
+	walk->pc = peek_return(walk->fp + FRAME_RETURN) - 1;
 	return peek(&walk->fp, walk->fp) && find_notes(w, from);
 }
 
@@ -55,7 +55,7 @@ static long judge_caller(__u32 index, struct native_walk *native)
 
 	if (fp >= native->end)
 		return 1;
-	w->own_work = own_work_at(peek_word(fp + FRAME_RETURN) - w->thread.bias);
+	w->own_work = own_work_at(peek_return(fp + FRAME_RETURN) - w->thread.bias);
 	native->fp = peek_word(fp);
 	return w->own_work || !lies_above(native->fp, fp);
 }
@@ -68,7 +68,7 @@ static long find_frame_pointer(__u32 index, struct native_walk *native)
 	__u64 word = ((__u64 *)w->piece.bytes)[index % CALLER_WORDS];
 
 	if (!lies_above(word, REGS_STACK(&w->thread.regs)) || !lies_above(peek_word(word), word) ||
-	    !is_own_text(w, peek_word(word + FRAME_RETURN)))
+	    !is_own_text(w, peek_return(word + FRAME_RETURN)))
 		return 0;
 	native->fp = word;
 	return 1;

@@ -150,7 +150,7 @@ static __always_inline bool recall_frame(struct work *w, __u64 pc)
 static __always_inline enum step take_frame(struct work *w, struct walk *walk)
 {
 	__u64 fp = walk->fp, pc = walk->pc, marker = head_word(w, vm.layout.frame_marker);
-	__u64 outer = head_word(w, 0), return_address = head_word(w, FRAME_RETURN);
+	__u64 outer = head_word(w, 0), return_address = CODE_ADDRESS(head_word(w, FRAME_RETURN));
 	bool is_known = marker & 1 && w->memo.age && !walk->in_native && recall_frame(w, pc);
 	__u64 shared_info = marker & 1 && !is_known ? function_of_frame(fp, walk->sp) : 0;
 	bool entry = !walk->in_native && (marker == 2ULL * vm.layout.entry_frame ||
@@ -197,12 +197,13 @@ static long find_return(__u32 index, struct work **context)
 {
 	struct work *w = *context;
 	struct walk *walk = walk_of(w);
-	__u64 at = walk->sp + index * 8ULL, address = peek_word(at),
-	      before = peek_word(address - 8);
+	bool is_link = HAS_LINK_REGISTER && !index;
+	__u64 at = walk->sp + (index - HAS_LINK_REGISTER) * 8ULL;
+	__u64 address = is_link ? REGS_LINK(&w->thread.regs) : peek_return(at);
 
-	if (at >= walk->fp)
+	if (!is_link && at >= walk->fp)
 		return 1;
-	if (!call_before(before) || !find_any_code(w, address - 1))
+	if (!call_before(peek_word(address - 8)) || !find_any_code(w, address - 1))
 		return 0;
 	walk->pc = address - 1;
 	return 1;

@@ -4,6 +4,7 @@
 #include <sys/user.h>
 
 #define BREAKPOINT 0xcc
+#define BREAKPOINT_MASK 0xffL
 #define BREAKPOINT_ADVANCE 1 /* how far the thread has gone past it when it stops */
 
 /* The registers that ptrace gives start with those of struct pt_regs. */
@@ -12,4 +13,8 @@ union traced_registers {
 	struct pt_regs regs;
 };
 
-#define TRACED_TLS(traced) ((traced)->all.fs_base)
+static inline __u64 traced_tls(pid_t tid, const union traced_registers *traced)
+{
+	(void)tid;
+	return traced->all.fs_base;
+}

@@ -15,9 +15,11 @@ const struct calling_convention convention = {
 const struct platform platform = {
 	.glibc_linker = "/lib64/ld-linux-x86-64.so.2",
 	.musl_linker = "/lib/ld-musl-x86_64.so.1",
-	.thread_blocks = 8,
+	.glibc_blocks = 8,
+	.musl_blocks = 8,
 	.glibc_keys = 0x510,
 	.musl_keys = 0x80,
+	.thread_starts_at_pointer = true,
 };
 
 int8_t arch_dwarf_register(uint64_t number)
@@ -27,6 +29,12 @@ int8_t arch_dwarf_register(uint64_t number)
 					    X86_R12, X86_R13, X86_R14, X86_R15 };
 
 	return (int8_t)(number < ARRAY_SIZE(registers) ? registers[number] : NO_REGISTER);
+}
+
+int64_t arch_pack_saved(int64_t frame_bytes, int64_t saved_frame, int64_t saved_return)
+{
+	(void)frame_bytes, (void)saved_return;
+	return -saved_frame / (int64_t)sizeof(uint64_t);
 }
 
 int64_t arch_static_tls(const struct binary *bin)

@@ -34,3 +34,23 @@ void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, ad
 	}
 	free(chunk);
 }
+
+uint64_t decode_completed(struct decoder *decoder, const struct insn *insn)
+{
+	(void)decoder, (void)insn;
+	return 0;
+}
+
+void decode_cases(struct decoder *decoder, const struct insn *jump, address_list *cases)
+{
+	(void)decoder, (void)jump, (void)cases;
+}
+
+/* Stubs are aligned, and only a landing pad can come before the jump. */
+uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t slot)
+{
+	(void)decoder;
+	if (insn->kind != INSN_JUMP || insn->from.kind != OPERAND_MEMORY || insn->from.reg != NO_REGISTER || (uint64_t)insn->from.value != slot)
+		return 0;
+	return insn->address & ~(uint64_t)(sizeof(uint64_t) - 1);
+}

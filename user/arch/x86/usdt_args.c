@@ -1,18 +1,16 @@
-/* An argument is [-]SIZE[f]@OPERAND, with the operand in AT&T syntax:
+/* A USDT argument's operand, in AT&T syntax:
  *
  *	%reg | $SUM | [%fs:][SUM][(%base,%index,scale)]
  *
  * where SUM adds numbers and at most one symbol. */
-#include "arch/usdt_args.h"
-
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
 
+#include "arch/usdt_parser.h"
 #include "base/mem.h"
 
-#define MAX_ARGUMENT 1024
 #define MAX_DYNAMIC_BYTES 65536
 #define SYMBOL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$"
 
@@ -37,34 +35,12 @@ static const char *const register_names[][HIGH_BYTE + 1] = {
 	[USDT_R15] = { "r15", "r15d", "r15w", "r15b" },
 };
 
-struct parser {
-	const char *next;
-	struct binary *bin;
-	struct usdt_operand *operand;
-	const char *problem; /* NULL for a mere syntax error */
-	bool has_symbol, through_got;
-};
-
 struct symbol_search {
 	const char *name;
 	size_t length;
 	struct symbol found;
 	unsigned matches;
 };
-
-static bool refuse(struct parser *parser, const char *problem)
-{
-	parser->problem = problem;
-	return false;
-}
-
-static bool take(struct parser *parser, const char *text)
-{
-	if (strncmp(parser->next, text, strlen(text)) != 0)
-		return false;
-	parser->next += strlen(text);
-	return true;
-}
 
 /* `column` is that of register_names. */
 static bool take_register(struct parser *parser, __u8 *reg, size_t *column)
@@ -234,7 +210,7 @@ static bool take_memory(struct parser *parser)
 	       (!take(parser, ",") || take_index(parser)) && take(parser, ")");
 }
 
-static bool take_operand(struct parser *parser)
+bool usdt_take_operand(struct parser *parser)
 {
 	size_t column;
 
@@ -246,65 +222,4 @@ static bool take_operand(struct parser *parser)
 		return false;
 	parser->operand->high_byte = column == HIGH_BYTE;
 	return true;
-}
-
-/* The oldest notes give no size; the argument is then a long. */
-static bool take_size(struct parser *parser)
-{
-	const char *size = parser->next + (*parser->next == '-');
-	size_t digits = strspn(size, "0123456789");
-
-	if (digits && !strncmp(size + digits, "f@", 2))
-		return refuse(parser, "it is a floating-point number");
-	if (!digits || size[digits] != '@') {
-		parser->operand->size = sizeof(uint64_t);
-		return true;
-	}
-	if (digits > 1 || !strchr("1248", *size))
-		return refuse(parser, "its size is not 1, 2, 4 or 8 bytes");
-	parser->operand->is_signed = size != parser->next;
-	parser->operand->size = *size - '0';
-	parser->next = size + 2;
-	return true;
-}
-
-/* Moves to the next argument, and gives its length. Blanks within parentheses do not end one. */
-static size_t next_argument(const char **text)
-{
-	size_t length = 0;
-	bool inside = false;
-
-	*text += strspn(*text, " \t");
-	for (; (*text)[length] && (inside || !strchr(" \t", (*text)[length])); length++)
-		if (strchr("()", (*text)[length]))
-			inside = (*text)[length] == '(';
-	return length;
-}
-
-int usdt_argument_parse(const char *arguments, unsigned number, struct binary *bin,
-			struct usdt_operand *operand, struct error *err)
-{
-	char text[MAX_ARGUMENT] = "", *end = text;
-	struct parser parser = { .next = text, .bin = bin, .operand = operand };
-	size_t length = next_argument(&arguments);
-	unsigned skipped = 0;
-
-	for (; skipped < number && length; skipped++) {
-		arguments += length;
-		length = next_argument(&arguments);
-	}
-	if (!length)
-		return fail(err, -EINVAL, "there is no arg%u: the probe has %u argument%s", number,
-			    skipped, skipped == 1 ? "" : "s");
-	if (length >= sizeof(text))
-		return fail(err, -EINVAL, "arg%u is longer than %d bytes", number,
-			    MAX_ARGUMENT - 1);
-	for (size_t i = 0; i < length; i++)
-		if (!strchr(" \t", arguments[i]))
-			*end++ = arguments[i];
-	memset(operand, 0, sizeof(*operand));
-	if (take_size(&parser) && take_operand(&parser) && !*parser.next)
-		return 0;
-	return fail(err, -EINVAL, "cannot read arg%u, '%.200s': %s", number, text,
-		    parser.problem ?: "it is no x86-64 operand that vmscope knows");
 }

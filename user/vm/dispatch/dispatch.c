@@ -106,6 +106,10 @@ static void watch_way_in(struct planner *planner, const struct insn *insn)
 	site = site_at(planner, insn->address);
 	site->is_call = insn->kind == INSN_CALL;
 	site->condition = insn->condition;
+	if (insn->kind == INSN_BRANCH && insn->second.kind) {
+		site->tested = insn->with.reg;
+		site->tested_bits = insn->second.value;
+	}
 	site->enters[0] = onward;
 	site->enters[1] = jumps ? taken : onward;
 }

@@ -9,7 +9,7 @@
 #include "arch/eval.h"
 #include "arch/uprobe.h"
 #include "elf/functions.h"
-#include "vm/ruby/arch/x86.h"
+#include "vm/ruby/arch/arch.h"
 #include "vm/ruby/ruby.h"
 
 #define MAX_PATH 24 /* instructions from a call to its test */

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "bpf/vm/sdk/abi.h"
 #include "elf/usdt.h"
-#include "vm/sdk/arch/x86.h"
+#include "vm/sdk/arch/arch.h"
 
 #define MAX_LABEL 256
 #define MAX_REASONS 4096

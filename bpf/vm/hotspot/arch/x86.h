@@ -24,14 +24,6 @@
  * stack pointer. */
 #define HOTSPOT_BYTECODE(regs) ((regs)->r13)
 
-/* How much of a compiled method's frame is on the stack. */
-enum frame_state {
-	FRAME_WHOLE,
-	FRAME_ONLY_PC,
-	FRAME_PC_AND_FP,
-	FRAME_FP_UNSAVED, /* it has its full size */
-};
-
 #define STARTS(code, bytes, value) (((code) & ((1ULL << 8 * (bytes)) - 1)) == (value))
 #define PUSH_FP 0x55
 #define POP_FP 0x5d

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "bpf/arch/arch.h"
+
+#if IS_ARM64
+#include "bpf/vm/ruby/arch/arm64.h"
+#else
+#include "bpf/vm/ruby/arch/x86.h"
+#endif

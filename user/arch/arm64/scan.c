@@ -1,0 +1,135 @@
+/* It takes two instructions to name most addresses: adrp gives the page, and an add, a load or a
+ * store the last twelve bits. */
+#include "arch/arm64/encoding.h"
+#include "arch/insn.h"
+
+#define PAGE_MASK 0xfffULL
+#define CHUNK_WORDS (32 << 10)
+#define MAX_FOUND (1 << 20)
+#define MAX_LOOK_BACK 4096 /* instructions: a page may be loaded once for a whole loop */
+#define MAX_SWITCH_STEPS 24
+#define MAX_CASES 1024
+
+#define IS_ADD(word) matches(word, 0xffc00000, 0x91000000)
+#define HAS_SCALED_OFFSET(word) matches(word, 0x3b000000, 0x39000000)
+
+/* The register to which it adds such bits, and those; else NO_REGISTER. */
+static int low_part(uint32_t word, uint64_t *low)
+{
+	unsigned scale = bits(word, 26, 1) && bits(word, 23, 1) ? 4 : bits(word, 30, 2);
+
+	*low = (uint64_t)bits(word, 10, 12) << (IS_ADD(word) ? 0 : scale);
+	return (IS_ADD(word) || HAS_SCALED_OFFSET(word)) && bits(word, 5, 5) != ARM64_SP ? (int)bits(word, 5, 5) : NO_REGISTER;
+}
+
+static bool names_directly(uint32_t word, uint64_t address, uint64_t wanted)
+{
+	struct insn insn;
+
+	if (!matches(word, 0x18000000, 0x10000000) && !IS_LITERAL_LOAD(word))
+		return false;
+	if (matches(word, 0x7c000000, 0x14000000))
+		return address + signed_bits(word, 0, 26) * INSN_BYTES == wanted;
+	if (wanted - address + (1 << 20) >= 2 << 20 || IS_ADRP(word))
+		return false;
+	arm64_translate(word, address, &insn);
+	return insn.target == wanted || (insn.from.kind == OPERAND_MEMORY && (uint64_t)insn.from.value == wanted);
+}
+
+void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found)
+{
+	uint32_t *chunk = xcalloc(CHUNK_WORDS, INSN_BYTES), has_page = 0; /* a bit for each register */
+	uint64_t low;
+	size_t count = 1;
+
+	for (uint64_t at = code.address; count && extent_holds(code, at) && found->count < MAX_FOUND;) {
+		count = binary_read_some(bin, at, chunk, (size_t)CHUNK_WORDS * INSN_BYTES) / INSN_BYTES;
+		for (size_t i = 0; i < count && extent_holds(code, at); i++, at += INSN_BYTES) {
+			uint32_t word = chunk[i];
+			int base = has_page ? low_part(word, &low) : NO_REGISTER;
+			uint64_t page = (at & ~PAGE_MASK) + (signed_bits(word, 5, 19) * 4 + bits(word, 29, 2)) * 4096;
+
+			if (IS_ADRP(word))
+				has_page = (has_page & ~REGISTER_BIT(bits(word, 0, 5))) | (uint32_t)(page == (wanted & ~PAGE_MASK)) << bits(word, 0, 5);
+			else if (base != NO_REGISTER ? has_page & REGISTER_BIT(base) && low == (wanted & PAGE_MASK) : names_directly(word, at, wanted))
+				vec_push(found, at);
+		}
+	}
+	free(chunk);
+}
+
+/* The nearest instruction before an address that writes a register. */
+static bool find_writer(struct decoder *decoder, uint64_t address, int reg, unsigned steps, struct insn *writer)
+{
+	for (; steps-- && reg != NO_REGISTER && address >= INSN_BYTES;) {
+		address -= INSN_BYTES;
+		arm64_translate(decoder_word(decoder, address), address, writer);
+		if (writer->written & REGISTER_BIT(reg))
+			return true;
+	}
+	return false;
+}
+
+/* An epilogue that restores the register may lie between the two. */
+uint64_t decode_completed(struct decoder *decoder, const struct insn *insn)
+{
+	uint64_t low, at = insn->address;
+	int base = low_part(decoder_word(decoder, at), &low);
+	struct insn writer;
+
+	while (insn->address - at < (uint64_t)MAX_LOOK_BACK * INSN_BYTES && find_writer(decoder, at, base, MAX_LOOK_BACK, &writer)) {
+		at = writer.address;
+		if (IS_ADRP(decoder_word(decoder, at)))
+			return writer.from.value + low;
+		if (writer.from.kind != OPERAND_MEMORY || writer.from.reg != ARM64_SP)
+			break;
+	}
+	return 0;
+}
+
+/* The number of cases, from the comparison that guards the switch. */
+static size_t count_cases(struct decoder *decoder, uint64_t address)
+{
+	struct insn insn;
+
+	for (int i = 0; i < MAX_SWITCH_STEPS && address >= INSN_BYTES; i++) {
+		address -= INSN_BYTES;
+		arm64_translate(decoder_word(decoder, address), address, &insn);
+		if (insn.kind == INSN_COMPARE && insn.with.kind == OPERAND_NUMBER)
+			return (uint64_t)insn.with.value < MAX_CASES ? insn.with.value + 1 : MAX_CASES;
+	}
+	return MAX_CASES;
+}
+
+/* Compilers load a count of instructions from a table, and add it to the address of a label. */
+void decode_cases(struct decoder *decoder, const struct insn *jump, address_list *cases)
+{
+	struct insn sum, label, load, table;
+	uint64_t at;
+	size_t count;
+
+	if (!find_writer(decoder, jump->address, jump->from.reg, MAX_SWITCH_STEPS, &sum) || sum.kind != INSN_ADDRESS || sum.from.scale != INSN_BYTES ||
+	    !find_writer(decoder, sum.address, sum.from.reg, MAX_SWITCH_STEPS, &label) || label.kind != INSN_ADDRESS ||
+	    !find_writer(decoder, sum.address, sum.from.index, MAX_SWITCH_STEPS, &load) || load.from.kind != OPERAND_MEMORY || load.from.size > sizeof(uint32_t) ||
+	    !find_writer(decoder, load.address, load.from.reg, MAX_LOOK_BACK, &table) || !(at = decode_completed(decoder, &table)))
+		return;
+	count = count_cases(decoder, load.address);
+	for (size_t i = 0; i < count; i++, at += load.from.size) {
+		bool is_signed = matches(decoder_word(decoder, sum.address), 0x00208000, 0x00208000);
+		uint64_t entry = 0, sign = (uint64_t)is_signed << (8 * load.from.size - 1);
+
+		if (!binary_read(decoder_binary(decoder), at, &entry, load.from.size))
+			vec_push(cases, label.from.value + ((entry ^ sign) - sign) * INSN_BYTES);
+	}
+}
+
+/* It is adrp, ldr, add and br, after a landing pad if the program has those. */
+uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t slot)
+{
+	const uint32_t landing_pad = 0xd503245f;
+	uint64_t start = insn->address - INSN_BYTES;
+
+	if (insn->kind != INSN_MOVE || !IS_ADRP(decoder_word(decoder, start)) || decode_completed(decoder, insn) != slot)
+		return 0;
+	return decoder_word(decoder, start - INSN_BYTES) == landing_pad ? start - INSN_BYTES : start;
+}
