@@ -19,7 +19,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("VMSCOPE_BUILD", ROOT / "build"))
+ON_ARM64 = os.uname().machine == "aarch64"  # in the guest of `make test-arm64`, which is Debian 13
 VMSCOPE = os.environ.get("VMSCOPE", str(BUILD / "vmscope"))
 WORKLOADS = ROOT / "tests" / "workloads"
 SHARED = ROOT.parent / "shared"

@@ -19,6 +19,8 @@ from typing import Any
 
 import pytest
 
+from harness import ON_ARM64
+
 RESULTS = os.environ.get("VMSCOPE_MATRIX")  # the file for the results of a full run
 
 
@@ -34,11 +36,15 @@ class Build:
         return re.sub(r"[^\w.]+", "-", f"{self.version} {self.kind}".strip())
 
 
+def is_to_run(build):
+    return "Debian 13" in build.kind if ON_ARM64 else build.quick or RESULTS
+
+
 def cases(builds, *arguments, **sources):
     """The parameters of a test for each build that is to run, with `arguments` after the build."""
     return [pytest.param(build, *arguments, id="-".join([str(build), *arguments]),
                          marks=pytest.mark.matrix(build=build, sources=sources))
-            for build in builds if build.quick or RESULTS]
+            for build in builds if is_to_run(build)]
 
 
 def each(builds, **sources):

@@ -1,7 +1,6 @@
 """Runs the scenes of workloads/whole/ on any build of any VM."""
 import functools
 import subprocess
-from pathlib import Path
 
 import deopt_vms
 import luas
@@ -9,10 +8,10 @@ import phps
 import pythons
 import rubies
 from harness import BUILD, PHP_JIT, WORKLOADS
+from roots import JDK
 
 HERE = WORKLOADS / "whole"
 MADE = BUILD / "whole"
-JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 BUILDS = {
     "CPython": pythons.builds("3.9 3.11 3.14"),
     "Ruby": rubies.MATRIX,

@@ -109,9 +109,16 @@ typedef VEC(uint64_t) address_list;
  * by the bytes alone, which is quick and finds too many. A jump of a few bytes is not found. */
 void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found);
 
+/* The same for instructions that may hold `wanted` with any of `flags` added, which are among its
+ * low 16 bits. `bytes` are those of `code`, and four more. */
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found);
+
 /* The address that an instruction completes, where it takes two to make one; else 0. It looks
  * back in the order of addresses, so it may be wrong past a join. */
 uint64_t decode_completed(struct decoder *decoder, const struct insn *insn);
+
+/* The same, or the one that it names by itself, leaving out any index. */
+uint64_t decode_named(struct decoder *decoder, const struct insn *insn);
 
 /* Appends where an indirect jump can lead, if the instructions before it show a table of cases that
  * holds neither addresses nor their distances from itself. */

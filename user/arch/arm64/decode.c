@@ -131,7 +131,7 @@ static void move_wide(struct insn *insn, uint32_t word, struct operand to)
 		set(insn, INSN_MOVE, to, number((int64_t)(operation ? value : ~value)), none());
 }
 
-/* Widening, and shifts to the left, of which most are of an index. */
+/* Widening, and shifts. */
 static void bit_field(struct insn *insn, uint32_t word, struct operand to)
 {
 	unsigned turn = bits(word, 16, 6), last = bits(word, 10, 6), width = 8 * to.size;
@@ -143,6 +143,8 @@ static void bit_field(struct insn *insn, uint32_t word, struct operand to)
 		set(insn, INSN_MOVE, to, source_at(word, 5, (last + 1) / 8), none());
 	else if (last < turn && turn < width)
 		set(insn, INSN_MULTIPLY, to, insn->from, number((int64_t)(1ULL << (width - turn))));
+	else if (last >= turn)
+		insn->with = number(turn); /* a shift to the right, or a field */
 }
 
 static void with_immediate(struct insn *insn, uint32_t word)

@@ -1,5 +1,7 @@
 /* It takes two instructions to name most addresses: adrp gives the page, and an add, a load or a
- * store the last twelve bits. */
+ * store the last twelve bits. GCC reaches a file's own variables from one such address, an anchor. */
+#include <string.h>
+
 #include "arch/arm64/encoding.h"
 #include "arch/insn.h"
 
@@ -36,26 +38,52 @@ static bool names_directly(uint32_t word, uint64_t address, uint64_t wanted)
 	return insn.target == wanted || (insn.from.kind == OPERAND_MEMORY && (uint64_t)insn.from.value == wanted);
 }
 
+static bool may_name(uint32_t word, uint64_t at, uint64_t wanted, uint64_t *held)
+{
+	uint64_t low, address;
+	int base = low_part(word, &low);
+
+	if (IS_ADRP(word)) {
+		held[bits(word, 0, 5)] = (at & ~PAGE_MASK) + (signed_bits(word, 5, 19) * 4 + bits(word, 29, 2)) * 4096;
+		held[REGISTERS + bits(word, 0, 5)] = 0;
+		return false;
+	}
+	if (base == NO_REGISTER)
+		return names_directly(word, at, wanted);
+	address = held[base] + low;
+	if (address == wanted || (held[REGISTERS + base] && held[REGISTERS + base] + low == wanted))
+		return true;
+	if (IS_ADD(word) && held[base])
+		held[REGISTERS + bits(word, 0, 5)] = address;
+	return false;
+}
+
 void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, address_list *found)
 {
-	uint32_t *chunk = xcalloc(CHUNK_WORDS, INSN_BYTES), has_page = 0; /* a bit for each register */
-	uint64_t low;
+	uint32_t *chunk = xcalloc(CHUNK_WORDS, INSN_BYTES);
+	uint64_t held[2 * REGISTERS] = { 0 }; /* each register's last page, then its last anchor */
 	size_t count = 1;
 
 	for (uint64_t at = code.address; count && extent_holds(code, at) && found->count < MAX_FOUND;) {
 		count = binary_read_some(bin, at, chunk, (size_t)CHUNK_WORDS * INSN_BYTES) / INSN_BYTES;
-		for (size_t i = 0; i < count && extent_holds(code, at); i++, at += INSN_BYTES) {
-			uint32_t word = chunk[i];
-			int base = has_page ? low_part(word, &low) : NO_REGISTER;
-			uint64_t page = (at & ~PAGE_MASK) + (signed_bits(word, 5, 19) * 4 + bits(word, 29, 2)) * 4096;
-
-			if (IS_ADRP(word))
-				has_page = (has_page & ~REGISTER_BIT(bits(word, 0, 5))) | (uint32_t)(page == (wanted & ~PAGE_MASK)) << bits(word, 0, 5);
-			else if (base != NO_REGISTER ? has_page & REGISTER_BIT(base) && low == (wanted & PAGE_MASK) : names_directly(word, at, wanted))
+		for (size_t i = 0; i < count && extent_holds(code, at); i++, at += INSN_BYTES)
+			if (may_name(chunk[i], at, wanted, held))
 				vec_push(found, at);
-		}
 	}
 	free(chunk);
+}
+
+/* The upper half has a movz or a movk of its own. */
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found)
+{
+	uint32_t word;
+
+	(void)flags;
+	for (uint64_t at = 0; at < code.size; at += INSN_BYTES) {
+		memcpy(&word, bytes + at, sizeof(word));
+		if (matches(word, 0x5fffffe0, 0x52a00000 | wanted >> 16 << 5))
+			vec_push(found, code.address + at);
+	}
 }
 
 /* The nearest instruction before an address that writes a register. */
@@ -71,20 +99,34 @@ static bool find_writer(struct decoder *decoder, uint64_t address, int reg, unsi
 }
 
 /* An epilogue that restores the register may lie between the two. */
-uint64_t decode_completed(struct decoder *decoder, const struct insn *insn)
+static uint64_t completed(struct decoder *decoder, uint64_t address, bool may_be_anchored)
 {
-	uint64_t low, at = insn->address;
+	uint64_t low, at = address, anchor;
 	int base = low_part(decoder_word(decoder, at), &low);
 	struct insn writer;
 
-	while (insn->address - at < (uint64_t)MAX_LOOK_BACK * INSN_BYTES && find_writer(decoder, at, base, MAX_LOOK_BACK, &writer)) {
+	while (address - at < (uint64_t)MAX_LOOK_BACK * INSN_BYTES && find_writer(decoder, at, base, MAX_LOOK_BACK, &writer)) {
 		at = writer.address;
 		if (IS_ADRP(decoder_word(decoder, at)))
 			return writer.from.value + low;
+		if (may_be_anchored && IS_ADD(decoder_word(decoder, at)) && (anchor = completed(decoder, at, false)))
+			return anchor + low;
 		if (writer.from.kind != OPERAND_MEMORY || writer.from.reg != ARM64_SP)
 			break;
 	}
 	return 0;
+}
+
+uint64_t decode_completed(struct decoder *decoder, const struct insn *insn)
+{
+	return completed(decoder, insn->address, true);
+}
+
+uint64_t decode_named(struct decoder *decoder, const struct insn *insn)
+{
+	if (insn->from.kind != OPERAND_MEMORY || insn->from.reg != NO_REGISTER)
+		return decode_completed(decoder, insn);
+	return IS_ADRP(decoder_word(decoder, insn->address)) ? 0 : insn->from.value;
 }
 
 /* The number of cases, from the comparison that guards the switch. */

@@ -54,3 +54,23 @@ uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t 
 		return 0;
 	return insn->address & ~(uint64_t)(sizeof(uint64_t) - 1);
 }
+
+uint64_t decode_named(struct decoder *decoder, const struct insn *insn)
+{
+	(void)decoder;
+	return insn->from.kind == OPERAND_MEMORY && insn->from.reg == NO_REGISTER ? insn->from.value : 0;
+}
+
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found)
+{
+	const char *end = bytes + code.size, *at = bytes + sizeof(uint16_t);
+	uint16_t upper = wanted >> 16;
+
+	for (; at < end && (at = memmem(at, end - at, &upper, sizeof(upper))); at++) {
+		uint32_t constant;
+
+		memcpy(&constant, at - sizeof(uint16_t), sizeof(constant));
+		if ((constant & ~flags) == (wanted & ~flags) && (constant & wanted) == wanted)
+			vec_push(found, code.address + (at - bytes));
+	}
+}

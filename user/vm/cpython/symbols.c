@@ -34,7 +34,7 @@ struct dispatch_table cpython_dispatch_table(const struct vm *vm)
 	return table;
 }
 
-/* A function that large starts by saving registers, and its .cold part does not. */
+/* A function that large starts by making its frame, and its .cold part does not. */
 static bool starts_a_function(struct binary *bin, uint64_t address)
 {
 	struct eval *eval = eval_open(bin, address, EVAL_STRAIGHT, 2);
@@ -42,7 +42,7 @@ static bool starts_a_function(struct binary *bin, uint64_t address)
 	bool pushes = false;
 
 	while ((insn = eval_next(eval)))
-		pushes |= insn->kind == INSN_PUSH;
+		pushes |= insn->kind == INSN_PUSH || insn->written & REGISTER_BIT(convention.stack);
 	eval_close(eval);
 	return pushes;
 }

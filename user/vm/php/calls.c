@@ -56,20 +56,28 @@ static uint64_t first_value(struct binary *bin, uint64_t variable)
 }
 
 /* zend_vm_set_opcode_handler() indexes both tables, each through a variable that points to it. They
- * differ in the size of their entries. */
+ * differ in the size of their entries. The compiler may keep the pointer across a call, in a register
+ * that it knows the callee to spare: it is then the last one that was loaded. */
 static uint64_t find_table(struct binary *bin, uint64_t entry_size)
 {
 	struct eval *eval =
 		eval_export(bin, "zend_vm_set_opcode_handler", EVAL_EACH_ONCE, MAX_STEPS);
+	uint64_t variable = 0, last = 0;
 	const struct value *entry;
 	const struct insn *insn;
-	uint64_t variable = 0;
 
-	while (!variable && (insn = eval_next(eval)))
-		if (insn->kind == INSN_MOVE && insn->from.size == entry_size &&
-		    (entry = eval_address(eval, &insn->from)) && entry->index &&
-		    entry->origin == ORIGIN_LOADED)
+	while (!variable && (insn = eval_next(eval))) {
+		if (insn->kind != INSN_MOVE || !(entry = eval_address(eval, &insn->from)))
+			continue;
+		if (insn->from.size == sizeof(last))
+			value_is_number(entry, &last);
+		if (insn->from.size != entry_size || !entry->index)
+			continue;
+		if (entry->origin == ORIGIN_LOADED)
 			value_is_number(entry->source, &variable);
+		else if (entry->origin == ORIGIN_COMPUTED && eval_calls(eval))
+			variable = last;
+	}
 	eval_close(eval);
 	return variable ? first_value(bin, variable) : 0;
 }

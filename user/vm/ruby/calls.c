@@ -7,7 +7,6 @@
  * The compiler has copied that into dozens of functions. Each of them, or a caller, holds one of
  * those constants, which a search of the bytes finds without any symbol. */
 #include <errno.h>
-#include <string.h>
 
 #include "arch/eval.h"
 #include "arch/flow.h"
@@ -35,27 +34,12 @@ struct finder {
 	struct plan *plan;
 };
 
-/* A kind's upper half is searched for, since its lower half varies with the flags. */
-static void find_kind(struct finder *finder, struct extent text, const char *bytes, uint32_t kind)
-{
-	const char *end = bytes + text.size, *at = bytes + sizeof(uint16_t);
-	uint16_t upper = kind >> 16;
-
-	for (; at < end && (at = memmem(at, end - at, &upper, sizeof(upper))); at++) {
-		uint32_t constant;
-
-		memcpy(&constant, at - sizeof(uint16_t), sizeof(constant));
-		if ((constant & ~FRAME_FLAGS) == (kind & ~FRAME_FLAGS) && (constant & kind) == kind)
-			ruby_add_function(&finder->functions, finder->bin,
-					  text.address + (at - bytes));
-	}
-}
-
 static void find_functions(struct finder *finder)
 {
 	const struct ruby_layout *layout = &finder->ruby->config.layout;
 	const uint32_t kinds[] = { layout->magic.method, layout->magic.block, layout->magic.cfunc,
 				   layout->magic.dummy };
+	address_list uses = { 0 };
 	struct extent text;
 	char *bytes;
 
@@ -65,7 +49,10 @@ static void find_functions(struct finder *finder)
 	bytes = xcalloc(text.size + sizeof(uint32_t), 1);
 	if (!binary_read(finder->bin, text.address, bytes, text.size))
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-			find_kind(finder, text, bytes, kinds[i]);
+			arch_scan_constant(bytes, text, kinds[i], FRAME_FLAGS, &uses);
+	vec_each(use, &uses)
+		ruby_add_function(&finder->functions, finder->bin, *use);
+	vec_free(&uses);
 	free(bytes);
 }
 
@@ -74,9 +61,16 @@ static bool is_own_register(int reg)
 	return reg != NO_REGISTER && reg != convention.stack;
 }
 
-/* The constant that an instruction adds to a register, or 0. */
+static int summed_register(const struct insn *insn)
+{
+	return insn->base_step && insn->from.kind == OPERAND_MEMORY ? insn->from.reg : insn->to.reg;
+}
+
+/* The constant that an instruction adds to that register, or 0. */
 static int64_t added(const struct insn *insn)
 {
+	if (insn->base_step)
+		return is_own_register(summed_register(insn)) ? insn->base_step : 0;
 	if (insn->to.kind != OPERAND_REGISTER || !is_own_register(insn->to.reg) ||
 	    insn->to.size != sizeof(uint64_t))
 		return 0;
@@ -104,12 +98,15 @@ static bool may_set_cfp(const struct finder *finder, const struct insn *insn)
 static void find_stores(struct finder *finder, uint64_t address, bool pushes)
 {
 	struct eval *eval = eval_open(finder->bin, address, EVAL_EACH_ONCE, MAX_STEPS);
-	const struct value *sum = eval_next(eval) ? eval_outcome(eval) : NULL;
-	const struct insn *insn;
+	const struct insn *insn = eval_next(eval);
+	int reg = insn ? summed_register(insn) : NO_REGISTER;
+	const struct value *sum = NULL;
 
-	while (sum && (insn = eval_next(eval))) {
-		bool is_store = may_set_cfp(finder, insn) && value_equal(eval_outcome(eval), sum);
+	while ((insn = eval_next(eval))) {
+		bool is_store;
 
+		sum = sum ?: eval_register(eval, reg);
+		is_store = may_set_cfp(finder, insn) && value_equal(eval_outcome(eval), sum);
 		if (is_store)
 			vec_push(&finder->stores, (struct store){ insn->address,
 								  { .ec = insn->to.reg,

@@ -55,17 +55,22 @@ static uint64_t first_passed(struct binary *bin, uint64_t function, int index, i
 	return found || !depth ? found : first_passed(bin, callee, index, depth - 1);
 }
 
-static bool find_current_ec(struct binary *bin, uint64_t *offset)
+/* On arm64 the variable is read in a function of its own, which keeps the compiler from holding on
+ * to its address while a fiber changes threads. */
+static bool find_current_ec(struct binary *bin, uint64_t function, int depth, uint64_t *offset)
 {
-	struct eval *eval = eval_export(bin, "rb_errinfo", EVAL_STRAIGHT, MAX_STEPS);
+	struct eval *eval = eval_open(bin, function, EVAL_STRAIGHT, function ? MAX_STEPS : 0);
 	const struct insn *insn;
+	uint64_t callee = 0;
 	bool found = false;
 
-	while (!found && (insn = eval_next(eval)))
+	while (!found && (insn = eval_next(eval))) {
 		found = insn->kind == INSN_MOVE &&
 			value_is_thread_local(eval_outcome(eval), offset);
+		callee = callee ?: insn->kind == INSN_CALL ? insn->target : 0;
+	}
 	eval_close(eval);
-	return found;
+	return found || (depth && find_current_ec(bin, callee, depth - 1, offset));
 }
 
 /* For an accessor of `vm->state->field` and nothing else: the two offsets. */
@@ -182,7 +187,7 @@ void ruby_find_variables(struct ruby_build *ruby, struct binary *bin)
 	config->yjit_enabled = find_yjit_switch(bin, ruby);
 	config->zjit_entry = exported(bin, "rb_zjit_entry");
 	find_heap(bin, config);
-	ruby->has_current_ec = find_current_ec(bin, &ruby->current_ec);
+	ruby->has_current_ec = find_current_ec(bin, exported(bin, "rb_errinfo"), 1, &ruby->current_ec);
 	ruby->other_jit = exported(bin, "mjit_call_p") ?: exported(bin, "rb_rjit_call_p");
 	ruby->object_class = exported(bin, "rb_cObject");
 	ruby->boot_finished = exported(bin, "rb_cComplex"); /* it is set up after the VM */

@@ -63,14 +63,14 @@ static size_t place_of_known_reason(struct binary *bin, uint64_t table)
 static uint64_t indexed_array(struct decoder *decoder, struct extent function)
 {
 	const struct insn *insn;
+	uint64_t array = 0;
 
 	for (uint64_t at = function.address;
 	     function.size <= MAX_ACCESSOR_BYTES && extent_holds(function, at) &&
 	     (insn = decode(decoder, at));
 	     at = insn_end(insn))
-		if (insn->from.kind == OPERAND_MEMORY && insn->from.reg == NO_REGISTER)
-			return insn->from.value;
-	return 0;
+		array = array ?: decode_named(decoder, insn);
+	return array;
 }
 
 /* DeoptimizeReasonToString() is just before the deoptimiser. The array of the lazy reasons may run

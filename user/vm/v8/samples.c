@@ -69,6 +69,7 @@ void v8_plan_stacks(struct plan *plan, const struct vm *vm)
 struct name_table {
 	uint64_t address;
 	bool is_relative, leads_to_code;
+	address_list cases; /* in place of the address, where the decoder knows the table's form */
 };
 
 static uint64_t returned_address(struct binary *bin, uint64_t code)
@@ -89,7 +90,9 @@ static bool read_name(struct binary *bin, struct name_table table, size_t index,
 	uint64_t entry = 0;
 	int32_t distance;
 
-	if (!table.is_relative)
+	if (!table.address)
+		entry = index < table.cases.count ? table.cases.items[index] : 0;
+	else if (!table.is_relative)
 		binary_read_pointer(bin, table.address + index * sizeof(entry), &entry);
 	else if (!binary_read(bin, table.address + index * sizeof(distance), &distance,
 			      sizeof(distance)))
@@ -117,16 +120,22 @@ static bool read_names(struct plan *plan, struct binary *bin, struct name_table 
 static bool names_in_function(struct plan *plan, struct binary *bin, uint64_t function)
 {
 	struct eval *eval = eval_open(bin, function, EVAL_STRAIGHT, function ? MAX_STEPS : 0);
+	struct name_table jumps = { .leads_to_code = true };
+	struct decoder *decoder = decoder_open(bin);
 	const struct insn *insn;
 	bool found = false;
 
-	while (!found && (insn = eval_next(eval)))
-		for (int form = 0; form < 4 && !found && insn->from.kind == OPERAND_MEMORY &&
-				   insn->from.reg == NO_REGISTER;
-		     form++)
-			found = read_names(
-				plan, bin,
-				(struct name_table){ insn->from.value, form & 1, form & 2 });
+	while (!found && (insn = eval_next(eval))) {
+		uint64_t address = decode_named(decoder, insn);
+
+		for (int form = 0; form < 4 && !found && address; form++)
+			found = read_names(plan, bin, (struct name_table){ address, form & 1, .leads_to_code = form & 2 });
+		if (insn->kind == INSN_JUMP && !insn->target)
+			decode_cases(decoder, insn, &jumps.cases);
+	}
+	found = found || read_names(plan, bin, jumps);
+	vec_free(&jumps.cases);
+	decoder_close(decoder);
 	eval_close(eval);
 	return found;
 }
