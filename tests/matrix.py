@@ -37,7 +37,9 @@ class Build:
 
 
 def is_to_run(build):
-    return "Debian 13" in build.kind if ON_ARM64 else build.quick or RESULTS
+    if ON_ARM64:
+        return build.kind in ("Debian 13", "Debian 13, stripped")
+    return build.quick or RESULTS
 
 
 def cases(builds, *arguments, **sources):

@@ -119,7 +119,7 @@ static __always_inline bool leave_saved(struct unwinding *u, __u64 address, __u6
 		if (!u->is_interrupted || address < u->sp)
 			return false;
 		u->pc = u->link;
-	} else if (address <= u->sp || !peek(&u->pc, return_at)) {
+	} else if (address < u->sp + !HAS_LINK_REGISTER || !peek(&u->pc, return_at)) { /* libffi has an empty frame */
 		return false;
 	}
 	if (frame_at)

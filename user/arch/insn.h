@@ -27,6 +27,14 @@ extern const struct platform {
 	bool thread_starts_at_pointer;
 } platform;
 
+/* Whether that is what pthread_self() gives in the thread with this thread pointer. */
+static inline bool is_thread_handle(uint64_t handle, uint64_t pointer)
+{
+	const uint64_t max_record_bytes = 4096;
+
+	return platform.thread_starts_at_pointer ? handle == pointer : pointer - handle < max_record_bytes;
+}
+
 enum insn_kind {
 	INSN_OTHER, /* `to`, if there is one, gets something made from `from` and `with` */
 	INSN_NOP,

@@ -273,6 +273,8 @@ static __always_inline enum step take_interpreted(struct work *w, struct walk *w
 	if (walk->chunk_end &&
 	    stack_pointer(walk, walk->fp + FRAME_LOCALS, walk->fp) + 8 >= walk->chunk_end)
 		sender_sp = walk->chunk_end;
+	if (FRAMES_OVERLAP && walk->fp - sender_sp < MAX_FRAME_BYTES)
+		sender_sp = walk->fp + SAVED_FP;
 	if ((size && index >= size) || sender_sp <= walk->fp || walk->fp < walk->sp)
 		return STEP_FAILED;
 	walk->exact += !walk->loose;

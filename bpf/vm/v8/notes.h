@@ -105,6 +105,10 @@ static long next_relocation(__u32 index, struct work **context)
 	}
 	notes->pc += (__u8)(bytes >> 8);
 	notes->at--;
+	if (CODE_HAS_POOLS && (mode == MODE_CONSTANT_POOL || mode == MODE_VENEER_POOL)) {
+		notes->at -= 4;
+		return 0;
+	}
 	return mode >= 0 &&
 	       (mode < MODE_POSITION || !take_note(walk, mode, bytes >> 8, bytes >> 16));
 }

@@ -1,5 +1,6 @@
 /* Lists asyncio's tasks, each with its chain of awaits and the tasks that wait for it. No header
  * has the layout of a task, so its fields are found by the types that they hold. */
+#include "arch/insn.h"
 #include "vm/cpython/objects.h"
 
 #define WORD sizeof(uint64_t)
@@ -144,7 +145,7 @@ static uint32_t thread_of_loop(struct lister *lister, uint64_t loop)
 	uint64_t id = py_attribute(lister->py, loop, &lister->thread_id);
 
 	for (size_t i = 0; id && i < lister->thread_count; i++)
-		if (py_number(lister->py, id, true) == lister->threads[i].ref->tls)
+		if (is_thread_handle(py_number(lister->py, id, true), lister->threads[i].ref->tls))
 			return lister->threads[i].tid;
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* What CPython knows of its threads: their names, and who holds or waits for the GIL. */
+#include "arch/insn.h"
 #include "vm/cpython/objects.h"
 
 static uint64_t gil_of(const struct py *py, uint64_t state)
@@ -30,7 +31,7 @@ static char *name_of(struct py *py, struct cpython_state *state, const py_item_l
 	char *name = NULL;
 
 	vec_each(item, active)
-		if (!name && item->hash == thread->ref->tls)
+		if (!name && is_thread_handle(item->hash, thread->ref->tls))
 			name = py_text(py, py_attribute(py, item->value, &key));
 	state->name_key = key.address;
 	if (!name && thread->ref->id >> 32 == (uint32_t)thread->ref->id)

@@ -12,6 +12,8 @@
 #define FRAME_FIXED_END (-80)
 #define FRAME_CALL_WRAPPER (-64)
 
+#define FRAMES_OVERLAP true
+
 #define ENTRY_PARENT 8
 #define ENTRY_CONTINUATION 16
 

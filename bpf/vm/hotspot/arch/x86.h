@@ -12,6 +12,9 @@
 #define FRAME_FIXED_END (-72)
 #define FRAME_CALL_WRAPPER (-48) /* in the frame of the stub through which the VM calls Java */
 
+/* Whether an interpreted frame can start within the room that its caller keeps for operands. */
+#define FRAMES_OVERLAP false
+
 /* In a ContinuationEntry, which starts with a part that is the CPU's own. */
 #define ENTRY_PARENT 8
 #define ENTRY_CONTINUATION 16

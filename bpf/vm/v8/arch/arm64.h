@@ -6,6 +6,7 @@
 #define FRAME_HEAD_BELOW 48
 #define FRAME_HEAD_WORDS 8
 #define CODE_ALIGNMENT 32
+#define CODE_HAS_POOLS true
 #define FRAME_FIXED_BYTES 24
 
 #define INTERPRETER_BYTECODE(regs) ((regs)->x[20])

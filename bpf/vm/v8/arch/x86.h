@@ -6,6 +6,7 @@
 #define FRAME_HEAD_BELOW 48    /* what a walk reads of each frame lies in so many words from here */
 #define FRAME_HEAD_WORDS 8
 #define CODE_ALIGNMENT 64
+#define CODE_HAS_POOLS false /* of constants and of jumps, between its instructions */
 #define FRAME_FIXED_BYTES 24 /* below the frame pointer: the context, the function, a count */
 
 /* While the interpreter runs a bytecode. */
