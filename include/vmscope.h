@@ -101,7 +101,9 @@ struct vmscope_vm {
  * vmscope_countdown()                          each time that it is entered
  */
 
-#if defined(VMSCOPE_DISABLE) || !defined(__linux__) || !(defined(__x86_64__) || (defined(__aarch64__) && defined(__AARCH64EL__) && defined(__LP64__)))
+#if defined(VMSCOPE_DISABLE) || !defined(__linux__) || \
+	!(defined(__x86_64__) ||                       \
+	  (defined(__aarch64__) && defined(__AARCH64EL__) && defined(__LP64__)))
 
 #define VMSCOPE_USE_(value) ((void)sizeof(__typeof__(value) *))
 #define VMSCOPE_DEFINE(...)                                                             \
@@ -426,10 +428,10 @@ VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number, long first, void *second)
 #else
 
 /* Only a variable can be tied to one register here. */
-#define VMSCOPE_FIRE_(probe, argument) \
-	do { \
+#define VMSCOPE_FIRE_(probe, argument)                                                   \
+	do {                                                                             \
 		register uintptr_t vmscope_first_ __asm__("x0") = (uintptr_t)(argument); \
-		VMSCOPE_SITE_(probe, "x0", "r"(vmscope_first_)); \
+		VMSCOPE_SITE_(probe, "x0", "r"(vmscope_first_));                         \
 	} while (0)
 
 /* The virtual counter. Without the barrier, two reads could pass each other. */

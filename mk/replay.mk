@@ -4,6 +4,7 @@ REPLAY_VMS := $(patsubst tests/replay/%/save.py,%,$(wildcard tests/replay/*/save
 REPLAY_PARTS := $(addprefix tests/replay/,damage memory object run scene)
 HOST_BPF_FLAGS = -iquote tests/replay/host $(HOST_FLAGS) -fPIC $(SANITIZE) -fno-sanitize=alignment \
 	-MMD -MP
+USER_FLAGS += -DREPLAY_OBJECTS='"$(B)/replay"'
 REPLAY_LDFLAGS := -rdynamic -Wl,--wrap=process_read
 
 .PHONY: replay snapshots

@@ -23,6 +23,7 @@ def cgroup(procs):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "matrix: a live test of one build; see tests/matrix.py")
+    config.addinivalue_line("markers", "arm64: `make test-arm64` runs it too")
     config.pluginmanager.register(Results())
 
 

@@ -164,7 +164,7 @@ class Processes:
         return target
 
     def attach(self, command, target, *flags, format="json", prefix=(), env=None, program=VMSCOPE):
-        """Starts `vmscope COMMAND` on a target, a PID or a cgroup, and waits until it has attached."""
+        """Starts `vmscope COMMAND` on a target, a PID or a cgroup, and waits for it to attach."""
         output = self.folder / f"report{len(self.started)}.out"
         argv = [*prefix, program, command, *flags_for(target), *flags]
         with output.open("wb") as stdout:

@@ -6,7 +6,8 @@ import shlex
 import subprocess
 import urllib.parse
 
-from harness import ENVIRONMENT, PATIENCE, ROOT, VMSCOPE, Target, Tracer, eventually, flags_for, read_line
+from harness import (ENVIRONMENT, PATIENCE, ROOT, VMSCOPE, Target, Tracer, eventually, flags_for,
+                     read_line)
 
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 # A name, and how it is spelt where control characters must not act.

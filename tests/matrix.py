@@ -23,6 +23,8 @@ from harness import ON_ARM64
 
 RESULTS = os.environ.get("VMSCOPE_MATRIX")  # the file for the results of a full run
 
+ON_ARM64_KINDS = ("Debian 13", "Debian 13, stripped", "Debian 13's source, with YJIT")
+
 
 @dataclass
 class Build:
@@ -38,7 +40,7 @@ class Build:
 
 def is_to_run(build):
     if ON_ARM64:
-        return build.kind in ("Debian 13", "Debian 13, stripped")
+        return build.kind in ON_ARM64_KINDS or "SDK" in build.vm
     return build.quick or RESULTS
 
 

@@ -6,6 +6,9 @@ from harness import BUILD, ON_ARM64, ROOT
 DEBIAN_13 = BUILD / "matrix" / "debian-13"
 JDK = Path("/usr/lib/jvm") / ("java-21-openjdk-arm64" if ON_ARM64 else "java-17-openjdk-amd64")
 
+# The programs of the system that the tests run on.
+PYTHON, PHP = ("/usr/bin/python3.13", "php8.4") if ON_ARM64 else ("/usr/bin/python3.11", "php8.2")
+
 
 def debian13(*argv):
     """The argv that runs a program of Debian 13 under chroot, and keeps the PID. The project, /tmp

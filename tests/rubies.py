@@ -5,7 +5,7 @@ A name is a version, then where the build is from unless that is the usual place
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, WORKLOADS, conda
+from harness import BUILD, ON_ARM64, WORKLOADS, conda
 from matrix import Build
 from roots import debian13
 
@@ -32,6 +32,8 @@ MATRIX = [
 ]
 # The others were built without one.
 WITH_JIT = [build for build in MATRIX if build.version != "3.2" and build.make != "3.3-debian"]
+if ON_ARM64:
+    WITH_JIT = [Build("Ruby", "3.3", "Debian 13's source, with YJIT", make="3.3-rebuilt")]
 
 
 def with_library(version, folder, make):
@@ -55,6 +57,8 @@ def program(version, origin):
         return with_library(version, BUILD / "matrix" / f"ruby-{version}-stripped", strip)
     if origin == "debian":
         return debian13("ruby")
+    if origin == "rebuilt":
+        return ["env", f"LD_LIBRARY_PATH={BUILD / 'matrix' / 'ruby-yjit'}", "ruby"]
     if origin in ("musl", "linked"):
         return [str(MUSL / ("ruby" if origin == "musl" else "ruby-linked"))]
     if version == "3.1" and not origin:

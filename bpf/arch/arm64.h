@@ -1,4 +1,5 @@
-/* arm64: its registers and its thread pointer, by what they are for. x86.h says what each name means. */
+/* arm64: its registers and its thread pointer, by what they are for. x86.h says what each name
+ * means. */
 #pragma once
 
 #include "bpf/arch/condition.h"
@@ -56,11 +57,13 @@ struct thread_struct {
 #define RETURN_BELOW_FRAME 8
 #define FRAME_RECORD_BYTES 16
 
-/* An unwind_row's `saved` counts words upwards, as frames are saved near their bottom: one more than
- * those up to the return address, and a flag if the frame pointer is just below that. */
+/* An unwind_row's `saved` counts words upwards, as frames are saved near their bottom: one more
+ * than those up to the return address, and a flag if the frame pointer is just below that. */
 #define SAVED_WITH_FRAME 0x80
-#define SAVED_RETURN_AT(base, bytes, saved) ((saved) ? (base) + ((saved) % SAVED_WITH_FRAME - 1) * 8ULL : 0)
-#define SAVED_FRAME_AT(base, bytes, saved) ((saved)&SAVED_WITH_FRAME ? SAVED_RETURN_AT(base, bytes, saved) - 8 : 0)
+#define SAVED_RETURN_AT(base, bytes, saved) \
+	((saved) ? (base) + ((saved) % SAVED_WITH_FRAME - 1) * 8ULL : 0)
+#define SAVED_FRAME_AT(base, bytes, saved) \
+	((saved)&SAVED_WITH_FRAME ? SAVED_RETURN_AT(base, bytes, saved) - 8 : 0)
 
 #define STUB_FRAME_BYTES(pc) 0
 
@@ -81,7 +84,8 @@ static inline __attribute__((always_inline)) enum call_kind call_before(__u64 by
 	return (insn & 0xfefff000) == 0xd63f0000 ? CALL_BY_REGISTER : CALL_NONE;
 }
 
-static inline __attribute__((always_inline)) int condition_holds(__u8 condition, const struct pt_regs *regs)
+static inline __attribute__((always_inline)) int condition_holds(__u8 condition,
+								 const struct pt_regs *regs)
 {
 	__u64 flags = regs->pstate;
 	__u32 sign = flags >> 31 & 1, zero = flags >> 30 & 1, below = ~flags >> 29 & 1;

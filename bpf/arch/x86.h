@@ -29,7 +29,11 @@ struct thread_struct {
 #define DATA_ADDRESS(word) (word)
 
 /* Stores are seen in their order, and loads are made in theirs. */
-#define STORE_RELEASE(place, value) do { asm volatile("" ::: "memory"); *(volatile typeof(*(place)) *)(place) = (value); } while (0)
+#define STORE_RELEASE(place, value)                              \
+	do {                                                     \
+		asm volatile("" ::: "memory");                   \
+		*(volatile typeof(*(place)) *)(place) = (value); \
+	} while (0)
 #define ORDER_LOADS(scratch) asm volatile("" ::: "memory")
 
 /* At a function's first instruction. */

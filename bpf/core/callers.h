@@ -34,7 +34,8 @@ __noinline __u64 nearest_return(struct work *w, __u64 start, __u64 size, __u64 o
 				      (void *)REGS_STACK(&w->thread.regs)))
 		return 0;
 	/* A function that calls none may not have saved it. */
-	if (HAS_LINK_REGISTER && (REGS_LINK(&w->thread.regs) - start < size || REGS_LINK(&w->thread.regs) - other < other_size))
+	if (HAS_LINK_REGISTER && (REGS_LINK(&w->thread.regs) - start < size ||
+				  REGS_LINK(&w->thread.regs) - other < other_size))
 		return REGS_LINK(&w->thread.regs);
 	search.words = (__u64 *)w->piece.bytes;
 	bpf_loop(CALLER_WORDS, find_caller, &search, 0);

@@ -37,8 +37,8 @@ enum unwound {
 /* The state of bpf/core/unwind.h. */
 struct unwinding {
 	__u64 pc, sp, fp;
-	__u64 link; /* the link register, while `is_interrupted` */
-	__u8 is_sp_loose; /* the frame's own may lie above `sp` */
+	__u64 link;	     /* the link register, while `is_interrupted` */
+	__u8 is_sp_loose;    /* the frame's own may lie above `sp` */
 	__u8 is_interrupted; /* `pc` is no return address */
 	__u8 was_called_indirectly;
 	__u8 end, worst; /* of the last run, and of all */

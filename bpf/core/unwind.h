@@ -113,13 +113,15 @@ static __always_inline void find_row(struct work *w, __u64 address)
 
 /* Moves to the caller of the frame at `address`. An address of 0 for what is saved stands for the
  * register. */
-static __always_inline bool leave_saved(struct unwinding *u, __u64 address, __u64 return_at, __u64 frame_at)
+static __always_inline bool leave_saved(struct unwinding *u, __u64 address, __u64 return_at,
+					__u64 frame_at)
 {
 	if (HAS_LINK_REGISTER && !return_at) {
 		if (!u->is_interrupted || address < u->sp)
 			return false;
 		u->pc = u->link;
-	} else if (address < u->sp + !HAS_LINK_REGISTER || !peek(&u->pc, return_at)) { /* libffi has an empty frame */
+	} else if (address < u->sp + !HAS_LINK_REGISTER ||
+		   !peek(&u->pc, return_at)) { /* libffi has an empty frame */
 		return false;
 	}
 	if (frame_at)
@@ -132,12 +134,14 @@ static __always_inline bool leave_saved(struct unwinding *u, __u64 address, __u6
 
 static __always_inline bool leave_frame(struct unwinding *u, __u64 base, __u64 bytes, __u8 saved)
 {
-	return leave_saved(u, base + bytes, SAVED_RETURN_AT(base, bytes, saved), SAVED_FRAME_AT(base, bytes, saved));
+	return leave_saved(u, base + bytes, SAVED_RETURN_AT(base, bytes, saved),
+			   SAVED_FRAME_AT(base, bytes, saved));
 }
 
 static __always_inline bool leave_record(struct unwinding *u, __u64 record)
 {
-	bool left = leave_saved(u, record + FRAME_RECORD_BYTES, record + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME, record);
+	bool left = leave_saved(u, record + FRAME_RECORD_BYTES,
+				record + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME, record);
 
 	u->is_sp_loose = HAS_LINK_REGISTER;
 	return left;
@@ -160,7 +164,8 @@ static __always_inline bool follow_row(struct work *w, struct unwinding *u)
 	case UNWIND_STACK:
 		if (!HAS_LINK_REGISTER || !u->is_sp_loose)
 			break;
-		/* The frame pointer leads to this frame's record, whose place in it the row gives. */
+		/* The frame pointer leads to this frame's record, whose place in it the row gives.
+		 */
 		if (!SAVED_FRAME_AT(base, bytes, u->row.saved))
 			return false;
 		base += u->fp - SAVED_FRAME_AT(base, bytes, u->row.saved);
@@ -246,8 +251,8 @@ static __always_inline bool leave_generated(struct work *w, struct unwinding *u)
 	    (call && !find_region(w, peek_word(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME))))
 		return leave_record(u, u->fp);
 	u->was_called_indirectly = !own;
-	return leave_frame(u, search_frame(w, own ? u->sp + own - RETURN_BELOW_FRAME : u->sp),
-			   0, settings.jit_frame.saved);
+	return leave_frame(u, search_frame(w, own ? u->sp + own - RETURN_BELOW_FRAME : u->sp), 0,
+			   settings.jit_frame.saved);
 }
 
 /* Assembly that aligns its stack keeps the old pointer in a register. */
@@ -280,12 +285,16 @@ static __always_inline bool leave_undescribed(struct work *w, struct unwinding *
 }
 
 /* Where there is a link register, the ABI has every function that calls keep a frame pointer, and
- * generated code leaves that alone if it keeps none. What has no rule in a file is mostly the PLT. */
-static __always_inline bool leave_without_row(struct work *w, struct unwinding *u, bool generated, bool innermost)
+ * generated code leaves that alone if it keeps none. What has no rule in a file is mostly the PLT.
+ */
+static __always_inline bool leave_without_row(struct work *w, struct unwinding *u, bool generated,
+					      bool innermost)
 {
 	if (!HAS_LINK_REGISTER)
 		return generated ? leave_generated(w, u) : leave_undescribed(w, u, innermost);
-	if (!generated && u->is_interrupted && u->link != peek_return(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME) && follows_a_call(u->link)) {
+	if (!generated && u->is_interrupted &&
+	    u->link != peek_return(u->fp + FRAME_RECORD_BYTES - RETURN_BELOW_FRAME) &&
+	    follows_a_call(u->link)) {
 		bool left = leave_frame(u, u->sp, 0, 0);
 
 		u->is_sp_loose = true;

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, WORKLOADS, totals, vmscope
+from harness import ON_ARM64, PATIENCE, WORKLOADS, totals, vmscope
 
+READ = 63 if ON_ARM64 else 0  # the system call
 LOOP = WORKLOADS / "dispatch" / "loop.lua"
 MIX = WORKLOADS / "dispatch" / "hooked.lua"
 EMBEDDINGS = {"shared": ["-llua5.4"], "static": ["-l:liblua5.4.a", "-lm", "-s"],
@@ -18,7 +19,7 @@ EMBEDDINGS = {"shared": ["-llua5.4"], "static": ["-l:liblua5.4.a", "-lm", "-s"],
 def await_next_read(target):
     """A few opcodes run between the workload's answer and its next read."""
     deadline = time.monotonic() + PATIENCE
-    while not Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 0x0 "):
+    while not Path(f"/proc/{target.pid}/syscall").read_text().startswith(f"{READ} 0x0 "):
         assert time.monotonic() < deadline
         time.sleep(0.005)
 
@@ -38,6 +39,7 @@ def assert_loop(report, turns):
     assert (report["exact"], report["lost"], report["unit"]) == (True, 0, "executions")
 
 
+@pytest.mark.arm64
 def test_counts_match_luas_own_hook(procs):
     """Two sizes are compared, so that the opcodes around the work cancel out."""
     hooked = procs.target(["lua5.4", MIX, "hooked"])
@@ -49,6 +51,7 @@ def test_counts_match_luas_own_hook(procs):
     assert dispatched[1] - dispatched[0] == own[1] - own[0] > 30000
 
 
+@pytest.mark.arm64
 def test_a_handler_that_is_run_into_is_not_counted_for_that(procs):
     counts = totals(traced(procs, ["lua5.4", MIX, "plain"], 100)[0]["ops"])
     assert counts["TFORPREP"] == 2 * 100

@@ -12,6 +12,7 @@ from harness import WORKLOADS, conda, eventually, vm, vmscope
 from luas import LUAJITS, LUAS, SCRIPTS
 from matrix import each
 from pythons import builds, make_python
+from roots import PHP
 from rubies import MATRIX, ruby
 
 HERE = WORKLOADS / "waits"
@@ -125,8 +126,9 @@ def test_a_lua_with_the_sdk_shows_the_builtin_that_it_waits_in(procs):
     assert [frames(row) for row in at_rest(target)] == [own]
 
 
+@pytest.mark.arm64
 def test_a_waiting_php_has_its_own_backtrace(procs):
-    target = procs.target(["php8.2", "-n", WORKLOADS / "php" / "situations.php"], ready=False)
+    target = procs.target([PHP, "-n", WORKLOADS / "php" / "situations.php"], ready=False)
     own = json.loads(target.line())["stack"]
     assert [frames(row) for row in at_rest(target)] == [own]
 

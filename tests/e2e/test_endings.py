@@ -8,6 +8,7 @@ import pytest
 from harness import PATIENCE, eventually
 from inspect_target import (bpf_objects_of, family_of, has_traps, kill_all, pidfds_of,
                             raised_semaphores, still_alive)
+from roots import PYTHON
 from sources import SCRIPTS
 
 every_link = pytest.mark.parametrize("links", ["best", "perf"])
@@ -18,11 +19,12 @@ def is_as_in_its_files(target):
 
 
 def attach(procs, links, *flags):
-    target = procs.target(["/usr/bin/python3.11", "-S", SCRIPTS / "step.py"])
+    target = procs.target([PYTHON, "-S", SCRIPTS / "step.py"])
     tracer = procs.attach("calls", target, *flags, env={"VMSCOPE_LINKS": links})
     return target, tracer
 
 
+@pytest.mark.arm64
 @every_link
 @pytest.mark.parametrize("flags,number", [(["--exact"], signal.SIGINT), ([], signal.SIGTERM),
                                           (["-d", 0.1], None)], ids=["int", "term", "duration"])
@@ -72,6 +74,7 @@ def kill_as_the_governor_closes(target, tracer):
     tracer.kill()
 
 
+@pytest.mark.arm64
 @every_link
 @pytest.mark.parametrize("end", [kill, crash, kill_while_stopped, kill_family,
                                  kill_family_as_it_exits, kill_as_the_governor_closes])

@@ -224,7 +224,8 @@ def test_a_hotspot_that_lacks_a_field_is_refused_by_name(procs):
 def test_samples_need_no_flag_and_have_the_methods_lines(procs, build):
     source = WORKLOADS / "JitHot.java"
     subprocess.run(["javac", "--release", "11", "-d", procs.folder, source], check=True)
-    target = procs.target([*build.make(), "-Xbatch", "-cp", procs.folder, "JitHot"])
+    # Under the collector that Java picks on one CPU, a counted loop has no safepoint, so no line.
+    target = procs.target([*build.make(), "-Xbatch", "-XX:+UseG1GC", "-cp", procs.folder, "JitHot"])
     tracer = procs.attach("stacks", target, "--rate", 997)
     assert target.go() == "done"
     report = tracer.report()

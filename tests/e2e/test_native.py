@@ -39,7 +39,7 @@ def quick(*names):
     return [build for build in builds() if f"{build.vm} {build}" in names]
 
 
-@each(builds())
+@each(builds(), native="yes")
 def test_guest_c_callback_and_c_again_are_in_order(procs, build):
     report, measured = sample(procs, wholes.start(procs, build), "outer", "--native")
     check_order(report, measured, build.vm)

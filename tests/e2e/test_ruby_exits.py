@@ -118,6 +118,7 @@ def test_totals_equal_the_jits_own_on_other_builds(procs, build, flags, workload
     assert sum(row["count"] for row in report["exits"]) == counted
 
 
+@pytest.mark.arm64
 def test_a_build_without_a_jit_is_refused_by_name(procs):
     target = procs.target(ruby("3.3-debian", "loop.rb"))
     done = vmscope("exits", "-p", target.pid, "-d", 1)

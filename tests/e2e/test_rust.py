@@ -36,6 +36,7 @@ def test_info_knows_it():
     assert "lazy 1.0" in vmscope("info", vm("lazy")).stdout
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize("flags", [[], ["--by", "function"], ["--pairs"]])
 def test_ops_follow_from_the_arithmetic(procs, flags):
     report = attached(procs, "ops", 23, "--exact", *flags).report()

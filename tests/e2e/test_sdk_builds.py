@@ -16,8 +16,10 @@ def compile_to(output, command, *sources):
 
 
 @pytest.mark.parametrize("compiler,shared", [
-    ("gcc -std=gnu99 -O0 -no-pie", False), ("gcc -O2 -flto -s -Wl,--gc-sections", False),
-    ("clang -O2", True), ("g++ -std=c++11 -O1", True), ("clang++ -x c++ -std=c++17 -O2", False)])
+    pytest.param("gcc -std=gnu99 -O0 -no-pie", False, marks=pytest.mark.arm64),
+    pytest.param("g++ -std=c++11 -O1", True, marks=pytest.mark.arm64),
+    ("gcc -O2 -flto -s -Wl,--gc-sections", False), ("clang -O2", True),
+    ("clang++ -x c++ -std=c++17 -O2", False)])
 def test_hooks_in_several_files(procs, tmp_path, compiler, shared):
     parts = [TOY / "vm.c", TOY / "commands.c"]
     if shared:

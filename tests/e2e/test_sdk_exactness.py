@@ -15,6 +15,7 @@ def toy(procs):
     return procs.target([vm("toy")])
 
 
+@pytest.mark.arm64
 @batched
 @pytest.mark.parametrize("links", ["best", "perf"])
 def test_eight_threads_idle_started_and_ended(procs, toy, command, links):
@@ -47,6 +48,7 @@ def test_two_tracers_at_once(procs, toy, first, second):
     assert_exactly(late.report(), 80006 + 11)
 
 
+@pytest.mark.arm64
 @batched
 def test_intervals_add_up_while_threads_run(procs, toy, command):
     tracer = procs.attach(command, toy, "--exact", "-i", 0.01)
@@ -56,6 +58,7 @@ def test_intervals_add_up_while_threads_run(procs, toy, command):
     assert totals(rows) == expected(command, 3000003)
 
 
+@pytest.mark.arm64
 @batched
 def test_a_target_that_exits_is_counted_to_its_end(procs, toy, command):
     toy.go("pool 2")
@@ -169,6 +172,7 @@ def test_threads_past_the_limit_are_reported(procs):
     assert not report["exact"] and "--max-threads" in " ".join(report["warnings"])
 
 
+@pytest.mark.arm64
 def test_fibers_on_swapcontext(procs):
     report, _ = procs.launch("calls", [vm("toy"), "fibers 1000"], "--paths")
     paths = {tuple(frame["name"] for frame in row["stack"]): row["count"]

@@ -25,6 +25,7 @@ def test_opcode_total_equals_luas_own_count_hook(procs):
     assert sum(totals(plain["ops"]).values()) == sum(total("run").values())
 
 
+@pytest.mark.arm64
 def test_pairs_of_a_known_loop(procs):
     code = "local x = 0 for i = 1, 1000 do x = -x end"
     report, _ = procs.launch("ops", [vm("lua"), "-e", code], "--pairs")
@@ -40,6 +41,7 @@ def flow(procs):
     return tracer.report()
 
 
+@pytest.mark.arm64
 def test_call_counts_through_errors_tail_calls_and_coroutines(flow):
     counts = totals(flow["calls"])
     expected = {"fib": fib_calls(20) + fib_calls(10), "thrower": 100 * 5 + 20 * 3, "error": 120,
@@ -60,6 +62,7 @@ def test_depth_is_right_after_errors_tail_calls_and_coroutines(flow):
             ] == [300]
 
 
+@pytest.mark.arm64
 def test_self_times_add_up_to_total_times(flow):
     rows = {row["name"]: row for row in flow["calls"]}
     beneath = sum(row["self_ns"] for row in flow["paths"] if row["stack"][-1]["name"] == "all")
@@ -70,6 +73,7 @@ def test_self_times_add_up_to_total_times(flow):
     assert rows["fib"]["total_ns"] == pytest.approx(rows["fib"]["self_ns"], abs=1)
 
 
+@pytest.mark.arm64
 def test_times_are_in_nanoseconds(procs):
     report, _ = procs.launch("calls", [vm("lua"), "-e", "os.execute('sleep 0.3')"])
     slept, = (row for row in report["calls"] if row["name"] == "os.execute")
@@ -85,6 +89,7 @@ def test_names_are_right_after_code_is_freed_and_its_address_reused(procs):
     assert made == {f"made{i}": 60 for i in range(50)}
 
 
+@pytest.mark.arm64
 def test_luajit_exits_equal_its_texit_events(procs):
     target = procs.target([vm("luajit"), LUA / "texit.lua"])
     tracer = procs.attach("exits", target, "--exact")

@@ -5,7 +5,7 @@ import pytest
 
 import deopt_vms
 import wholes
-from harness import totals, vmscope
+from harness import ON_ARM64, totals, vmscope
 from matrix import each
 from wholes import builds, count, names, sample
 
@@ -42,10 +42,17 @@ def test_builtins_are_told_from_guest_code(procs, build):
         measured, abs=0.03)
 
 
+def settled(target):
+    """On a slow machine, loading what the scene needs is a visible part of its first run."""
+    if ON_ARM64:
+        target.go("tiers")
+    return target
+
+
 @each(JITS)
 def test_interpreted_time_is_told_from_compiled(procs, build):
     flags = ["--no-sparkplug"] * (build.vm == "Node")
-    report, measured = sample(procs, wholes.start(procs, build, *flags, jit=True), "tiers")
+    report, measured = sample(procs, settled(wholes.start(procs, build, *flags, jit=True)), "tiers")
     assert report["shares"]["interpreted"] == pytest.approx(measured, abs=0.03)
     assert report["shares"]["compiled"] == pytest.approx(1 - measured, abs=0.03)
 
@@ -79,7 +86,7 @@ def test_the_compiler_is_inside_the_frame_that_set_it_off(procs, vm, name, flags
 @each(builds("Node", "Java"), ops="sample")
 def test_interpreted_frames_have_their_opcodes(procs, build):
     node = build.vm == "Node"
-    target = wholes.start(procs, build, *["--no-sparkplug"] * node)
+    target = settled(wholes.start(procs, build, *["--no-sparkplug"] * node))
     report, measured = sample(procs, target, "tiers", "--by", "function", command="ops")
     cold = totals(row for row in report["ops"] if row["function"].endswith("cold"))
     assert sum(cold.values()) / report["events"] == pytest.approx(measured, abs=0.03)

@@ -5,11 +5,12 @@ import subprocess
 
 import pytest
 
+import roots
 from harness import WORKLOADS, totals, vm, vmscope
 
 HERE = WORKLOADS / "usdt"
 TCL = [vm("tclsh"), HERE / "known.tcl"]
-PHP = ["php8.2", HERE / "calls.php"]
+PHP = [roots.PHP, HERE / "calls.php"]
 PYTHON = ["/usr/bin/python3.11", HERE / "calls.py"]
 FIB_10 = 177  # calls: 2 * fib(11) - 1
 ROUNDS = 300
@@ -17,7 +18,7 @@ ROUNDS = 300
 
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
-    home = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
+    home = roots.JDK / "bin"
     classes = tmp_path_factory.mktemp("classes")
     subprocess.run([f"{home}/javac", "-d", classes, HERE / "Cart.java"], check=True)
     return lambda *flags: [f"{home}/java", *flags, "-cp", classes, "Cart"]
@@ -72,19 +73,21 @@ def test_a_launched_tcl_is_counted_from_its_start(procs):
     assert row(procs.launch("calls", [vm("tclsh"), script])[0], "twice")["count"] == 2
 
 
+@pytest.mark.arm64
 def test_php_calls(procs):
     report = trace(procs, procs.target(PHP, env={"USE_ZEND_DTRACE": "1"}), "calls")
     assert totals(report["calls"]) == {"fib": FIB_10, "Cart::total": 50}
     assert (row(report, "fib")["file"], row(report, "fib")["line"]) == (str(PHP[1]), 2)
-    assert report["exact"] and report["target"]["version"].startswith("8.2.")
+    assert report["exact"] and report["target"]["version"].startswith(f"{roots.PHP[-3:]}.")
 
 
+@pytest.mark.arm64
 def test_java_calls(procs, java):
     report = trace(procs, procs.target(java("-XX:+DTraceMethodProbes")), "calls")
     counts = totals(report["calls"])
     assert (counts["Cart.fib"], counts["Cart.total"]) == (FIB_10, 50)
     assert counts["java.lang.IllegalStateException.<init>"] == 50
-    assert report["target"]["version"].startswith("17.")
+    assert report["target"]["version"].startswith(roots.JDK.name.split("-")[1] + ".")
 
 
 def test_cpython_probes_are_taken_on_request_with_a_warning(procs):

@@ -39,7 +39,7 @@ def run(procs, argv, command, *probes, flags=()):
     return tracer.report()
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", [pytest.param("gcc", marks=pytest.mark.arm64), "clang"])
 @pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-O2 -fno-pie -no-pie", "-O2 -fPIC"])
 def test_every_argument_form_of_the_compilers_is_read(procs, compiler, flags):
     program = build(procs.folder / "toy", compiler, *flags.split(), "host.c", "toy.c")

@@ -7,8 +7,9 @@ import pytest
 from harness import WORKLOADS, Processes, conda, totals, vm, vmscope
 from readers import decode_pprof, folded
 from recordings import report, save
+from roots import PYTHON
 
-SHARES = ["/usr/bin/python3.11", WORKLOADS / "waits" / "shares.py"]
+SHARES = [PYTHON, WORKLOADS / "waits" / "shares.py"]
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +24,7 @@ def run(tmp_path_factory):
     return recording, save(folder, recording), share
 
 
+@pytest.mark.arm64
 def test_a_known_share_of_waiting_comes_out(run):
     recording, _, share = run
     leaves = totals(recording["stacks"], lambda row: row["stack"][0]["name"])
@@ -33,6 +35,7 @@ def test_a_known_share_of_waiting_comes_out(run):
     assert ("work", "waiting", "sleep") not in states and states["work", "running", None]
 
 
+@pytest.mark.arm64
 def test_a_thread_that_never_wakes_is_there_all_the_time(run):
     recording, _, _ = run
     threads = totals(recording["stacks"], "thread")

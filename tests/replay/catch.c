@@ -20,7 +20,8 @@ static void seize(struct catcher *catcher, pid_t tid)
 
 static long move_registers(enum __ptrace_request request, pid_t tid, union traced_registers *traced)
 {
-	return ptrace(request, tid, NT_PRSTATUS, &(struct iovec){ &traced->all, sizeof(traced->all) });
+	return ptrace(request, tid, NT_PRSTATUS,
+		      &(struct iovec){ &traced->all, sizeof(traced->all) });
 }
 
 static void read_hit(const struct catcher *catcher, struct hit *hit)

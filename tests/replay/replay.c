@@ -10,7 +10,7 @@
 
 #define MAX_DAMAGES 12
 
-const char replay_objects[] = "build/replay";
+const char replay_objects[] = REPLAY_OBJECTS;
 
 static void print_result(json_object *saved, uint64_t shift)
 {

@@ -16,7 +16,7 @@
 
 #define MARGIN 256 /* the longest FOLDER */
 
-const char replay_objects[] = "build/replay";
+const char replay_objects[] = REPLAY_OBJECTS;
 
 static const struct layout_table *picked;
 

@@ -1,13 +1,14 @@
 """snapshots.py VM [BUILD...]: saves the snapshots of a VM's builds anew. See docs/replay.md."""
 import gzip
 import json
+import re
 import runpy
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, PATIENCE, ROOT, Processes, eventually, read_line
+from harness import BUILD, ON_ARM64, PATIENCE, ROOT, Processes, eventually, read_line
 
 FOLDER = ROOT / "tests" / "replay"
 SPIN_NS = 30_000_000
@@ -27,7 +28,8 @@ def read_snapshot(path):
 
 def replay(path, *arguments):
     """What today's programs make of each scene."""
-    done = subprocess.run([BUILD / "replay" / "replay", path, *map(str, arguments)], cwd=ROOT,
+    built = BUILD / "arm64-here" if path.name.startswith("arm64-") and not ON_ARM64 else BUILD
+    done = subprocess.run([built / "replay" / "replay", path, *map(str, arguments)], cwd=ROOT,
                           capture_output=True, text=True, errors="replace", timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -114,8 +116,10 @@ class Snapshot:
 def main(vm, *names):
     recipe = runpy.run_path(str(FOLDER / vm / "save.py"))
     wrong = False
+    if ON_ARM64:
+        names = [name for name in recipe["BUILDS"] if re.search("debian|Debian-13|rebuilt", name)]
     for name in names or recipe["BUILDS"]:
-        path = FOLDER / vm / f"{name}.json.gz"
+        path = FOLDER / vm / f"{'arm64-' * ON_ARM64}{name}.json.gz"
         with tempfile.TemporaryDirectory() as folder, Processes(folder) as procs:
             snapshot = Snapshot(procs)
             recipe["save"](snapshot, name)

@@ -8,8 +8,9 @@ static const struct layout_row rows[] = {
 	{ "frame.code", 16 }, { "frame.code_size", 300 }, { "BELOW", -2 }, { 0 }
 };
 static const struct layout_table tables[] = {
-	{ "a", "3.10", .rows = rows }, { "a", "3.11", .rows = rows }, { "a", "3.11-zts", .rows = rows },
-	{ "a", "3.9", .rows = rows },  { "b", "4.0", .rows = rows },  { 0 },
+	{ "a", "3.10", .rows = rows },	   { "a", "3.11", .rows = rows },
+	{ "a", "3.11-zts", .rows = rows }, { "a", "3.9", .rows = rows },
+	{ "b", "4.0", .rows = rows },	   { 0 },
 };
 
 static const struct {

@@ -4,4 +4,4 @@ RUSTC ?= $(firstword $(wildcard /usr/bin/rustc) rustc)
 
 $(B)/vms/lazy: examples/lazy.rs include/vmscope.rs
 	@mkdir -p $(@D)
-	$(RUSTC) --edition 2021 -O -o $@ $<
+	$(RUSTC) $(RUST_TARGET) --edition 2021 -O -o $@ $<

@@ -38,5 +38,6 @@ $(B)/vms/lua-usdt: $(B)/src/lua5.4/debian/control tests/vms/lua/add-usdt
 $(B)/vms/luajit: $(B)/src/luajit/debian/control include/vmscope.h $(wildcard tests/vms/luajit/*)
 	rm -rf $@.src && mkdir -p $(@D) && cp -r $(B)/src/luajit $@.src
 	tests/vms/luajit/add-hooks $@.src/src
-	$(MAKE) -s -C $@.src/src E=@: CCWARN=-w BUILDMODE=static TARGET_CFLAGS=-I$(CURDIR)/include luajit
+	$(MAKE) -s -C $@.src/src $(if $(SYSROOT),CROSS=aarch64-linux-gnu-) \
+		E=@: CCWARN=-w BUILDMODE=static TARGET_CFLAGS=-I$(CURDIR)/include luajit
 	cp $@.src/src/luajit $@

@@ -137,7 +137,8 @@ static const struct value *load(struct eval *eval, const struct value *address, 
 	const struct value *known = size == WORD ? linked(eval, address) : NULL;
 
 	/* The first word that the thread pointer leads to is the thread pointer. */
-	if (platform.thread_starts_at_pointer && value_equal(address, &(struct value){ .origin = ORIGIN_THREAD }))
+	if (platform.thread_starts_at_pointer &&
+	    value_equal(address, &(struct value){ .origin = ORIGIN_THREAD }))
 		return address;
 	for (size_t i = 0; !known && is_on_stack(address) && i < SAVED_WORDS; i++)
 		if (eval->path.saved[i].offset == address->offset && size >= sizeof(uint32_t))
@@ -219,7 +220,8 @@ const struct value *eval_outcome(struct eval *eval)
 			product = multiply(eval, with, factor);
 		else
 			return computed(eval, from);
-		return insn->second.kind ? add(eval, eval_operand(eval, &insn->second), product) : product;
+		return insn->second.kind ? add(eval, eval_operand(eval, &insn->second), product)
+					 : product;
 	case INSN_POP:
 		return load(eval, eval_register(eval, convention.stack), WORD);
 	default:
@@ -267,10 +269,12 @@ static void run_call(struct eval *eval)
 	eval->path.calls++;
 }
 
-static void set_register(struct eval *eval, const struct operand *operand, const struct value *value)
+static void set_register(struct eval *eval, const struct operand *operand,
+			 const struct value *value)
 {
 	if (operand->kind == OPERAND_REGISTER && operand->reg != NO_REGISTER)
-		eval->path.registers[operand->reg] = operand->size >= sizeof(uint32_t) ? value : computed(eval, value);
+		eval->path.registers[operand->reg] =
+			operand->size >= sizeof(uint32_t) ? value : computed(eval, value);
 }
 
 /* Does a store of a second word, or gives what a load of one gets; else NULL. */
@@ -284,7 +288,8 @@ static const struct value *move_second(struct eval *eval)
 	place.value += place.size;
 	if (insn->to.kind != OPERAND_MEMORY)
 		return eval_operand(eval, &place);
-	store(&eval->path, eval_address(eval, &place), place.size, eval_operand(eval, &insn->second));
+	store(&eval->path, eval_address(eval, &place), place.size,
+	      eval_operand(eval, &insn->second));
 	return NULL;
 }
 
@@ -296,7 +301,9 @@ static void run_plain(struct eval *eval)
 	const struct value *stack = eval_register(eval, convention.stack);
 	const struct value *second = move_second(eval);
 	int base = address ? insn->to.reg : insn->from.reg;
-	const struct value *stepped = insn->base_step ? add(eval, eval_register(eval, base), number(eval, insn->base_step)) : NULL;
+	const struct value *stepped = insn->base_step ? add(eval, eval_register(eval, base),
+							    number(eval, insn->base_step))
+						      : NULL;
 	struct path *path = &eval->path;
 
 	if (insn->kind == INSN_PUSH || insn->kind == INSN_POP)

@@ -32,7 +32,8 @@ static inline bool is_thread_handle(uint64_t handle, uint64_t pointer)
 {
 	const uint64_t max_record_bytes = 4096;
 
-	return platform.thread_starts_at_pointer ? handle == pointer : pointer - handle < max_record_bytes;
+	return platform.thread_starts_at_pointer ? handle == pointer
+						 : pointer - handle < max_record_bytes;
 }
 
 enum insn_kind {
@@ -76,11 +77,12 @@ struct insn {
 	uint64_t address;
 	uint64_t target; /* of a direct call, jump or branch; else 0 */
 	struct operand to, from, with;
-	/* A move of two words: the register for the second. A product: what is added to it. A branch
-	 * that tests `with` and not the flags: the bits, which are all 0 for CONDITION_EQUAL. */
+	/* A move of two words: the register for the second. A product: what is added to it. A
+	 * branch that tests `with` and not the flags: the bits, which are all 0 for
+	 * CONDITION_EQUAL. */
 	struct operand second;
 	int32_t base_step; /* is added to the base of its memory operand afterwards */
-	uint32_t written; /* the registers that it changes, a callee's doings apart */
+	uint32_t written;  /* the registers that it changes, a callee's doings apart */
 	uint8_t size;
 	uint8_t kind;
 	uint8_t condition; /* CONDITION_ALWAYS but for a branch */
@@ -119,7 +121,8 @@ void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, ad
 
 /* The same for instructions that may hold `wanted` with any of `flags` added, which are among its
  * low 16 bits. `bytes` are those of `code`, and four more. */
-void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found);
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags,
+			address_list *found);
 
 /* The address that an instruction completes, where it takes two to make one; else 0. It looks
  * back in the order of addresses, so it may be wrong past a join. */

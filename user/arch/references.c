@@ -42,7 +42,8 @@ static void search(struct binary *bin, uint64_t address, bool calls_only, addres
 		for (; function.size && at <= *candidate && decoded++ < MAX_DECODED &&
 		       (insn = decode(decoder, at));
 		     at = insn_end(insn))
-			if ((names(insn, address, is_fixed) || (at == *candidate && decode_completed(decoder, insn) == address)) &&
+			if ((names(insn, address, is_fixed) ||
+			     (at == *candidate && decode_completed(decoder, insn) == address)) &&
 			    !(calls_only && insn_is_straight(insn)))
 				vec_push(insns, at);
 	}

@@ -381,6 +381,7 @@ struct unwind_row unwind_row_at(struct binary *bin, uint64_t address)
 	if (!frame_rule_at(bin, address, &found))
 		return (struct unwind_row){ .address = address };
 	return row_of(&(struct rule){ UNWIND_REGISTER, found.base, found.offset,
-				      .saved_frame = found.saved[convention.frame], .saved_return = found.return_address },
+				      .saved_frame = found.saved[convention.frame],
+				      .saved_return = found.return_address },
 		      address);
 }

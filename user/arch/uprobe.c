@@ -11,9 +11,10 @@ int uprobe_check(const struct binary *bin, uint64_t address, struct error *err)
 		return fail(err, -EFAULT, "the probe at %#" PRIx64 " lies outside its file",
 			    address);
 	if (uprobe_effect(bin, address) == UPROBE_HARMFUL)
-		return fail_hint(err, -ENOTSUP, "use a sampled command, which places no probes",
-				 "the instruction at %#" PRIx64 " cannot be probed: the kernel "
-				 "would refuse it, or mistake it for another and corrupt the target",
-				 address);
+		return fail_hint(
+			err, -ENOTSUP, "use a sampled command, which places no probes",
+			"the instruction at %#" PRIx64 " cannot be probed: the kernel "
+			"would refuse it, or mistake it for another and corrupt the target",
+			address);
 	return 0;
 }

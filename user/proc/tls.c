@@ -66,7 +66,8 @@ static bool find_glibc_keys(struct binary *libc, uint64_t *offset)
 	*offset = member.offset;
 	if (platform.thread_starts_at_pointer)
 		return true;
-	if (!binary_symbol(libc, "_thread_db_sizeof_pthread", &symbol) || binary_read(libc, symbol.address, &size, sizeof(size)))
+	if (!binary_symbol(libc, "_thread_db_sizeof_pthread", &symbol) ||
+	    binary_read(libc, symbol.address, &size, sizeof(size)))
 		return false;
 	*offset -= size;
 	return true;
@@ -81,7 +82,8 @@ static struct tls_place place_in(const struct target *target, enum tls_kind kind
 				   .offset = (int64_t)offset,
 				   .kind = kind,
 				   .is_musl = is_musl,
-				   .blocks = (int16_t)(is_musl ? platform.musl_blocks : platform.glibc_blocks) };
+				   .blocks = (int16_t)(is_musl ? platform.musl_blocks
+							       : platform.glibc_blocks) };
 }
 
 struct tls_place tls_key(const struct target *target, uint64_t address)

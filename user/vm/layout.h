@@ -15,7 +15,7 @@ struct layout_table {
 	const char *vm;		       /* its folder in user/vm/ */
 	const char *release;	       /* "3.4", or with a variant "8.4-zts" */
 	const struct layout_row *rows; /* ends with a NULL name */
-	bool is_borrowed; /* it was made for another CPU */
+	bool is_borrowed;	       /* it was made for another CPU */
 };
 
 /* Every table, then one whose `vm` is NULL. */

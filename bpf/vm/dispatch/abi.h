@@ -11,8 +11,9 @@ struct dispatch_site {
 	__u16 enters[2]; /* the handler that comes next with no dispatch, by the condition's value
 			  */
 	__u8 condition;
-	__u8 is_call; /* other opcodes may run, deeper in the stack, before that handler */
-	__u64 tested_bits; /* if not 0, the condition is on these bits of a register, not on the flags */
+	__u8 is_call;	   /* other opcodes may run, deeper in the stack, before that handler */
+	__u64 tested_bits; /* if not 0, the condition is on these bits of a register, not on the
+			      flags */
 	__u8 tested;
 };
 

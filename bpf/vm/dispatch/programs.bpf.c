@@ -63,7 +63,8 @@ static __always_inline void count(struct thread *thread, __u16 op)
 		tally(&key, 1);
 }
 
-static __always_inline bool is_taken(struct work *w, struct pt_regs *ctx, const volatile struct dispatch_site *site)
+static __always_inline bool is_taken(struct work *w, struct pt_regs *ctx,
+				     const volatile struct dispatch_site *site)
 {
 	__u64 tested;
 

@@ -435,7 +435,8 @@ static __always_inline void begin_compiled(struct work *w, struct walk *walk, __
 		return;
 	}
 	if (state == FRAME_FP_UNSAVED)
-		walk->sp += peek_as(__s32, nmethod + vm.layout.blob_frame_words) * 8ULL - CALL_PUSHES;
+		walk->sp +=
+			peek_as(__s32, nmethod + vm.layout.blob_frame_words) * 8ULL - CALL_PUSHES;
 	leave_frameless(w);
 }
 
@@ -450,7 +451,8 @@ __noinline int is_java_return(struct work *w, __u64 address)
  * frame pointer. Their time is that of the method that called them. */
 static __always_inline bool begin_in_leaf(struct work *w, struct walk *walk)
 {
-	bool has_saved_link = HAS_LINK_REGISTER && frameless_return(w) == peek_return(walk->fp + FRAME_RETURN);
+	bool has_saved_link =
+		HAS_LINK_REGISTER && frameless_return(w) == peek_return(walk->fp + FRAME_RETURN);
 
 	if (!has_saved_link && is_java_return(w, frameless_return(w))) {
 		leave_frameless(w);

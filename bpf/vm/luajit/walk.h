@@ -79,7 +79,12 @@ static long find_trace_offset(__u32 index, struct work **context)
 {
 	const struct pt_regs *regs = &(*context)->thread.regs;
 	struct walk *walk = walk_of(*context);
-	__u64 address = !index ? REGS_PC(regs) : HAS_LINK_REGISTER && index == 1 ? REGS_LINK(regs) - 1 : peek_return(REGS_STACK(regs) + (index - 1 - HAS_LINK_REGISTER) * SLOT) - 1;
+	__u64 address =
+		!index ? REGS_PC(regs)
+		: HAS_LINK_REGISTER && index == 1
+			? REGS_LINK(regs) - 1
+			: peek_return(REGS_STACK(regs) + (index - 1 - HAS_LINK_REGISTER) * SLOT) -
+				  1;
 
 	if (address - walk->at >= walk->pc)
 		return 0;
@@ -104,7 +109,8 @@ static long find_trace(__u32 index, struct work **context)
 {
 	const struct pt_regs *regs = &(*context)->thread.regs;
 	struct walk *walk = walk_of(*context);
-	__u64 trace = trace_numbered(walk, index), start = trace ? peek_word(trace + vm.layout.trace.mcode) : 0;
+	__u64 trace = trace_numbered(walk, index),
+	      start = trace ? peek_word(trace + vm.layout.trace.mcode) : 0;
 	__u32 size = start ? peek_u32(trace + vm.layout.trace.szmcode) : 0;
 
 	if (REGS_LINK(regs) - start < size || REGS_PC(regs) - start < size)
@@ -122,7 +128,8 @@ static __always_inline __s32 running_trace(struct work *w)
 		return (__s32)peek_u32(walk->global + vm.global.vmstate);
 	count = peek_u32(walk->global + vm.global.traces + TRACE_COUNT_AFTER);
 	walk->found = 0;
-	bpf_loop(count < MAX_SEARCHED_TRACES ? count : MAX_SEARCHED_TRACES, find_trace, &context, 0);
+	bpf_loop(count < MAX_SEARCHED_TRACES ? count : MAX_SEARCHED_TRACES, find_trace, &context,
+		 0);
 	return (__s32)ONCE(walk->found);
 }
 

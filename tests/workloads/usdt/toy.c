@@ -45,6 +45,7 @@ __attribute__((noinline)) void toy_compiled(const int *pointer, long i)
 /* These are forms that a compiler chooses only now and then, or that cannot be read. */
 static void by_hand(void)
 {
+#ifdef __x86_64__
 	/* clang-format off */
 	__asm__ volatile(STAP_PROBE_ASM(toy, by_hand, 1@%%ah)
 			 STAP_PROBE_ASM(toy, by_hand, -1@%%al)
@@ -56,6 +57,7 @@ static void by_hand(void)
 			 STAP_PROBE_ASM(toy, wild, -4@(%%rcx))
 			 : : "a"(0x12fe), "c"(3L), "d"(table) : "memory");
 	/* clang-format on */
+#endif
 }
 
 /* One buffer holds every name in turn, with no NUL after it. */

@@ -12,7 +12,8 @@ const struct calling_convention convention = {
 	.result = 0,
 	.stack = ARM64_SP,
 	.frame = ARM64_FRAME,
-	.preserved = (REGISTER_BIT(ARM64_LINK) - REGISTER_BIT(FIRST_PRESERVED)) | REGISTER_BIT(ARM64_SP),
+	.preserved =
+		(REGISTER_BIT(ARM64_LINK) - REGISTER_BIT(FIRST_PRESERVED)) | REGISTER_BIT(ARM64_SP),
 };
 
 const struct platform platform = {

@@ -61,7 +61,9 @@ static struct operand source_at(uint32_t word, unsigned low, unsigned size)
 
 static struct operand result_at(uint32_t word, unsigned low, unsigned size)
 {
-	return make_operand(OPERAND_REGISTER, size, bits(word, low, 5) == ARM64_SP ? NO_REGISTER : (int)bits(word, low, 5), 0);
+	return make_operand(OPERAND_REGISTER, size,
+			    bits(word, low, 5) == ARM64_SP ? NO_REGISTER : (int)bits(word, low, 5),
+			    0);
 }
 
 static unsigned width_of(uint32_t word)
@@ -69,7 +71,8 @@ static unsigned width_of(uint32_t word)
 	return word >> 31 ? WORD : sizeof(uint32_t);
 }
 
-static void set(struct insn *insn, enum insn_kind kind, struct operand to, struct operand from, struct operand with)
+static void set(struct insn *insn, enum insn_kind kind, struct operand to, struct operand from,
+		struct operand with)
 {
 	insn->kind = kind;
 	insn->to = to;
@@ -92,7 +95,8 @@ static uint64_t bit_pattern(uint32_t word)
 	return element * (~0ULL / mask) & (word >> 31 ? ~0ULL : UINT32_MAX);
 }
 
-static void add_or_subtract(struct insn *insn, uint32_t word, struct operand to, struct operand from, struct operand with)
+static void add_or_subtract(struct insn *insn, uint32_t word, struct operand to,
+			    struct operand from, struct operand with)
 {
 	bool subtracts = bits(word, 30, 1);
 
@@ -156,11 +160,14 @@ static void with_immediate(struct insn *insn, uint32_t word)
 	switch (bits(word, 23, 3)) {
 	case 0:
 	case 1:
-		distance = IS_ADRP(word) ? (int64_t)(insn->address & ~0xfffULL) + distance * 4096 : (int64_t)insn->address + distance;
-		set(insn, INSN_ADDRESS, result_at(word, 0, WORD), make_operand(OPERAND_MEMORY, WORD, NO_REGISTER, distance), none());
+		distance = IS_ADRP(word) ? (int64_t)(insn->address & ~0xfffULL) + distance * 4096
+					 : (int64_t)insn->address + distance;
+		set(insn, INSN_ADDRESS, result_at(word, 0, WORD),
+		    make_operand(OPERAND_MEMORY, WORD, NO_REGISTER, distance), none());
 		break;
 	case 2:
-		add_or_subtract(insn, word, pointer_at(word, 0, size), pointer_at(word, 5, size), number((int64_t)bits(word, 10, 12) << 12 * bits(word, 22, 1)));
+		add_or_subtract(insn, word, pointer_at(word, 0, size), pointer_at(word, 5, size),
+				number((int64_t)bits(word, 10, 12) << 12 * bits(word, 22, 1)));
 		break;
 	case 4:
 		logical(insn, word, pointer_at(word, 0, size), number((int64_t)bit_pattern(word)));
@@ -191,10 +198,12 @@ static void add_registers(struct insn *insn, uint32_t word)
 	if (!extends && bits(word, 22, 2)) {
 		insn->kind = INSN_OTHER;
 	} else if (subtracts || shift > 7) {
-		set(insn, INSN_MULTIPLY, to, with, number((int64_t)((subtracts ? ~0ULL : 1ULL) << shift)));
+		set(insn, INSN_MULTIPLY, to, with,
+		    number((int64_t)((subtracts ? ~0ULL : 1ULL) << shift)));
 		insn->second = from;
 	} else {
-		set(insn, INSN_ADDRESS, to, make_operand(OPERAND_MEMORY, size, from.reg, 0), none());
+		set(insn, INSN_ADDRESS, to, make_operand(OPERAND_MEMORY, size, from.reg, 0),
+		    none());
 		insn->from.index = with.reg;
 		insn->from.scale = 1U << shift;
 	}
@@ -214,7 +223,8 @@ static void with_registers(struct insn *insn, uint32_t word)
 		insn->kind = INSN_MULTIPLY; /* madd, smaddl, umaddl */
 		insn->second = source_at(word, 10, size);
 	} else if (matches(word, 0x1fe00000, 0x1a400000)) { /* ccmp and ccmn set only flags */
-		set(insn, INSN_COMPARE, none(), insn->from, bits(word, 11, 1) ? number(bits(word, 16, 5)) : insn->with);
+		set(insn, INSN_COMPARE, none(), insn->from,
+		    bits(word, 11, 1) ? number(bits(word, 16, 5)) : insn->with);
 	}
 }
 
@@ -223,7 +233,8 @@ static struct operand moved_at(uint32_t word, unsigned low, unsigned size, bool 
 {
 	if (bits(word, 26, 1))
 		return make_operand(OPERAND_REGISTER, size, NO_REGISTER, 0);
-	return loads ? result_at(word, low, size < WORD ? sizeof(uint32_t) : WORD) : source_at(word, low, size);
+	return loads ? result_at(word, low, size < WORD ? sizeof(uint32_t) : WORD)
+		     : source_at(word, low, size);
 }
 
 static void transfer(struct insn *insn, uint32_t word, struct operand memory, bool loads)
@@ -234,7 +245,8 @@ static void transfer(struct insn *insn, uint32_t word, struct operand memory, bo
 }
 
 /* `mode` is 1 if the base moves after the access, and 3 if before. */
-static struct operand stepping(struct insn *insn, uint32_t word, unsigned size, int64_t offset, unsigned mode)
+static struct operand stepping(struct insn *insn, uint32_t word, unsigned size, int64_t offset,
+			       unsigned mode)
 {
 	insn->base_step = mode % 2 ? (int32_t)offset : 0;
 	return make_operand(OPERAND_MEMORY, size, (int)bits(word, 5, 5), mode == 1 ? 0 : offset);
@@ -245,7 +257,9 @@ static void move_pair(struct insn *insn, uint32_t word)
 	unsigned size = bits(word, 26, 1) ? 4U << bits(word, 30, 2) : 4U << bits(word, 31, 1);
 	bool loads = bits(word, 22, 1);
 
-	transfer(insn, word, stepping(insn, word, size, signed_bits(word, 15, 7) * size, bits(word, 23, 2)), loads);
+	transfer(insn, word,
+		 stepping(insn, word, size, signed_bits(word, 15, 7) * size, bits(word, 23, 2)),
+		 loads);
 	insn->second = moved_at(word, 10, size, loads);
 }
 
@@ -262,7 +276,8 @@ static void move_one(struct insn *insn, uint32_t word)
 	} else if (bits(word, 10, 2) == 2) {
 		memory.index = result_at(word, 16, WORD).reg;
 		memory.scale = memory.index == NO_REGISTER ? 0 : bits(word, 12, 1) ? size : 1;
-	} else if (!matches(word, 0x3ffffc00, 0x38bfc000)) { /* an atomic operation; ldapr is a load */
+	} else if (!matches(word, 0x3ffffc00,
+			    0x38bfc000)) { /* an atomic operation; ldapr is a load */
 		set(insn, INSN_OTHER, result_at(word, 0, WORD), memory, none());
 		return;
 	}
@@ -272,10 +287,15 @@ static void move_one(struct insn *insn, uint32_t word)
 
 static void load_or_store(struct insn *insn, uint32_t word)
 {
-	struct operand memory = make_operand(OPERAND_MEMORY, 1U << bits(word, 30, 2), (int)bits(word, 5, 5), 0);
+	struct operand memory =
+		make_operand(OPERAND_MEMORY, 1U << bits(word, 30, 2), (int)bits(word, 5, 5), 0);
 
 	if (IS_LITERAL_LOAD(word) && bits(word, 30, 2) < 3) {
-		transfer(insn, word, make_operand(OPERAND_MEMORY, 4U << bits(word, 30, 1), NO_REGISTER, (int64_t)insn->address + signed_bits(word, 5, 19) * INSN_BYTES), true);
+		transfer(insn, word,
+			 make_operand(OPERAND_MEMORY, 4U << bits(word, 30, 1), NO_REGISTER,
+				      (int64_t)insn->address +
+					      signed_bits(word, 5, 19) * INSN_BYTES),
+			 true);
 	} else if (matches(word, 0x3a000000, 0x28000000)) {
 		move_pair(insn, word);
 	} else if (matches(word, 0x3a000000, 0x38000000)) {
@@ -286,7 +306,9 @@ static void load_or_store(struct insn *insn, uint32_t word)
 		insn->written = bits(word, 23, 1) ? REGISTER_BIT(memory.reg) : 0;
 	} else if (!IS_LITERAL_LOAD(word)) {
 		insn->from = memory;
-		insn->written = (REGISTER_BIT(bits(word, 0, 5)) | REGISTER_BIT(bits(word, 10, 5)) | REGISTER_BIT(bits(word, 16, 5))) & ~REGISTER_BIT(ARM64_SP);
+		insn->written = (REGISTER_BIT(bits(word, 0, 5)) | REGISTER_BIT(bits(word, 10, 5)) |
+				 REGISTER_BIT(bits(word, 16, 5))) &
+				~REGISTER_BIT(ARM64_SP);
 	}
 }
 
@@ -309,7 +331,8 @@ static void system_instruction(struct insn *insn, uint32_t word)
 	struct operand thread = make_operand(OPERAND_MEMORY, WORD, NO_REGISTER, 0);
 
 	thread.in_thread = true;
-	if (matches(word, 0xfffff01f, 0xd503201f)) /* hints: nop, bti, and signing the link register */
+	if (matches(word, 0xfffff01f,
+		    0xd503201f)) /* hints: nop, bti, and signing the link register */
 		insn->kind = INSN_NOP;
 	else if (matches(word, 0xffffffe0, 0xd53bd040))
 		set(insn, INSN_ADDRESS, result_at(word, 0, WORD), thread, none());
@@ -323,7 +346,10 @@ static void system_instruction(struct insn *insn, uint32_t word)
 
 static void control(struct insn *insn, uint32_t word)
 {
-	static const uint8_t conditions[] = { CONDITION_EQUAL, CONDITION_NOT_BELOW, CONDITION_NEGATIVE, CONDITION_OVERFLOW, CONDITION_ABOVE, CONDITION_NOT_LESS, CONDITION_GREATER };
+	static const uint8_t conditions[] = { CONDITION_EQUAL,	  CONDITION_NOT_BELOW,
+					      CONDITION_NEGATIVE, CONDITION_OVERFLOW,
+					      CONDITION_ABOVE,	  CONDITION_NOT_LESS,
+					      CONDITION_GREATER };
 	static const uint8_t by_register[] = { INSN_JUMP, INSN_CALL, INSN_RETURN, INSN_TRAP };
 
 	if (matches(word, 0x7c000000, 0x14000000)) {
@@ -331,12 +357,14 @@ static void control(struct insn *insn, uint32_t word)
 	} else if (matches(word, 0x7e000000, 0x34000000)) {
 		branch_on_bits(insn, word, 19, word >> 31 ? ~0ULL : UINT32_MAX);
 	} else if (matches(word, 0x7e000000, 0x36000000)) {
-		branch_on_bits(insn, word, 14, 1ULL << (bits(word, 31, 1) << 5 | bits(word, 19, 5)));
+		branch_on_bits(insn, word, 14,
+			       1ULL << (bits(word, 31, 1) << 5 | bits(word, 19, 5)));
 	} else if (matches(word, 0xff000000, 0x54000000)) {
 		bool always = bits(word, 1, 3) == ARRAY_SIZE(conditions);
 
 		lead_to(insn, always ? INSN_JUMP : INSN_BRANCH, signed_bits(word, 5, 19));
-		insn->condition = always ? CONDITION_ALWAYS : conditions[bits(word, 1, 3)] ^ (word & 1);
+		insn->condition =
+			always ? CONDITION_ALWAYS : conditions[bits(word, 1, 3)] ^ (word & 1);
 	} else if (matches(word, 0xfe1f0000, 0xd61f0000)) {
 		insn->kind = by_register[bits(word, 21, 2)];
 		insn->from = insn->kind == INSN_RETURN ? none() : source_at(word, 5, WORD);
@@ -357,12 +385,20 @@ static bool vector_gives_integer(uint32_t word)
 
 static uint32_t bit_of(const struct operand *operand)
 {
-	return operand->kind == OPERAND_REGISTER && operand->reg != NO_REGISTER ? REGISTER_BIT(operand->reg) : 0;
+	return operand->kind == OPERAND_REGISTER && operand->reg != NO_REGISTER
+		       ? REGISTER_BIT(operand->reg)
+		       : 0;
 }
 
 void arm64_translate(uint32_t word, uint64_t address, struct insn *insn)
 {
-	*insn = (struct insn){ .address = address, .to = none(), .from = none(), .with = none(), .second = none(), .size = INSN_BYTES, .condition = CONDITION_ALWAYS };
+	*insn = (struct insn){ .address = address,
+			       .to = none(),
+			       .from = none(),
+			       .with = none(),
+			       .second = none(),
+			       .size = INSN_BYTES,
+			       .condition = CONDITION_ALWAYS };
 	if (!bits(word, 16, 16))
 		insn->kind = INSN_TRAP;
 	else if (matches(word, 0x1c000000, 0x10000000))
@@ -388,12 +424,18 @@ static const uint32_t *word_at(struct decoder *decoder, uint64_t address)
 		return NULL;
 	if ((address - decoder->start) / INSN_BYTES >= decoder->count) {
 		/* Going backwards, take in what lies before too. */
-		uint64_t start = address < decoder->start && address >= sizeof(decoder->words) / 2 ? address - sizeof(decoder->words) / 2 : address;
+		uint64_t start = address < decoder->start && address >= sizeof(decoder->words) / 2
+					 ? address - sizeof(decoder->words) / 2
+					 : address;
 
-		decoder->count = binary_read_some(decoder->bin, decoder->start = start, decoder->words, sizeof(decoder->words)) / INSN_BYTES;
+		decoder->count = binary_read_some(decoder->bin, decoder->start = start,
+						  decoder->words, sizeof(decoder->words)) /
+				 INSN_BYTES;
 	}
 	if ((address - decoder->start) / INSN_BYTES >= decoder->count)
-		decoder->count = binary_read_some(decoder->bin, decoder->start = address, decoder->words, sizeof(decoder->words)) / INSN_BYTES;
+		decoder->count = binary_read_some(decoder->bin, decoder->start = address,
+						  decoder->words, sizeof(decoder->words)) /
+				 INSN_BYTES;
 	return decoder->count ? &decoder->words[(address - decoder->start) / INSN_BYTES] : NULL;
 }
 

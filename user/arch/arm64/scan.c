@@ -1,5 +1,6 @@
 /* It takes two instructions to name most addresses: adrp gives the page, and an add, a load or a
- * store the last twelve bits. GCC reaches a file's own variables from one such address, an anchor. */
+ * store the last twelve bits. GCC reaches a file's own variables from one such address, an anchor.
+ */
 #include <string.h>
 
 #include "arch/arm64/encoding.h"
@@ -21,7 +22,9 @@ static int low_part(uint32_t word, uint64_t *low)
 	unsigned scale = bits(word, 26, 1) && bits(word, 23, 1) ? 4 : bits(word, 30, 2);
 
 	*low = (uint64_t)bits(word, 10, 12) << (IS_ADD(word) ? 0 : scale);
-	return (IS_ADD(word) || HAS_SCALED_OFFSET(word)) && bits(word, 5, 5) != ARM64_SP ? (int)bits(word, 5, 5) : NO_REGISTER;
+	return (IS_ADD(word) || HAS_SCALED_OFFSET(word)) && bits(word, 5, 5) != ARM64_SP
+		       ? (int)bits(word, 5, 5)
+		       : NO_REGISTER;
 }
 
 static bool names_directly(uint32_t word, uint64_t address, uint64_t wanted)
@@ -35,7 +38,8 @@ static bool names_directly(uint32_t word, uint64_t address, uint64_t wanted)
 	if (wanted - address + (1 << 20) >= 2 << 20 || IS_ADRP(word))
 		return false;
 	arm64_translate(word, address, &insn);
-	return insn.target == wanted || (insn.from.kind == OPERAND_MEMORY && (uint64_t)insn.from.value == wanted);
+	return insn.target == wanted ||
+	       (insn.from.kind == OPERAND_MEMORY && (uint64_t)insn.from.value == wanted);
 }
 
 static bool may_name(uint32_t word, uint64_t at, uint64_t wanted, uint64_t *held)
@@ -44,7 +48,8 @@ static bool may_name(uint32_t word, uint64_t at, uint64_t wanted, uint64_t *held
 	int base = low_part(word, &low);
 
 	if (IS_ADRP(word)) {
-		held[bits(word, 0, 5)] = (at & ~PAGE_MASK) + (signed_bits(word, 5, 19) * 4 + bits(word, 29, 2)) * 4096;
+		held[bits(word, 0, 5)] = (at & ~PAGE_MASK) +
+					 (signed_bits(word, 5, 19) * 4 + bits(word, 29, 2)) * 4096;
 		held[REGISTERS + bits(word, 0, 5)] = 0;
 		return false;
 	}
@@ -64,8 +69,10 @@ void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, ad
 	uint64_t held[2 * REGISTERS] = { 0 }; /* each register's last page, then its last anchor */
 	size_t count = 1;
 
-	for (uint64_t at = code.address; count && extent_holds(code, at) && found->count < MAX_FOUND;) {
-		count = binary_read_some(bin, at, chunk, (size_t)CHUNK_WORDS * INSN_BYTES) / INSN_BYTES;
+	for (uint64_t at = code.address;
+	     count && extent_holds(code, at) && found->count < MAX_FOUND;) {
+		count = binary_read_some(bin, at, chunk, (size_t)CHUNK_WORDS * INSN_BYTES) /
+			INSN_BYTES;
 		for (size_t i = 0; i < count && extent_holds(code, at); i++, at += INSN_BYTES)
 			if (may_name(chunk[i], at, wanted, held))
 				vec_push(found, at);
@@ -74,7 +81,8 @@ void arch_scan(const struct binary *bin, struct extent code, uint64_t wanted, ad
 }
 
 /* The upper half has a movz or a movk of its own. */
-void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found)
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags,
+			address_list *found)
 {
 	uint32_t word;
 
@@ -87,7 +95,8 @@ void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, 
 }
 
 /* The nearest instruction before an address that writes a register. */
-static bool find_writer(struct decoder *decoder, uint64_t address, int reg, unsigned steps, struct insn *writer)
+static bool find_writer(struct decoder *decoder, uint64_t address, int reg, unsigned steps,
+			struct insn *writer)
 {
 	for (; steps-- && reg != NO_REGISTER && address >= INSN_BYTES;) {
 		address -= INSN_BYTES;
@@ -105,11 +114,13 @@ static uint64_t completed(struct decoder *decoder, uint64_t address, bool may_be
 	int base = low_part(decoder_word(decoder, at), &low);
 	struct insn writer;
 
-	while (address - at < (uint64_t)MAX_LOOK_BACK * INSN_BYTES && find_writer(decoder, at, base, MAX_LOOK_BACK, &writer)) {
+	while (address - at < (uint64_t)MAX_LOOK_BACK * INSN_BYTES &&
+	       find_writer(decoder, at, base, MAX_LOOK_BACK, &writer)) {
 		at = writer.address;
 		if (IS_ADRP(decoder_word(decoder, at)))
 			return writer.from.value + low;
-		if (may_be_anchored && IS_ADD(decoder_word(decoder, at)) && (anchor = completed(decoder, at, false)))
+		if (may_be_anchored && IS_ADD(decoder_word(decoder, at)) &&
+		    (anchor = completed(decoder, at, false)))
 			return anchor + low;
 		if (writer.from.kind != OPERAND_MEMORY || writer.from.reg != ARM64_SP)
 			break;
@@ -138,7 +149,8 @@ static size_t count_cases(struct decoder *decoder, uint64_t address)
 		address -= INSN_BYTES;
 		arm64_translate(decoder_word(decoder, address), address, &insn);
 		if (insn.kind == INSN_COMPARE && insn.with.kind == OPERAND_NUMBER)
-			return (uint64_t)insn.with.value < MAX_CASES ? insn.with.value + 1 : MAX_CASES;
+			return (uint64_t)insn.with.value < MAX_CASES ? insn.with.value + 1
+								     : MAX_CASES;
 	}
 	return MAX_CASES;
 }
@@ -150,14 +162,19 @@ void decode_cases(struct decoder *decoder, const struct insn *jump, address_list
 	uint64_t at;
 	size_t count;
 
-	if (!find_writer(decoder, jump->address, jump->from.reg, MAX_SWITCH_STEPS, &sum) || sum.kind != INSN_ADDRESS || sum.from.scale != INSN_BYTES ||
-	    !find_writer(decoder, sum.address, sum.from.reg, MAX_SWITCH_STEPS, &label) || label.kind != INSN_ADDRESS ||
-	    !find_writer(decoder, sum.address, sum.from.index, MAX_SWITCH_STEPS, &load) || load.from.kind != OPERAND_MEMORY || load.from.size > sizeof(uint32_t) ||
-	    !find_writer(decoder, load.address, load.from.reg, MAX_LOOK_BACK, &table) || !(at = decode_completed(decoder, &table)))
+	if (!find_writer(decoder, jump->address, jump->from.reg, MAX_SWITCH_STEPS, &sum) ||
+	    sum.kind != INSN_ADDRESS || sum.from.scale != INSN_BYTES ||
+	    !find_writer(decoder, sum.address, sum.from.reg, MAX_SWITCH_STEPS, &label) ||
+	    label.kind != INSN_ADDRESS ||
+	    !find_writer(decoder, sum.address, sum.from.index, MAX_SWITCH_STEPS, &load) ||
+	    load.from.kind != OPERAND_MEMORY || load.from.size > sizeof(uint32_t) ||
+	    !find_writer(decoder, load.address, load.from.reg, MAX_LOOK_BACK, &table) ||
+	    !(at = decode_completed(decoder, &table)))
 		return;
 	count = count_cases(decoder, load.address);
 	for (size_t i = 0; i < count; i++, at += load.from.size) {
-		bool is_signed = matches(decoder_word(decoder, sum.address), 0x00208000, 0x00208000);
+		bool is_signed =
+			matches(decoder_word(decoder, sum.address), 0x00208000, 0x00208000);
 		uint64_t entry = 0, sign = (uint64_t)is_signed << (8 * load.from.size - 1);
 
 		if (!binary_read(decoder_binary(decoder), at, &entry, load.from.size))
@@ -171,7 +188,9 @@ uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t 
 	const uint32_t landing_pad = 0xd503245f;
 	uint64_t start = insn->address - INSN_BYTES;
 
-	if (insn->kind != INSN_MOVE || !IS_ADRP(decoder_word(decoder, start)) || decode_completed(decoder, insn) != slot)
+	if (insn->kind != INSN_MOVE || !IS_ADRP(decoder_word(decoder, start)) ||
+	    decode_completed(decoder, insn) != slot)
 		return 0;
-	return decoder_word(decoder, start - INSN_BYTES) == landing_pad ? start - INSN_BYTES : start;
+	return decoder_word(decoder, start - INSN_BYTES) == landing_pad ? start - INSN_BYTES
+									: start;
 }

@@ -17,7 +17,7 @@ static bool is_emulated(uint32_t word)
 	       matches(word, 0x7c000000, 0x34000000) || /* cbz, cbnz, tbz, tbnz */
 	       matches(word, 0xff000010, 0x54000000) || /* b.cond */
 	       matches(word, 0xff9ffc1f, 0xd61f0000) || /* br, blr, ret */
-	       matches(word, 0x1f000000, 0x10000000);   /* adr, adrp */
+	       matches(word, 0x1f000000, 0x10000000);	/* adr, adrp */
 }
 
 /* Of the hints, it steps only those that are known to do no more than sign or mark: nop,
@@ -38,8 +38,10 @@ static bool is_stepped_hint(uint32_t word)
 static bool is_unfit(uint32_t word)
 {
 	if (matches(word, 0x1c000000, 0x14000000))
-		return !is_stepped_hint(word) && !matches(word, 0xffffffe0, 0xd53bd040); /* mrs tpidr_el0 */
-	return IS_LITERAL_LOAD(word) || matches(word, 0x3f800000, 0x08000000) || matches(word, 0x3b200c00, 0x19000400); /* cpy, set */
+		return !is_stepped_hint(word) &&
+		       !matches(word, 0xffffffe0, 0xd53bd040); /* mrs tpidr_el0 */
+	return IS_LITERAL_LOAD(word) || matches(word, 0x3f800000, 0x08000000) ||
+	       matches(word, 0x3b200c00, 0x19000400); /* cpy, set */
 }
 
 enum uprobe_effect uprobe_effect(const struct binary *bin, uint64_t address)

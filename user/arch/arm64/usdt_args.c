@@ -57,7 +57,8 @@ static bool take_index(struct parser *parser)
 {
 	__u64 shift = 0;
 
-	if (!take_register(parser, &parser->operand->index, true) || (take(parser, ",lsl") && !take_number(parser, &shift)))
+	if (!take_register(parser, &parser->operand->index, true) ||
+	    (take(parser, ",lsl") && !take_number(parser, &shift)))
 		return false;
 	parser->operand->scale = shift;
 	return shift <= MOST_SHIFT;
@@ -69,10 +70,13 @@ bool usdt_take_operand(struct parser *parser)
 
 	operand->memory = take(parser, "[");
 	if (!operand->memory)
-		return starts_register(parser) ? take_register(parser, &operand->base, false) : take_number(parser, &operand->displacement);
+		return starts_register(parser) ? take_register(parser, &operand->base, false)
+					       : take_number(parser, &operand->displacement);
 	if (!take_register(parser, &operand->base, true))
 		return false;
-	if (take(parser, ",") && !(starts_register(parser) ? take_index(parser) : take_number(parser, &operand->displacement)))
+	if (take(parser, ",") &&
+	    !(starts_register(parser) ? take_index(parser)
+				      : take_number(parser, &operand->displacement)))
 		return false;
 	return take(parser, "]");
 }

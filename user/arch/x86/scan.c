@@ -50,7 +50,8 @@ void decode_cases(struct decoder *decoder, const struct insn *jump, address_list
 uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t slot)
 {
 	(void)decoder;
-	if (insn->kind != INSN_JUMP || insn->from.kind != OPERAND_MEMORY || insn->from.reg != NO_REGISTER || (uint64_t)insn->from.value != slot)
+	if (insn->kind != INSN_JUMP || insn->from.kind != OPERAND_MEMORY ||
+	    insn->from.reg != NO_REGISTER || (uint64_t)insn->from.value != slot)
 		return 0;
 	return insn->address & ~(uint64_t)(sizeof(uint64_t) - 1);
 }
@@ -58,10 +59,12 @@ uint64_t decode_stub(struct decoder *decoder, const struct insn *insn, uint64_t 
 uint64_t decode_named(struct decoder *decoder, const struct insn *insn)
 {
 	(void)decoder;
-	return insn->from.kind == OPERAND_MEMORY && insn->from.reg == NO_REGISTER ? insn->from.value : 0;
+	return insn->from.kind == OPERAND_MEMORY && insn->from.reg == NO_REGISTER ? insn->from.value
+										  : 0;
 }
 
-void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags, address_list *found)
+void arch_scan_constant(const char *bytes, struct extent code, uint32_t wanted, uint32_t flags,
+			address_list *found)
 {
 	const char *end = bytes + code.size, *at = bytes + sizeof(uint16_t);
 	uint16_t upper = wanted >> 16;

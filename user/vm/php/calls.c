@@ -56,8 +56,8 @@ static uint64_t first_value(struct binary *bin, uint64_t variable)
 }
 
 /* zend_vm_set_opcode_handler() indexes both tables, each through a variable that points to it. They
- * differ in the size of their entries. The compiler may keep the pointer across a call, in a register
- * that it knows the callee to spare: it is then the last one that was loaded. */
+ * differ in the size of their entries. The compiler may keep the pointer across a call, in a
+ * register that it knows the callee to spare: it is then the last one that was loaded. */
 static uint64_t find_table(struct binary *bin, uint64_t entry_size)
 {
 	struct eval *eval =

@@ -187,7 +187,8 @@ void ruby_find_variables(struct ruby_build *ruby, struct binary *bin)
 	config->yjit_enabled = find_yjit_switch(bin, ruby);
 	config->zjit_entry = exported(bin, "rb_zjit_entry");
 	find_heap(bin, config);
-	ruby->has_current_ec = find_current_ec(bin, exported(bin, "rb_errinfo"), 1, &ruby->current_ec);
+	ruby->has_current_ec =
+		find_current_ec(bin, exported(bin, "rb_errinfo"), 1, &ruby->current_ec);
 	ruby->other_jit = exported(bin, "mjit_call_p") ?: exported(bin, "rb_rjit_call_p");
 	ruby->object_class = exported(bin, "rb_cObject");
 	ruby->boot_finished = exported(bin, "rb_cComplex"); /* it is set up after the VM */

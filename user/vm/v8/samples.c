@@ -129,7 +129,9 @@ static bool names_in_function(struct plan *plan, struct binary *bin, uint64_t fu
 		uint64_t address = decode_named(decoder, insn);
 
 		for (int form = 0; form < 4 && !found && address; form++)
-			found = read_names(plan, bin, (struct name_table){ address, form & 1, .leads_to_code = form & 2 });
+			found = read_names(plan, bin,
+					   (struct name_table){ address, form & 1,
+								.leads_to_code = form & 2 });
 		if (insn->kind == INSN_JUMP && !insn->target)
 			decode_cases(decoder, insn, &jumps.cases);
 	}

@@ -77,7 +77,8 @@ static __always_inline enum frame_state epilogue_state(__u64 pc)
 
 __noinline int frame_state_at(__u64 entry, __u64 pc)
 {
-	enum frame_state state = pc < entry + 4ULL * MAX_PROLOGUE_STEPS ? prologue_state(entry, pc) : FRAME_WHOLE;
+	enum frame_state state =
+		pc < entry + 4ULL * MAX_PROLOGUE_STEPS ? prologue_state(entry, pc) : FRAME_WHOLE;
 
 	return state == FRAME_WHOLE ? epilogue_state(pc) : state;
 }

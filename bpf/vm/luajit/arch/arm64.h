@@ -7,7 +7,8 @@
 #define LUAJIT_RB(regs) LUAJIT_BASE(regs)
 #define LUAJIT_DISPATCH(regs) ((regs)->x[22]) /* GLREG */
 
-/* A helper that saves the base has the pc so many slots on, as it saves registers in their order. */
+/* A helper that saves the base has the pc so many slots on, as it saves registers in their order.
+ */
 #define LUAJIT_SAVED_PC_SLOTS 2
 #define LUAJIT_RETURN_SLOT(cframe) (cframe)
 

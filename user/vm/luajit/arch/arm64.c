@@ -32,18 +32,23 @@ struct handler {
 	uint64_t call;
 };
 
-static struct handler read_handler(struct decoder *decoder, uint64_t at, const struct luajit_layout *layout)
+static struct handler read_handler(struct decoder *decoder, uint64_t at,
+				   const struct luajit_layout *layout)
 {
 	struct handler handler = { 0 };
 	const struct insn *insn;
 
-	for (int i = 0; i < MAX_HANDLER_STEPS && !handler.call && (insn = decode(decoder, at)); i++, at = insn_end(insn)) {
+	for (int i = 0; i < MAX_HANDLER_STEPS && !handler.call && (insn = decode(decoder, at));
+	     i++, at = insn_end(insn)) {
 		bool loads = handler.count < VMSTATE;
 		const struct operand *member = loads ? &insn->from : &insn->to;
 
-		if (handler.count < MEMBERS && member->kind == OPERAND_MEMORY && member->reg == GLOBAL && member->size == (loads ? sizeof(uint64_t) : sizeof(uint32_t)))
+		if (handler.count < MEMBERS && member->kind == OPERAND_MEMORY &&
+		    member->reg == GLOBAL &&
+		    member->size == (loads ? sizeof(uint64_t) : sizeof(uint32_t)))
 			handler.members[handler.count++] = member->value;
-		handler.stores_base |= insn->to.kind == OPERAND_MEMORY && insn->to.reg == STATE && insn->to.value == layout->state.base;
+		handler.stores_base |= insn->to.kind == OPERAND_MEMORY && insn->to.reg == STATE &&
+				       insn->to.value == layout->state.base;
 		if (insn->kind == INSN_CALL)
 			handler.call = insn->address;
 	}
@@ -51,27 +56,35 @@ static struct handler read_handler(struct decoder *decoder, uint64_t at, const s
 }
 
 /* BC_JLOOP loads J->trace[RD], and then that one's mcode. */
-static uint32_t find_traces(struct decoder *decoder, struct extent code, const struct luajit_layout *layout)
+static uint32_t find_traces(struct decoder *decoder, struct extent code,
+			    const struct luajit_layout *layout)
 {
 	struct insn table = { 0 };
 	const struct insn *insn;
 	int trace = NO_REGISTER;
 
-	for (uint64_t at = code.address; extent_holds(code, at) && (insn = decode(decoder, at)); at = insn_end(insn)) {
+	for (uint64_t at = code.address; extent_holds(code, at) && (insn = decode(decoder, at));
+	     at = insn_end(insn)) {
 		const struct operand *from = &insn->from;
 
-		if (insn->kind != INSN_MOVE || from->kind != OPERAND_MEMORY || from->size != sizeof(uint64_t))
+		if (insn->kind != INSN_MOVE || from->kind != OPERAND_MEMORY ||
+		    from->size != sizeof(uint64_t))
 			continue;
-		if (trace != NO_REGISTER && from->reg == trace && from->value == layout->trace.mcode)
+		if (trace != NO_REGISTER && from->reg == trace &&
+		    from->value == layout->trace.mcode)
 			return table.from.value;
-		trace = at - table.address <= (uint64_t)TRACE_STEPS * insn->size && from->reg == table.to.reg && from->scale == sizeof(uint64_t) ? insn->to.reg : NO_REGISTER;
+		trace = at - table.address <= (uint64_t)TRACE_STEPS * insn->size &&
+					from->reg == table.to.reg && from->scale == sizeof(uint64_t)
+				? insn->to.reg
+				: NO_REGISTER;
 		if (from->reg == GLOBAL)
 			table = *insn;
 	}
 	return 0;
 }
 
-const char *luajit_read_assembly(struct binary *bin, struct luajit_config *config, uint64_t *exit_call)
+const char *luajit_read_assembly(struct binary *bin, struct luajit_config *config,
+				 uint64_t *exit_call)
 {
 	uint64_t start = constants_find_code(bin, handler_saved, strlen(handler_saved));
 	struct extent interpreter = function_around(bin, start);
@@ -84,7 +97,8 @@ const char *luajit_read_assembly(struct binary *bin, struct luajit_config *confi
 	handler = read_handler(decoder, start, &config->layout);
 	config->global.traces = find_traces(decoder, interpreter, &config->layout);
 	decoder_close(decoder);
-	if (handler.count < MEMBERS || !handler.call || !handler.stores_base || !config->global.traces)
+	if (handler.count < MEMBERS || !handler.call || !handler.stores_base ||
+	    !config->global.traces)
 		return "code that fits the layout";
 	config->interpreter = interpreter.address;
 	config->interpreter_size = interpreter.size;
