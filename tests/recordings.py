@@ -56,6 +56,21 @@ def many_stacks(count, depth=12):
     return recording("stacks", rows, source="sample", exact=False)
 
 
+def save_many_stacks(path, count, depth):
+    """The same, a row at a time: half a million deep stacks would not fit in Python's memory."""
+    rng = random.Random(count)
+    levels = [[json.dumps(stack(f"f{level}_{number}")[0])
+               for number in range(1 + level * level // 4)] for level in range(depth - 1)][::-1]
+    with open(path, "w") as out:
+        out.write(json.dumps(recording("stacks", [], source="sample", exact=False))[:-2])
+        for number in range(count):
+            frames = [json.dumps(stack(f"leaf{number}")[0]), *map(rng.choice, levels)]
+            out.write(f'{"," if number else ""}\n{{"count": {1 + 10000 // (number + 1)}, '
+                      f'"stack": [{", ".join(frames)}], "truncated": false}}')
+        out.write("]}\n")
+    return path
+
+
 def save(folder, document, name="recording.json"):
     path = folder / name
     path.write_text(json.dumps(document), encoding="utf-8")

@@ -21,7 +21,7 @@ def share_of_a_core(pid, at_the_end=lambda: None):
 def top(target, view):
     with tempfile.TemporaryDirectory() as folder, \
             Terminal(Path(folder), target.pid, "--view", view) as terminal:
-        terminal.wait("PER SECOND")
+        terminal.wait("PER SECOND|AT LEAST /S")
         return share_of_a_core(terminal.pid())
 
 

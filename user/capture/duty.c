@@ -134,6 +134,7 @@ static void govern(struct duty *duty)
 		open_window(duty);
 	}
 	duty->account.covered_ns = governor->covered_ns;
+	duty->account.loads = governor->loads;
 	duty->account.unseen_ns = governor->unseen_ns;
 	duty->account.has_closed = governor->has_closed;
 }

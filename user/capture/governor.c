@@ -41,8 +41,18 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 	};
 }
 
+static void note_load(struct governor *governor)
+{
+	double load = (double)governor->window_spent_ns / (double)(governor->window_ns + 1);
+
+	if (!governor->lingering)
+		loads_add(&governor->loads, (struct loads){ 1, load, load * load });
+	governor->window_ns = governor->window_spent_ns = 0;
+}
+
 static void governor_close(struct governor *governor)
 {
+	note_load(governor);
 	if (!governor->has_closed && !governor->lingering)
 		governor->budget *= REOPENING_MARGIN;
 	governor->open = false;
@@ -72,6 +82,8 @@ static void settle(struct governor *governor, uint64_t elapsed_ns, uint64_t seen
 		double weight = fmin(elapsed / WINDOW_NS, 1);
 
 		governor->covered_ns += elapsed_ns;
+		governor->window_ns += elapsed_ns;
+		governor->window_spent_ns += seen_ns;
 		governor->busy += weight * (seen / (elapsed + 1) - governor->busy);
 	}
 	governor->unseen_ns += (uint64_t)unseen;

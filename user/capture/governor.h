@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/loads.h"
+
 struct governor {
 	double budget;	/* a share of time; 0 for none */
 	double usable;	/* the share of time in which the target is not waiting for a CPU */
@@ -19,6 +21,8 @@ struct governor {
 	uint64_t covered_ns;
 	uint64_t unseen_ns; /* charged beyond what BPF measured */
 	uint64_t quantum_ns;
+	uint64_t window_ns, window_spent_ns; /* of the open window, so far */
+	struct loads loads;		     /* of the closed ones, unless their traps linger */
 };
 
 void governor_start(struct governor *governor, double budget, bool lingering, uint64_t now,

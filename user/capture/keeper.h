@@ -3,6 +3,7 @@
  * keeper closes the probes and ends. */
 #pragma once
 
+#include "model/loads.h"
 #include "probe/calibrate.h"
 
 struct keeper;
@@ -23,6 +24,7 @@ void keeper_job_free(const struct keeper_job *job);
 
 /* Since the start. */
 struct keeper_account {
+	struct loads loads;
 	struct trap_cost cost;
 	uint64_t covered_ns;
 	uint64_t calibration_ns; /* the part of BPF's total that is not the target's */

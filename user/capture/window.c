@@ -138,6 +138,11 @@ static void collect_times(struct window *window, struct recording *rec)
 	if (rec->probe_seconds < 0)
 		rec->probe_seconds = 0;
 	rec->probe_seconds += (double)(spent - window->reported_spent_ns) / NS_PER_SECOND;
+	loads_add(&rec->loads,
+		  (struct loads){ account->loads.windows - window->reported_loads.windows,
+				  account->loads.sum - window->reported_loads.sum,
+				  account->loads.squares - window->reported_loads.squares });
+	window->reported_loads = account->loads;
 	window->reported_covered_ns = account->covered_ns;
 	window->reported_spent_ns = spent;
 }
@@ -152,9 +157,7 @@ void window_collect(struct window *window, struct recording *rec)
 		sampling_collect(&window->sampling, rec);
 	rec->exact &= !account->has_closed && !account->failure;
 	if (account->has_closed)
-		recording_warn(
-			rec, "this is an estimate: the probes were live for only part of the "
-			     "time, to stay under the overhead budget; --exact counts every event");
+		recording_warn(rec, GOVERNED_WARNING);
 	if (account->failure == -EINTR)
 		recording_warn(rec, "tracing stopped early: vms-keeper, the process that holds the "
 				    "budget, was killed");

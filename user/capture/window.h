@@ -18,6 +18,7 @@ struct window {
 	struct keeper_account account; /* as of the last call below */
 	struct sampling sampling;
 	uint64_t reported_covered_ns, reported_spent_ns;
+	struct loads reported_loads;
 };
 
 /* Calibrates, and attaches. `budget` is a share of time, or 0. */

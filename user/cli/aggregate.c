@@ -184,16 +184,21 @@ static int choose_format(struct job *job, struct error *err)
 	return 0;
 }
 
+static const struct format *interval_format(const struct job *job)
+{
+	return !job->format->series || (job->output.path && !job->output.format_name) ? &format_text
+										      : job->format;
+}
+
 /* False once nobody reads stdout any more. */
-static bool write_interval(struct job *job, const struct recording *rec)
+static bool write_interval(struct job *job, const struct recording *rec,
+			   const struct recording *earlier)
 {
 	struct render_options options = render_options_for(NULL);
-	const struct format *format = job->format;
 
-	if (!format->series || (job->output.path && !job->output.format_name))
-		format = &format_text;
 	options.interval = true;
-	format->write(stdout, rec, &options);
+	options.earlier = earlier;
+	interval_format(job)->write(stdout, rec, &options);
 	return !fflush(stdout);
 }
 
@@ -212,7 +217,7 @@ static bool take_interval(struct job *job, struct session *session, recording_li
 		}
 		exit_filter_apply(&job->filter, rec);
 		if (job->interval > 0 && rec->seconds > 0)
-			is_read &= write_interval(job, rec);
+			is_read &= write_interval(job, rec, &totals->items[i]);
 		session_accumulate(&totals->items[i], rec);
 		recent_merge(&totals->items[i], rec, job->log.most);
 	}
@@ -235,7 +240,7 @@ static int write_total(struct job *job, const struct recording *total, const cha
 	job->out = NULL;
 	if (job->interval <= 0 || path || text)
 		job->format->write(outfile_stream(out), total, &options);
-	if (!text || path)
+	if (!job->format->summary)
 		format_log_caveats(total);
 	code = outfile_commit(out, err);
 	return code == -EPIPE ? 0 : code;

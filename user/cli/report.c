@@ -189,7 +189,7 @@ static enum exit_status make_report(struct report *report, struct error *err)
 	render.base = report->bases.count ? &report->base : NULL;
 	if (!report->id)
 		format->write(outfile_stream(file), &report->rec, &render);
-	if (!report->id && format != &format_text)
+	if (!report->id && !format->summary)
 		format_log_caveats(&report->rec);
 	status = outfile_commit(file, err);
 	return status && status != -EPIPE ? EXIT_FAILED : EXIT_OK;

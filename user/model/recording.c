@@ -173,7 +173,7 @@ static bool differ_only_in_numbers(const char *one, const char *other)
 	return one[-1] == other[-1];
 }
 
-static bool has_warning(const struct recording *rec, const char *sentence)
+bool recording_has_warning(const struct recording *rec, const char *sentence)
 {
 	vec_each(known, &rec->warnings)
 		if (!strcmp(*known, sentence))
@@ -191,13 +191,13 @@ void recording_warn(struct recording *rec, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(sentence, sizeof(sentence), format, args);
 	va_end(args);
-	if (has_warning(rec, sentence))
+	if (recording_has_warning(rec, sentence))
 		return;
 	vec_each(known, &rec->warnings)
 		alike += differ_only_in_numbers(*known, sentence);
 	if (alike < MAX_ALIKE && rec->warnings.count < MAX_WARNINGS - 1)
 		vec_push(&rec->warnings, symbols_text(rec->symbols, sentence));
-	else if (!has_warning(rec, more))
+	else if (!recording_has_warning(rec, more))
 		vec_push(&rec->warnings, symbols_text(rec->symbols, more));
 }
 
@@ -213,6 +213,7 @@ void recording_merge(struct recording *into, const struct recording *from)
 	if (from->probe_seconds >= 0)
 		into->probe_seconds =
 			from->probe_seconds + (into->probe_seconds > 0 ? into->probe_seconds : 0);
+	loads_add(&into->loads, from->loads);
 	if (from->tracer_peak_bytes > into->tracer_peak_bytes)
 		into->tracer_peak_bytes = from->tracer_peak_bytes;
 	vec_each(cause, &from->losses)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/mem.h"
+#include "model/loads.h"
 #include "model/rows.h"
 
 /* What a saved recording may hold. */
@@ -11,6 +12,10 @@
 #define MAX_SOURCES 500
 #define MAX_PROCESSES 10000
 #define MAX_SECONDS 1e10
+
+#define GOVERNED_WARNING                                                                      \
+	"this is an estimate: the probes were live for only part of the time, to stay under " \
+	"the overhead budget; --exact counts every event"
 
 enum command {
 	COMMAND_OPS,
@@ -122,8 +127,9 @@ struct recording {
 	unsigned unmeasured;	/* stacks: bits of enum measure */
 	uint64_t start_unix_ns; /* on the wall clock; 0 if unknown */
 	double seconds;
-	double covered_seconds;	    /* with probes live: less than `seconds` under the governor */
-	double probe_seconds;	    /* the target's time in probes; negative if not measured */
+	double covered_seconds; /* with probes live: less than `seconds` under the governor */
+	double probe_seconds;	/* the target's time in probes; negative if not measured */
+	struct loads loads;
 	unsigned rate;		    /* samples a second of CPU time, or 0 */
 	uint64_t tracer_peak_bytes; /* vmscope's own memory with its maps; 0 if unknown */
 	struct target_facts target;
@@ -159,6 +165,8 @@ const struct traced_process *recording_process(const struct recording *rec, int 
 
 /* Whether its processes hold more than one kind of VM. */
 bool recording_is_mixed(const struct recording *rec);
+
+bool recording_has_warning(const struct recording *rec, const char *sentence);
 
 /* Adds a sentence, unless it is there already. Past a few that differ only in their numbers, or
  * MAX_WARNINGS in all, one says that there were more. */

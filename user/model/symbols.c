@@ -35,10 +35,19 @@ const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame
 	return intern(&symbols->frames, &key, sizeof(key));
 }
 
+static void note_file(struct symbols *symbols, const char *file)
+{
+	intern(&symbols->known_files, &file, sizeof(file));
+	if (symbols->known_files.count > symbols->files.count)
+		vec_push(&symbols->files, (struct named_file){ file, strlen(file) });
+}
+
 const struct frame *symbols_frame(struct symbols *symbols, struct frame frame)
 {
 	frame.name = symbols_text(symbols, frame.name ?: "[unknown]");
 	frame.file = symbols_text(symbols, frame.file);
+	if (frame.file)
+		note_file(symbols, frame.file);
 	frame.variant = symbols_text(symbols, frame.variant);
 	return symbols_frame_at(symbols, &frame, frame.line, frame.first_line);
 }
@@ -68,4 +77,6 @@ void symbols_free(struct symbols *symbols)
 	interner_free(&symbols->frames);
 	interner_free(&symbols->stacks);
 	interner_free(&symbols->operands);
+	interner_free(&symbols->known_files);
+	vec_free(&symbols->files);
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/intern.h"
+#include "base/mem.h"
 
 /* A function and a line: the line being run in a stack, the line of its definition elsewhere. */
 struct frame {
@@ -39,9 +40,16 @@ struct operands {
 	const char *member;		  /* the method or variable that it names, or NULL */
 };
 
+struct named_file {
+	const char *name;
+	size_t length;
+};
+
 /* Zeroed is empty. */
 struct symbols {
 	struct interner texts, frames, stacks, operands;
+	struct interner known_files;
+	VEC(struct named_file) files; /* of all frames, each once */
 };
 
 /* Valid UTF-8 (see text_from_bytes), which may still hold control characters. NULL gives NULL. */

@@ -6,6 +6,7 @@
 #include "model/sources.h"
 #include "output/operands.h"
 #include "output/profile.h"
+#include "output/rates.h"
 #include "output/words.h"
 
 static const struct breakdown {
@@ -160,7 +161,8 @@ static void add_count(struct table *table, const struct layout *layout, struct r
 	if (layout->rates) {
 		double rate = share_of(value.count, rec->covered_seconds);
 
-		table_add(table, CELL_NUMBER, "per second",
+		table_add(table, CELL_NUMBER,
+			  is_governed(rec) ? "per second, at least" : "per second",
 			  say_count(rate < 1e19 ? (uint64_t)(rate + 0.5) : UINT64_MAX).text, rate);
 	}
 	if (layout->resumptions)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/mem.h"
+#include "output/words.h"
 
 static const struct {
 	const char *name, *words;
@@ -21,7 +21,9 @@ static const struct {
 	{ "depth", "the stack was too deep to keep all of it" },
 	{ "function_limit", "there were more functions than there is room for" },
 	{ "path_limit", "there were more call paths than there is room for" },
-	{ "no_guest_frame", "the thread was running none of the VM's own language" },
+	{ "tick_missed", "the target ran while its clocks did not tick" },
+	{ "tick_skipped", "skipped to stay under the overhead budget" },
+	{ "unknown", "the recording does not say why" },
 	{ "walk_failed", "the outer frames could not be read" },
 	{ "unresolved_name", "a function's name could not be read" },
 	{ "incidental_exit", "the VM does not count these as side exits" },
@@ -33,10 +35,28 @@ static const struct {
 	{ "exit_rate", "side exits came faster than --on-exit shows them" },
 };
 
-const char *say_cause(const char *name)
+static char *say_why(const struct recording *rec, const char *name)
 {
+	char *words;
+
+	if (!strcmp(name, "no_guest_frame"))
+		return xasprintf("the thread was running no %s code", rec->target.vm ?: "guest");
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
 		if (!strcmp(causes[i].name, name))
-			return causes[i].words;
-	return NULL;
+			return xstrdup(causes[i].words);
+	words = xstrdup(name); /* another release saved it */
+	for (char *at = words; (at = strchr(at, '_'));)
+		*at = ' ';
+	return words;
+}
+
+char *say_cause(const struct recording *rec, const struct cause *cause)
+{
+	const char *unit = rec->command == COMMAND_TRACE ? "events" : unit_names[rec->unit];
+	char *why = say_why(rec, cause->name);
+	char *text = xasprintf("%s %.*s: %s", say_count(cause->count).text,
+			       (int)strlen(unit) - (cause->count == 1), unit, why);
+
+	free(why);
+	return text;
 }

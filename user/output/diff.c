@@ -2,21 +2,18 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "output/breakdown.h"
-#include "output/profile.h"
+#include "output/change.h"
+#include "output/rates.h"
 #include "output/words.h"
-
-#define LEAST_POINTS 0.005 /* what rounds to 0.01 */
-#define LEAST_NS 1000	   /* one trap takes about as long */
-#define DEVIATIONS 2	   /* chance goes past this one time in twenty */
 
 /* What is compared, with a weight in each recording. */
 struct comparison {
 	const struct recording *rec;
 	unsigned parts;
 	struct rows now, base, both;
-	double now_total, base_total;
-	double scale; /* of the base's samples, to the same time for each */
+	struct yardstick stick;
 	size_t limit;
 };
 
@@ -27,65 +24,33 @@ struct change {
 
 enum view {
 	VIEW_AMOUNT,
+	VIEW_CALLS, /* their number, where the others go by self time */
 	VIEW_GREW,
 	VIEW_SHRANK,
 	VIEW_COUNT,
 };
 
-static double sum_weights(struct rows *weights, const struct recording *rec, unsigned parts)
+static double weight_in(const struct rows *sums, const struct row_key *key, bool is_time)
 {
-	struct rows sums = { 0 };
+	const struct row *row = rows_find(sums, key);
 
-	breakdown_sum(&sums, rec, parts);
-	rows_each(row, &sums)
-		rows_add(weights, &row->key,
-			 (struct row_value){ .count = profile_weight(rec, row) });
-	rows_free(&sums);
-	return rows_total(weights).count;
-}
-
-static double base_scale(const struct recording *rec, const struct recording *base)
-{
-	return rec->unit == UNIT_SAMPLES && rec->rate && base->rate ? (double)rec->rate / base->rate
-								    : 1;
-}
-
-/* A count of samples varies as a Poisson count does. */
-static bool amount_differs(const struct comparison *all, double before, double after)
-{
-	double change = fabs(after - before * all->scale);
-
-	if (all->rec->unit == UNIT_SAMPLES)
-		return change > DEVIATIONS * sqrt((after + before) * all->scale);
-	return change >= (all->rec->command == COMMAND_CALLS ? LEAST_NS : 1);
-}
-
-/* The test of two proportions. */
-static bool share_differs(const struct comparison *all, double before, double after)
-{
-	double change = fabs(share_of(after, all->now_total) - share_of(before, all->base_total));
-	double pooled = share_of(before + after, all->now_total + all->base_total);
-	double variance = pooled * (1 - pooled) *
-			  (share_of(1, all->now_total) + share_of(1, all->base_total));
-
-	return change * 100 >= LEAST_POINTS &&
-	       (all->rec->unit != UNIT_SAMPLES || change > DEVIATIONS * sqrt(variance));
+	return !row ? 0 : (double)(is_time ? row->value.self_ns : row->value.count);
 }
 
 /* False if it has no place in the view. */
-static bool find_change(const struct comparison *all, enum view view, struct change *change)
+static bool find_change(const struct comparison *all, const struct yardstick *stick, enum view view,
+			struct change *change)
 {
-	double before = rows_count_of(&all->base, change->key);
-	double after = rows_count_of(&all->now, change->key);
+	double before = weight_in(&all->base, change->key, stick->is_time);
+	double after = weight_in(&all->now, change->key, stick->is_time);
 
-	if (view == VIEW_AMOUNT) {
-		*change = (struct change){ change->key, before * all->scale, after };
-		return amount_differs(all, before, after);
+	if (view < VIEW_GREW) {
+		*change = (struct change){ change->key, before * stick->scale, after };
+		return change_in_amount(stick, before, after) != 0;
 	}
-	change->before = share_of(before, all->base_total);
-	change->after = share_of(after, all->now_total);
-	return (change->after > change->before) == (view == VIEW_GREW) &&
-	       share_differs(all, before, after);
+	change->before = share_of(before, stick->base_total);
+	change->after = share_of(after, stick->now_total);
+	return change_in_share(stick, before, after) * (view == VIEW_GREW ? 1 : -1) > 0;
 }
 
 static double size_of(const struct change *change)
@@ -100,46 +65,66 @@ static int compare_changes(const void *left, const void *right)
 	return (order > 0) - (order < 0);
 }
 
-static struct words say_amount(const struct recording *rec, double amount)
+static struct words say_amount(bool is_time, double amount)
 {
-	if (rec->command == COMMAND_CALLS)
+	if (is_time)
 		return say_duration(amount);
 	return say_count(amount < 0x1p64 ? (uint64_t)round(amount) : UINT64_MAX);
 }
 
-static void add_numbers(struct table *table, const struct recording *rec, enum view view,
+static void add_signed(struct table *table, const char *heading, bool is_time, double change)
+{
+	char *text =
+		xasprintf("%c%s", change < 0 ? '-' : '+', say_amount(is_time, fabs(change)).text);
+
+	table_add(table, CELL_NUMBER, heading, text, change);
+	free(text);
+}
+
+/* What one sample stands for, or 0. */
+static double sample_ns(const struct recording *rec)
+{
+	return rec->unit == UNIT_SAMPLES ? share_of(NS_PER_SECOND, rec->rate) : 0;
+}
+
+static void add_amounts(struct table *table, bool is_time, double each_ns,
 			const struct change *change)
 {
-	double difference = change->after - change->before;
-	bool amount = view == VIEW_AMOUNT;
-	char *text = amount ? xasprintf("%c%s", difference < 0 ? '-' : '+',
-					say_amount(rec, size_of(change)).text)
-			    : xasprintf("%+.2f", difference * 100);
-
-	table_add(table, CELL_NUMBER, amount ? "change" : "points", text, difference);
-	table_add(table, CELL_NUMBER, "base",
-		  (amount ? say_amount(rec, change->before) : say_share(change->before)).text,
+	add_signed(table, "change", is_time, change->after - change->before);
+	table_add(table, CELL_NUMBER, "base", say_amount(is_time, change->before).text,
 		  change->before);
-	table_add(table, CELL_NUMBER, "now",
-		  (amount ? say_amount(rec, change->after) : say_share(change->after)).text,
+	table_add(table, CELL_NUMBER, "now", say_amount(is_time, change->after).text,
 		  change->after);
+	if (each_ns > 0)
+		add_signed(table, "in time", true, (change->after - change->before) * each_ns);
+}
+
+static void add_shares(struct table *table, const struct change *change)
+{
+	char *text = xasprintf("%+.2f", (change->after - change->before) * 100);
+
+	table_add(table, CELL_NUMBER, "points", text, change->after - change->before);
+	table_add(table, CELL_NUMBER, "base", say_share(change->before).text, change->before);
+	table_add(table, CELL_NUMBER, "now", say_share(change->after).text, change->after);
 	free(text);
 }
 
 static void add_table(table_list *tables, const struct comparison *all, enum view view)
 {
 	static const char *const titles[2][VIEW_COUNT] = {
-		{ "Changed most, by count", "Grew, by share", "Shrank, by share" },
-		{ "Changed most, by self time", "Grew, by share of self time",
-		  "Shrank, by share of self time" },
+		{ "Changed most, by count", NULL, "Grew, by share", "Shrank, by share" },
+		{ "Changed most, by self time", "Called more or less often",
+		  "Grew, by share of self time", "Shrank, by share of self time" },
 	};
-	struct table table = { .title = titles[all->rec->command == COMMAND_CALLS][view] };
+	struct table table = { .title = titles[all->stick.is_time][view] };
+	struct yardstick stick = all->stick;
 	VEC(struct change) changes = { 0 };
 
+	stick.is_time &= view != VIEW_CALLS;
 	rows_each(row, &all->both) {
 		struct change change = { .key = &row->key };
 
-		if (find_change(all, view, &change))
+		if (table.title && find_change(all, &stick, view, &change))
 			vec_push(&changes, change);
 	}
 	if (!changes.count)
@@ -147,7 +132,10 @@ static void add_table(table_list *tables, const struct comparison *all, enum vie
 	qsort(changes.items, changes.count, sizeof(*changes.items), compare_changes);
 	table.omitted = changes.count > all->limit ? changes.count - all->limit : 0;
 	for (size_t i = 0; i < changes.count - table.omitted; i++) {
-		add_numbers(&table, all->rec, view, &changes.items[i]);
+		if (view < VIEW_GREW)
+			add_amounts(&table, stick.is_time, sample_ns(all->rec), &changes.items[i]);
+		else
+			add_shares(&table, &changes.items[i]);
 		table_add(&table, CELL_BAR, "", "",
 			  share_of(size_of(&changes.items[i]), size_of(changes.items)));
 		breakdown_add_names(&table, changes.items[i].key, all->parts);
@@ -162,11 +150,11 @@ table_list diff_tables(const struct recording *rec, const struct recording *base
 	unsigned wanted = PART_REASON | PART_OP | PART_NEXT | PART_FUNCTION;
 	unsigned used = parts_in_use(rec) | parts_in_use(base);
 	struct comparison all = { rec, (used & wanted) | (used & PART_STACK ? PART_LEAF : 0),
-				  .scale = base_scale(rec, base), .limit = limit };
+				  .stick = yardstick_for(rec, base), .limit = limit };
 	table_list tables = { 0 };
 
-	all.now_total = sum_weights(&all.now, rec, all.parts);
-	all.base_total = sum_weights(&all.base, base, all.parts);
+	breakdown_sum(&all.now, rec, all.parts);
+	breakdown_sum(&all.base, base, all.parts);
 	rows_merge(&all.both, &all.now);
 	rows_merge(&all.both, &all.base);
 	for (enum view view = 0; view < VIEW_COUNT; view++)
@@ -177,22 +165,54 @@ table_list diff_tables(const struct recording *rec, const struct recording *base
 	return tables;
 }
 
-static double total_of(const struct recording *rec)
+static char *say_rate(const struct recording *rec)
 {
-	return profile_weight(rec, &(struct row){ .value = rows_total(&rec->rows) });
+	double rate = share_of((double)rows_total(&rec->rows).count, rec->seconds);
+
+	return is_governed(rec) ? say_true_rate(true_rate_of(rec))
+				: xasprintf("%s a second", say_amount(false, rate).text);
+}
+
+static char *say_rates(const struct recording *rec, const struct recording *base)
+{
+	char *before = say_rate(base), *after = say_rate(rec);
+	char *text =
+		xasprintf("The %s went from %s to %s. Not all were counted, so only shares are "
+			  "compared.",
+			  say_subject(rec), before, after);
+
+	free(before);
+	free(after);
+	return text;
 }
 
 char *diff_total(const struct recording *rec, const struct recording *base)
 {
-	double scale = base_scale(rec, base), before = total_of(base) * scale;
-	char ratio[48] = "";
+	struct yardstick stick = yardstick_for(rec, base);
+	double before = stick.base_total * stick.scale, each_ns = sample_ns(rec);
+	bool is_chance =
+		stick.is_sampled && !change_in_amount(&stick, stick.base_total, stick.now_total);
+	char ratio[80] = "", more[160] = "";
 
+	if (!stick.has_amounts)
+		return say_rates(rec, base);
 	if (before > 0)
-		snprintf(ratio, sizeof(ratio), " (%.3g times as much)", total_of(rec) / before);
-	return xasprintf("The total went from %s to %s %s%s, seen in %s and in %s.%s",
-			 say_amount(rec, before).text, say_amount(rec, total_of(rec)).text,
-			 rec->command == COMMAND_CALLS ? "of self time" : say_subject(rec), ratio,
+		snprintf(ratio, sizeof(ratio), " (%.3g times as much%s)", stick.now_total / before,
+			 is_chance ? ", which is within sampling error" : "");
+	if (stick.is_time)
+		snprintf(more, sizeof(more), " Calls went from %s to %s.",
+			 say_count(rows_total(&base->rows).count).text,
+			 say_count(rows_total(&rec->rows).count).text);
+	else if (each_ns > 0 && base->rate)
+		snprintf(more, sizeof(more), " That is from about %s to %s of %s time.",
+			 say_duration(before * each_ns).text,
+			 say_duration(stick.now_total * each_ns).text, rec->wall ? "wall" : "CPU");
+	return xasprintf("The total went from %s to %s %s%s, seen in %s and in %s.%s%s",
+			 say_amount(stick.is_time, before).text,
+			 say_amount(stick.is_time, stick.now_total).text,
+			 stick.is_time ? "of self time" : say_subject(rec), ratio,
 			 say_duration(base->covered_seconds * 1e9).text,
-			 say_duration(rec->covered_seconds * 1e9).text,
-			 scale != 1 ? " The base's samples are scaled to the same rate." : "");
+			 say_duration(rec->covered_seconds * 1e9).text, more,
+			 stick.scale != 1 ? " The base's samples are scaled to the same rate."
+					  : "");
 }

@@ -101,12 +101,14 @@ struct render_options render_options_for(const char *path)
 	};
 }
 
-static void log_causes(const cause_list *causes, const char *fate)
+static void log_causes(const struct recording *rec, const cause_list *causes, const char *fate)
 {
-	vec_each(cause, causes)
-		log_line("note: %llu events %s (%s)%s%s", (unsigned long long)cause->count, fate,
-			 cause->name, say_cause(cause->name) ? ": " : "",
-			 say_cause(cause->name) ?: "");
+	vec_each(cause, causes) {
+		char *text = say_cause(rec, cause);
+
+		log_line("note: %s %s", fate, text);
+		free(text);
+	}
 }
 
 void format_log_caveats(const struct recording *rec)
@@ -115,8 +117,8 @@ void format_log_caveats(const struct recording *rec)
 		log_line("note: " UNVERIFIED_BUILD);
 	vec_each(warning, &rec->warnings)
 		log_line("note: %s", *warning);
-	log_causes(&rec->losses, "were lost");
-	log_causes(&rec->cuts, "were left out or are incomplete");
-	if (rec->unit == UNIT_SAMPLES)
+	log_causes(rec, &rec->losses, "lost");
+	log_causes(rec, &rec->cuts, "cut");
+	if (rec->unit == UNIT_SAMPLES && rec->command == COMMAND_OPS)
 		log_line("note: the counts are samples, which measure time");
 }

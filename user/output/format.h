@@ -11,7 +11,8 @@ struct render_options {
 	unsigned columns; /* the terminal's width, or 0 for no limit */
 	bool color;
 	bool interval; /* one of a series (-i): JSON takes one line, and text shows rates */
-	const struct recording *base; /* report --diff, else NULL */
+	const struct recording *base;	 /* report --diff, else NULL */
+	const struct recording *earlier; /* whose warnings the reader has already, or NULL */
 };
 
 struct format {
@@ -22,6 +23,7 @@ struct format {
 	bool paths;		   /* for `calls`, it shows call paths: they should be recorded */
 	bool binary;		   /* not for a terminal */
 	bool diff;		   /* it shows the options' `base` */
+	bool summary;		   /* it shows a reader the warnings, losses and cuts */
 
 	/* The caller checks the stream for write errors. */
 	void (*write)(FILE *out, const struct recording *rec, const struct render_options *options);
@@ -42,6 +44,6 @@ const struct format *format_choose(const char *name, const char *path, enum comm
 /* The width and colour that suit `path` (NULL or "-" for stdout). Honours NO_COLOR. */
 struct render_options render_options_for(const char *path);
 
-/* Says on stderr what most formats have no place for: warnings, losses, cuts, and that counts are
- * samples. */
+/* Says on stderr what most formats have no place for: warnings, losses, cuts, and that counts of
+ * opcodes are samples. */
 void format_log_caveats(const struct recording *rec);

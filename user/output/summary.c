@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "output/causes.h"
+#include "output/rates.h"
 #include "output/shares.h"
 #include "output/words.h"
 
@@ -12,42 +13,29 @@ static void add_fact(fact_list *facts, const char *label, char *text)
 	free(text);
 }
 
-static char *say_causes(const cause_list *causes)
+static void add_causes(fact_list *facts, const char *label, const struct recording *rec,
+		       const cause_list *causes)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *out = xmemstream(&text, &size);
-
-	fputs(say_count(causes_total(causes)).text, out);
 	vec_each(cause, causes)
-		fprintf(out, "%s%s %s", cause == causes->items ? " (" : ", ", cause->name,
-			say_count(cause->count).text);
-	fputs(causes->count ? ")" : "", out);
-	xmemstream_close(out);
-	return text;
-}
-
-static void add_causes(fact_list *facts, const char *label, const cause_list *causes)
-{
-	add_fact(facts, label, say_causes(causes));
-	vec_each(cause, causes)
-		if (say_cause(cause->name))
-			add_fact(facts, "why",
-				 xasprintf("%s: %s", say_count(cause->count).text,
-					   say_cause(cause->name)));
+		add_fact(facts, label, say_cause(rec, cause));
 }
 
 static char *say_accuracy(const struct recording *rec, uint64_t events)
 {
-	char rate[48] = "";
+	char rate[48] = "", coverage[80] = "";
 
 	if (rec->exact)
 		return xstrdup("exact");
 	if (rec->rate)
 		snprintf(rate, sizeof(rate), " at %u Hz", rec->rate);
-	return xasprintf("estimate, from %s %s seen%s, covering %s of the time",
-			 say_count(events).text, unit_names[rec->unit], rate,
+	if (rec->covered_seconds < rec->seconds)
+		snprintf(coverage, sizeof(coverage), ", covering %s of the time",
 			 say_share(share_of(rec->covered_seconds, rec->seconds)).text);
+	return xasprintf("estimate, from %s %s seen%s%s%s", say_count(events).text,
+			 unit_names[rec->unit], rate, coverage,
+			 recording_has_warning(rec, GOVERNED_WARNING)
+				 ? " to stay under the overhead budget; --exact counts every event"
+				 : "");
 }
 
 static struct words say_memory(uint64_t bytes)
@@ -55,7 +43,7 @@ static struct words say_memory(uint64_t bytes)
 	return bytes ? say_bytes(bytes) : (struct words){ "unknown" };
 }
 
-fact_list summary_facts(const struct recording *rec)
+fact_list summary_facts_after(const struct recording *rec, const struct recording *shown)
 {
 	const struct target_facts *target = &rec->target;
 	uint64_t events = rows_total(&rec->rows).count;
@@ -65,21 +53,24 @@ fact_list summary_facts(const struct recording *rec)
 	add_fact(&facts, "total",
 		 xasprintf("%s %s in %s", say_count(events).text, say_subject(rec),
 			   say_duration(rec->seconds * 1e9).text));
+	if (is_governed(rec) && events)
+		add_fact(&facts, "true rate", say_true_rate(true_rate_of(rec)));
 	if (shares.total)
 		add_fact(&facts, "running", say_shares(&shares));
 	if (shares.interpreted || shares.compiled)
 		add_fact(&facts, "guest code", say_tiers(&shares));
 	add_fact(&facts, "source", xstrdup(source_names[rec->source]));
-	if (target->unverified)
+	if (target->unverified && !(shown && shown->target.unverified))
 		add_fact(&facts, "build", xstrdup(UNVERIFIED_BUILD));
 	add_fact(&facts, "accuracy", say_accuracy(rec, events));
 	if (rec->probe_seconds >= 0)
 		add_fact(&facts, "overhead",
 			 xasprintf("%s of the time was spent in probes",
 				   say_share(share_of(rec->probe_seconds, rec->seconds)).text));
-	add_causes(&facts, "lost", &rec->losses);
-	if (rec->cuts.count)
-		add_causes(&facts, "cut", &rec->cuts);
+	if (!rec->losses.count)
+		add_fact(&facts, "lost", xstrdup("0"));
+	add_causes(&facts, "lost", rec, &rec->losses);
+	add_causes(&facts, "cut", rec, &rec->cuts);
 	if (target->peak_rss_bytes || rec->tracer_peak_bytes)
 		add_fact(&facts, "peak memory",
 			 xasprintf("target %s, tracer %s", say_memory(target->peak_rss_bytes).text,
@@ -95,8 +86,15 @@ fact_list summary_facts(const struct recording *rec)
 				  rec->recent.items[0].id,
 				  rec->recent.items[rec->recent.count - 1].id));
 	vec_each(warning, &rec->warnings)
-		add_fact(&facts, "warning", xstrdup(*warning));
+		if ((rec->exact || strcmp(*warning, GOVERNED_WARNING) != 0) &&
+		    !(shown && recording_has_warning(shown, *warning)))
+			add_fact(&facts, "warning", xstrdup(*warning));
 	return facts;
+}
+
+fact_list summary_facts(const struct recording *rec)
+{
+	return summary_facts_after(rec, NULL);
 }
 
 void facts_free(fact_list *facts)

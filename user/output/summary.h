@@ -10,6 +10,10 @@ struct fact {
 typedef VEC(struct fact) fact_list;
 
 fact_list summary_facts(const struct recording *rec);
+
+/* Without the warnings that the reader has from the summary of `shown`, which may be NULL. */
+fact_list summary_facts_after(const struct recording *rec, const struct recording *shown);
+
 void facts_free(fact_list *facts);
 
 /* For a recording with no rows: whether nothing was seen, or all was left out. To be freed. */

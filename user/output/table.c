@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "output/paths.h"
 #include "output/words.h"
 
 #define BAR_COLUMNS 20
@@ -14,7 +15,7 @@
 void table_add(struct table *table, enum cell_kind kind, const char *heading, const char *text,
 	       double value)
 {
-	vec_push(&table->cells, (struct cell){ kind, heading, text_printable(text), value });
+	vec_push(&table->cells, (struct cell){ kind, heading, text_printable(text), value, NULL });
 }
 
 void table_add_frame(struct table *table, const struct frame *frame)
@@ -23,8 +24,25 @@ void table_add_frame(struct table *table, const struct frame *frame)
 
 	table_add(table, CELL_NAME, "function", name ?: "[unknown]", 0);
 	table_add(table, CELL_PLACE, "where", place, 0);
+	table->cells.items[table->cells.count - 1].frame = frame;
 	free(name);
 	free(place);
+}
+
+void table_shorten_paths(struct table *table, const struct symbols *symbols)
+{
+	vec_each(cell, &table->cells) {
+		struct frame brief;
+		char *place;
+
+		if (!cell->frame)
+			continue;
+		brief = frame_with_short_path(symbols, cell->frame);
+		place = say_place(&brief);
+		free(cell->text);
+		cell->text = text_printable(place);
+		free(place);
+	}
 }
 
 void table_end_row(struct table *table)

@@ -14,9 +14,10 @@ enum cell_kind {
 
 struct cell {
 	enum cell_kind kind;
-	const char *heading; /* the same all down a column */
-	char *text;	     /* printable */
-	double value;	     /* what a number is sorted by */
+	const char *heading;	   /* the same all down a column */
+	char *text;		   /* printable */
+	double value;		   /* what a number is sorted by */
+	const struct frame *frame; /* of a place, or NULL */
 };
 
 /* Zeroed is empty. It is filled a row at a time, from the left. */
@@ -33,6 +34,9 @@ void table_add(struct table *table, enum cell_kind kind, const char *heading, co
 
 /* The cells for a frame's name and place. */
 void table_add_frame(struct table *table, const struct frame *frame);
+
+/* Cuts the paths of its places to what tells them apart. */
+void table_shorten_paths(struct table *table, const struct symbols *symbols);
 
 void table_end_row(struct table *table);
 void table_print(FILE *out, const struct table *table, const struct render_options *options);

@@ -6,6 +6,7 @@
 #include "capture/session.h"
 #include "output/breakdown.h"
 #include "output/functions.h"
+#include "output/paths.h"
 #include "output/words.h"
 #include "top/top.h"
 
@@ -59,13 +60,10 @@ double board_rate(const struct board *board, const struct row_key *key, size_t a
 	return share_of((double)rows_count_of(&interval->sums, key), interval->seconds);
 }
 
-char *board_frame(const struct frame *frame)
+char *board_frame(const struct board *board, const struct frame *frame)
 {
-	const char *slash = frame->file ? strrchr(frame->file, '/') : NULL;
-	struct frame brief = *frame;
+	struct frame brief = frame_with_short_path(board->total.symbols, frame);
 
-	if (slash && slash[1])
-		brief.file = slash + 1;
 	return say_frame(&brief);
 }
 
@@ -91,7 +89,7 @@ char *board_name(const struct board *board, const struct row_key *key)
 {
 	char *raw = key->pid				    ? say_process(&board->total, key->pid)
 		    : key->tid				    ? say_thread_state(key)
-		    : key->function			    ? board_frame(key->function)
+		    : key->function			    ? board_frame(board, key->function)
 		    : board->total.command == COMMAND_EXITS ? say_exit(key)
 							    : xstrdup(key->op ?: "[unknown]");
 	char *name = text_printable(raw);

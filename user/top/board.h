@@ -44,9 +44,8 @@ double board_rate(const struct board *board, const struct row_key *key, size_t a
 board_line_list board_lines(const struct board *board, enum board_order order, const char *filter);
 void board_lines_free(board_line_list *lines);
 
-/* A frame without its file's folders, which would push the line number off the screen. To be freed.
- */
-char *board_frame(const struct frame *frame);
+/* With a short path: a whole one would push the line number off the screen. To be freed. */
+char *board_frame(const struct board *board, const struct frame *frame);
 
 /* Printable, and to be freed. */
 char *board_name(const struct board *board, const struct row_key *key);

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "output/format.h"
+#include "output/rates.h"
 #include "output/words.h"
 
 enum {
@@ -171,6 +172,7 @@ static void draw_header(const struct screen *screen)
 	char *which = has_vm	    ? say_target(rec)
 		      : target->pid ? xasprintf("no VM yet, PID %d", target->pid)
 				    : xstrdup("no VM yet");
+	char *rate = is_governed(rec) ? say_true_rate(true_rate_of(rec)) : NULL;
 	uint64_t cut = causes_total(&rec->cuts);
 
 	if (target->ended)
@@ -178,10 +180,10 @@ static void draw_header(const struct screen *screen)
 			 target->exit_code >= 0 ? "  ENDED, exit code %d" : "  ENDED",
 			 target->exit_code);
 	put_line(Y_TITLE, A_BOLD,
-		 xasprintf("%s%s%s  %s %s in %.0f s", which, ending,
+		 xasprintf("%s%s%s  %s %s in %.0f s%s%s", which, ending,
 			   screen->paused ? "  PAUSED" : "",
 			   say_count(rows_total(&screen->board.sums).count).text, say_subject(rec),
-			   rec->seconds));
+			   rec->seconds, rate ? "; " : "", rate ?: ""));
 	if (has_vm)
 		put_line(Y_FACTS, A_NORMAL,
 			 xasprintf("source %s  %s  lost %s  cut %s  overhead %s",
@@ -194,6 +196,7 @@ static void draw_header(const struct screen *screen)
 		    rec->warnings.items[rec->warnings.count - 1]);
 	free(accuracy);
 	free(which);
+	free(rate);
 }
 
 static void draw_tabs(const struct screen *screen)
@@ -313,7 +316,9 @@ static void draw_lines(struct screen *screen)
 		screen->first_line = screen->cursor - page + 1;
 	put(Y_HEADINGS, 0, COLS, A_BOLD, "NAME");
 	for (int i = 0; i < COLUMN_COUNT; i++) {
-		sprintf(text, "%*s", columns[i].width, columns[i].heading);
+		sprintf(text, "%*s", columns[i].width,
+			i == COLUMN_RATE && is_governed(&screen->board.total) ? "AT LEAST /S"
+									      : columns[i].heading);
 		if (starts[i])
 			put(Y_HEADINGS, starts[i], columns[i].width, A_BOLD, text);
 	}
@@ -335,7 +340,7 @@ static void draw_lines(struct screen *screen)
 }
 
 /* Returns the next free line. Those above the body have been scrolled out of sight. */
-static int draw_stack(int y, const struct row *row, uint64_t whole)
+static int draw_stack(const struct board *board, int y, const struct row *row, uint64_t whole)
 {
 	const struct stack *stack = row->key.stack;
 	char count[96];
@@ -344,7 +349,8 @@ static int draw_stack(int y, const struct row *row, uint64_t whole)
 		 say_share(share_of((double)row->value.count, (double)whole)).text);
 	do {
 		if (y >= Y_BODY) {
-			char *frame = stack ? board_frame(stack->frame) : xstrdup("[unknown]");
+			char *frame =
+				stack ? board_frame(board, stack->frame) : xstrdup("[unknown]");
 			bool is_cut = row->key.truncated && !(stack && stack->caller);
 
 			put_line(y, stack == row->key.stack ? A_BOLD : A_NORMAL,
@@ -382,7 +388,7 @@ static void draw_stacks(struct screen *screen)
 	if (!count)
 		put(Y_BODY, 0, COLS, A_DIM, "nothing seen yet");
 	for (size_t i = 0; i < count && y < LINES; i++)
-		y = draw_stack(y, sorted[i], whole);
+		y = draw_stack(&screen->board, y, sorted[i], whole);
 	free((void *)sorted);
 	rows_free(&found);
 	free(name);

@@ -124,5 +124,6 @@ const struct format format_html = {
 	.extensions = { ".html", ".htm" },
 	.paths = true,
 	.diff = true,
+	.summary = true,
 	.write = write_html,
 };

@@ -1,7 +1,10 @@
 /* The saved recording, which saved/ reads back. */
 #include "output/formats/json.h"
 
+#include <math.h>
+
 #include "output/format.h"
+#include "output/rates.h"
 #include "output/shares.h"
 #include "output/words.h"
 
@@ -234,6 +237,27 @@ static void put_times(struct json *json, const struct recording *rec)
 			  timed && rec->probe_seconds >= 0);
 }
 
+static void put_true_rate(struct json *json, const struct recording *rec)
+{
+	struct true_rate rate;
+
+	if (rec->loads.windows) {
+		json_open(json, "windows", '{');
+		json_whole(json, "count", rec->loads.windows);
+		json_real_or_null(json, "load_sum", rec->loads.sum, true);
+		json_real_or_null(json, "load_squares", rec->loads.squares, true);
+		json_close(json, '}');
+	}
+	if (!is_governed(rec) || rec->command == COMMAND_TRACE)
+		return;
+	rate = true_rate_of(rec);
+	json_open(json, "per_second", '{');
+	json_real_or_null(json, "at_least", rate.least, isfinite(rate.least));
+	json_real_or_null(json, "estimate", rate.likely, isnormal(rate.likely));
+	json_real_or_null(json, "at_most", rate.most, isnormal(rate.most));
+	json_close(json, '}');
+}
+
 static void put_shares(struct json *json, const struct recording *rec)
 {
 	struct shares shares = shares_of(rec);
@@ -277,6 +301,7 @@ static void put_summary(struct json *json, const struct recording *rec)
 		json_flag(json, "wall", true);
 	if (rec->threads)
 		json_flag(json, "threads", true);
+	put_true_rate(json, rec);
 	put_shares(json, rec);
 	put_causes(json, "losses", &rec->losses);
 	put_causes(json, "cuts", &rec->cuts);

@@ -223,5 +223,6 @@ const struct format format_svg = {
 	.extensions = { ".svg" },
 	.paths = true,
 	.diff = true,
+	.summary = true,
 	.write = write_svg,
 };

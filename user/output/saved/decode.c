@@ -414,6 +414,13 @@ static struct target_facts get_target(struct decoder *decoder, struct json_objec
 	};
 }
 
+static struct loads get_loads(struct decoder *decoder, struct json_object *windows)
+{
+	return (struct loads){ get_whole(decoder, windows, "count", UINT64_MAX),
+			       get_real(decoder, windows, "load_sum", 0x1p64, 0),
+			       get_real(decoder, windows, "load_squares", 0x1p64, 0) };
+}
+
 static void get_command(struct decoder *decoder, struct json_object *head)
 {
 	struct recording *rec = decoder->rec;
@@ -461,6 +468,7 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->covered_seconds =
 		get_real(decoder, head, "covered_seconds", MAX_SECONDS, rec->seconds);
 	rec->probe_seconds = overhead < 0 ? -1 : overhead * rec->seconds;
+	rec->loads = get_loads(decoder, member(decoder, head, "windows", json_type_object));
 	rec->rate = get_whole(decoder, head, "rate", UINT_MAX);
 	rec->tracer_peak_bytes = get_whole(decoder, head, "tracer_peak_bytes", UINT64_MAX);
 	rec->target = get_target(decoder, member(decoder, head, "target", json_type_object));

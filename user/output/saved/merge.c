@@ -82,9 +82,11 @@ static void merge_recent(struct recording *into, const struct recording *from, b
 			vec_push(&into->recent, *event);
 }
 
-static void merge(struct recording *into, struct recording *from)
+static void merge(struct recording *into, struct recording *from, bool same_run)
 {
 	bool measured = into->probe_seconds >= 0 && from->probe_seconds >= 0;
+	/* One run's windows say nothing of the time that another did not cover. */
+	bool has_loads = same_run || (into->loads.windows && from->loads.windows);
 
 	if (!rows_count(&into->paths) != !rows_count(&from->paths))
 		give_paths(rows_count(&into->paths) ? from : into);
@@ -101,6 +103,8 @@ static void merge(struct recording *into, struct recording *from)
 	recording_merge(into, from);
 	if (!measured)
 		into->probe_seconds = -1;
+	if (!has_loads)
+		into->loads = (struct loads){ 0 };
 }
 
 /* The first intervals of a series may be from before the target had loaded a VM. */
@@ -130,7 +134,7 @@ int recordings_merge(struct recording *into, const char *into_path, struct recor
 		return fail(err, -EFBIG, "cannot merge %s: the sum would span over %g seconds",
 			    from_path, MAX_SECONDS);
 	merge_recent(into, from, same_file && into->target.pid == from->target.pid);
-	merge(into, from);
+	merge(into, from, same_file);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "output/breakdown.h"
 #include "output/diff.h"
+#include "output/paths.h"
 #include "output/summary.h"
 #include "output/words.h"
 #include "output/format.h"
@@ -13,12 +14,16 @@ static const struct limits {
 	size_t rows, terminal_rows, minor_rows, stacks, frames;
 } whole_limits = { 300, 40, 20, 10, 24 }, interval_limits = { 20, 15, 5, 3, 6 };
 
-static void put_frames(FILE *out, const struct row_key *key, size_t limit)
+/* With `symbols`, paths are short. */
+static void put_frames(FILE *out, const struct row_key *key, size_t limit,
+		       const struct symbols *symbols)
 {
 	const struct stack *stack = key->stack;
 
 	for (; stack && limit; stack = stack->caller, limit--) {
-		char *frame = say_frame(stack->frame);
+		struct frame shown =
+			symbols ? frame_with_short_path(symbols, stack->frame) : *stack->frame;
+		char *frame = say_frame(&shown);
 
 		fputs("      ", out);
 		put_printable(out, frame);
@@ -80,7 +85,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 		fprintf(out, "  %s %s (%s)", say_count(events).text, unit_names[rec->unit],
 			say_share(share_of(events, total)).text);
 		put_cause(out, rec, &sorted[i]->key);
-		put_frames(out, &sorted[i]->key, limits->frames);
+		put_frames(out, &sorted[i]->key, limits->frames, rec->symbols);
 	}
 	if (count > limits->stacks)
 		fprintf(out, "  and %s more; --format json has all\n",
@@ -91,7 +96,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 
 void put_summary(FILE *out, const struct recording *rec, const struct render_options *options)
 {
-	fact_list facts = summary_facts(rec);
+	fact_list facts = summary_facts_after(rec, options->earlier);
 
 	vec_each(fact, &facts) {
 		bool loud = options->color && !strcmp(fact->label, "warning");
@@ -102,10 +107,13 @@ void put_summary(FILE *out, const struct recording *rec, const struct render_opt
 	facts_free(&facts);
 }
 
-static void put_tables(FILE *out, table_list tables, const struct render_options *options)
+static void put_tables(FILE *out, table_list tables, const struct symbols *symbols,
+		       const struct render_options *options)
 {
-	vec_each(table, &tables)
+	vec_each(table, &tables) {
+		table_shorten_paths(table, symbols);
 		table_print(out, table, options);
+	}
 	tables_free(&tables);
 }
 
@@ -116,10 +124,11 @@ static void put_diff(FILE *out, const struct recording *rec, const struct render
 
 	fprintf(out, "\n%s\n%s", total, tables.count ? "" : NO_CHANGE "\n");
 	free(total);
-	put_tables(out, tables, options);
+	put_tables(out, tables, rec->symbols, options);
 	fputc('\n', out);
 	put_heading(out, "Base", options);
-	put_summary(out, options->base, options);
+	put_summary(out, options->base,
+		    &(struct render_options){ .color = options->color, .earlier = rec });
 	fputc('\n', out);
 	put_heading(out, "Now", options);
 }
@@ -140,7 +149,7 @@ static void put_rows(FILE *out, const struct recording *rec, const struct render
 	if (!rows_count(&rec->rows))
 		put_emptiness(out, rec);
 	put_tables(out, breakdown_tables(rec, rows, limits->minor_rows, options->interval),
-		   options);
+		   rec->symbols, options);
 	if (parts_in_use(rec) & PART_STACK)
 		put_stacks(out, rec, limits, options);
 	fputc('\n', out);
@@ -165,7 +174,7 @@ void write_kept_event(FILE *out, const struct recording *rec, const struct kept_
 {
 	fprintf(out, "id %lu at %.6f s, thread %d", event->id, event->time_ns / 1e9, event->tid);
 	put_cause(out, rec, &event->key);
-	put_frames(out, &event->key, SIZE_MAX);
+	put_frames(out, &event->key, SIZE_MAX, NULL);
 }
 
 const struct format format_text = {
@@ -173,5 +182,6 @@ const struct format format_text = {
 	.extensions = { ".txt" },
 	.series = true,
 	.diff = true,
+	.summary = true,
 	.write = write_text,
 };
