@@ -114,7 +114,8 @@ def test_the_footer_says_how_far_to_trust_an_estimate(render):
                         losses={"map_full": 1200}, cuts={"depth": 50}, tracer_peak_bytes=9e6,
                         target={"exit_code": 3, "peak_rss_bytes": 15e6}), "text")
     for expected in ["estimate, from 1,000 exits seen, covering 25.0%", "4.0% of the time",
-                     "1,200 (map_full 1,200)", "50 (depth 50)", "target 15.0 MB, tracer 9.00 MB"]:
+                     "1,200 exits: new stacks came faster", "50 exits: the stack was too deep",
+                     "target 15.0 MB, tracer 9.00 MB"]:
         assert expected in text
     assert re.search(r"exit code: +3\n", text)
 

@@ -1,9 +1,12 @@
 """The page and the flame graph in Chromium, used as a person would."""
+from xml.etree import ElementTree
+
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from browser import open_browser
+from harness import eventually
 from recordings import HOSTILE, exits, many_stacks, recording, report, sample, save
 
 both = pytest.mark.parametrize("format", ["svg", "html"])
@@ -47,6 +50,36 @@ def text(browser, selector):
     return find(browser, selector)[0].get_property("textContent")
 
 
+def redness(browser, name):
+    red, _, blue = frame(browser, name).value_of_css_property("fill")[4:-1].split(",")
+    return int(red) - int(blue)
+
+
+def type_in(browser, selector, *keys):
+    """An element's own send_keys() does not work in an SVG document."""
+    ActionChains(browser, duration=0).click(find(browser, selector)[0]).send_keys(*keys).perform()
+
+
+def press(browser, *keys):
+    ActionChains(browser, duration=0).send_keys(*keys).perform()
+
+
+def is_in_sight(browser, element):
+    """Whether its first and last pixel would both take a click."""
+    return browser.execute_script("""
+        const element = arguments[0], box = element.getBoundingClientRect();
+        return [[box.left + 3, box.top + 3], [box.right - 3, box.bottom - 3]].every(
+            point => element.contains(document.elementFromPoint(...point)))""", element)
+
+
+@pytest.fixture
+def phone(browser):
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+        "width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    yield
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 @both
 def test_a_click_zooms_and_the_button_resets(browser, show, format):
     show(exits(), format)
@@ -64,7 +97,7 @@ def test_a_click_zooms_and_the_button_resets(browser, show, format):
 def test_search_marks_frames_and_counts_recursion_once(browser, show, format):
     show(exits(), format)
     ActionChains(browser).click(find(browser, "#search")[0]).send_keys("WALK").perform()
-    assert text(browser, "#found") == "Matched: 25.00%"
+    assert text(browser, "#found") == "1 function matched: 25.00% of all exits"
     assert len(find(browser, "#frames .match")) == 3
     ActionChains(browser).send_keys(Keys.BACKSPACE * 4).perform()
     assert not find(browser, "#frames .match")
@@ -82,14 +115,11 @@ def test_hostile_names_are_shown_and_do_nothing(browser, show, format):
 
 @both
 def test_a_diff_is_red_where_it_grew_and_blue_where_it_shrank(browser, show, tmp_path, format):
-    base = save(tmp_path, recording("stacks", [sample(5, "gone"), sample(5, "same")]), "base")
+    base = save(tmp_path, recording("stacks", [sample(50, "gone"), sample(50, "same")]), "base")
     show(recording("stacks", [sample(50, "new"), sample(50, "same")]), format, "--diff", base)
-    redness = {}
-    for name in ["gone", "same", "new"]:
-        red, _, blue = frame(browser, name).value_of_css_property("fill")[4:-1].split(",")
-        redness[name] = int(red) - int(blue)
-    assert redness["gone"] < -50 and abs(redness["same"]) < 10 and redness["new"] > 50
-    assert "gone (cart.rb): 0 samples, 0.00%; was 5 samples, 50.00%" in frames(browser)
+    assert redness(browser, "gone") < -50 and redness(browser, "new") > 50
+    assert abs(redness(browser, "same")) < 10
+    assert "gone (cart.rb): 0 samples, 0.00%; was 50 samples, 50.00%" in frames(browser)
 
 
 def test_tables_sort_filter_and_copy(browser, show):
@@ -143,3 +173,77 @@ def test_a_frame_or_a_row_opens_its_functions_source(browser, show, tmp_path):
     for row in find(browser, "tr.opens"):
         row.click()
         assert shown()[0].startswith(row.find_elements(By.CSS_SELECTOR, ".name")[-1].text)
+
+
+def test_search_can_be_exact_and_says_what_its_shares_are_of(browser, show):
+    rows = [sample(20, "a", "parse"), sample(12, "b", "parse"), sample(40, "a", "unparse"),
+            sample(28, "b")]
+    show(recording("stacks", rows), "svg")
+    type_in(browser, "#search", "parse")
+    assert text(browser, "#found") == "2 functions matched: 72.00% of all samples"
+    find(browser, "#exact")[0].click()
+    assert text(browser, "#found") == "1 function matched: 32.00% of all samples"
+    frame(browser, "b ").click()
+    assert text(browser, "#found").endswith("of all samples, 30.00% of the zoomed frame")
+    assert frame(browser, "parse (cart.rb): 12 samples, 12.00% of all, 30.00% of the zoomed")
+    type_in(browser, "#search", "x")
+    assert text(browser, "#found") == "No function matches."
+
+
+def test_the_svg_shows_how_poor_a_recording_is_with_or_without_script(browser, show, tmp_path):
+    show(exits(exact=False, covered_seconds=0.5, warnings=["mind the gap"], cuts={"depth": 50},
+               losses={"busy": 3}), "svg")
+    still = "".join(ElementTree.parse(tmp_path / "out.svg").find("*[@id='notes']").itertext())
+    for part in "covering 25.0%", "mind the gap", "50 exits: the stack was too deep", "3 exits":
+        assert part in still and part in text(browser, "#head")
+    assert is_in_sight(browser, find(browser, "#head")[0])
+
+
+@both
+def test_a_diff_colours_what_got_slower_and_not_strays(browser, show, tmp_path, format):
+    base = save(tmp_path, recording("stacks", [sample(90, "loop")]), "base")
+    show(recording("stacks", [sample(268, "loop"), sample(2, "stray")]), format, "--diff", base)
+    assert redness(browser, "loop") > 50 and abs(redness(browser, "stray")) < 10
+    assert "from 90 to 270 samples (3 times as much)" in text(browser, ":root")
+    find(browser, "#shares")[0].click()
+    assert abs(redness(browser, "loop")) < 10
+    show(recording("stacks", [sample(95, "loop")]), format, "--diff", base)
+    assert "No share changed" in text(browser, "#head" if format == "svg" else "p + p")
+
+
+@both
+def test_frames_are_reached_by_keyboard_and_exits_have_lines(browser, show, format):
+    show(exits(), format)
+    type_in(browser, "#exact", Keys.TAB)
+    assert text(browser, "#status") == "all: 1,000 exits, 100.00%"
+    press(browser, Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER, Keys.DOWN)
+    assert text(browser, "#status").startswith("opt_plus (cart.rb:3): 100 exits")
+    assert width(browser, "opt_plus") == pytest.approx(1)
+
+
+@both
+def test_on_a_phone_shares_names_and_controls_stay_in_sight(browser, show, phone, format):
+    row = sample(5, *(f"{'long' * 20}{depth}" for depth in range(90)))
+    show(recording("stacks", [row]), format)
+    type_in(browser, "#exact", Keys.TAB, Keys.DOWN * 80)
+    for selector in "#search", "#reset", "#status .numbers":
+        eventually(lambda: is_in_sight(browser, find(browser, selector)[0]))
+    assert "79 (cart.rb): 5 samples, 100.00%" in text(browser, "#status")
+    for cell in find(browser, "tbody tr:first-child td:not(.bar)"):
+        browser.execute_script("scrollBy(0, arguments[0].getBoundingClientRect().top - 300)", cell)
+        assert is_in_sight(browser, cell)
+
+
+def test_lines_sort_as_numbers_and_a_filter_holds_after_back(browser, show):
+    show(recording("stacks", [sample(1, (f"f{line}", line)) for line in (100, 9, 10)]), "html")
+    find(browser, "section:last-of-type th.place button")[0].click()
+    assert [cell.text for cell in find(browser, "section:last-of-type td.place")] == [
+        "cart.rb:9", "cart.rb:10", "cart.rb:100"]
+    find(browser, "section:last-of-type input")[0].send_keys("f10")
+    # A page that must be told of its unloading is loaded afresh, not kept alive.
+    browser.execute_script("addEventListener('unload', () => {})")
+    browser.get("about:blank")
+    browser.back()
+    eventually(lambda: len(find(browser, "section:last-of-type tbody tr:not([hidden])")) == 2)
+    find(browser, "section:last-of-type input")[0].send_keys("x")
+    assert text(browser, "section:last-of-type .filtered") == "No row here matches the filter."

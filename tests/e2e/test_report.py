@@ -209,9 +209,12 @@ def test_a_format_with_no_place_for_caveats_has_them_on_stderr(tmp_path):
     path = save(tmp_path, recording("stacks", [sample(3, "main")], warnings=["careful"],
                                     cuts={"no_guest_frame": 7}))
     notes = vmscope("report", path, "--format", "folded").stderr
-    assert "note: careful" in notes and "samples" in notes
-    assert "7 events were left out or are incomplete (no_guest_frame)" in notes
-    assert vmscope("report", path).stderr == ""
+    assert notes.splitlines() == [
+        "vmscope: note: careful",
+        "vmscope: note: cut 7 samples: the thread was running no ruby code"]
+    for format in "text", "svg", "html":
+        done = vmscope("report", path, "--format", format, "-o", tmp_path / "out")
+        assert done.stderr == "" and (tmp_path / "out").read_text().count("careful") == 1
 
 
 @pytest.mark.parametrize("spell,kept", [(str, 8), (lambda number: chr(0x4e00 + number), 999)])

@@ -13,14 +13,19 @@ static inline uint32_t hash_bytes(const void *bytes, size_t size)
 	uint64_t hash = size, word;
 	const char *at = bytes;
 
-	for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
-		memcpy(&word, at, sizeof(word));
+	for (size_t done = 0; done + sizeof(word) < size; done += sizeof(word)) {
+		memcpy(&word, at + done, sizeof(word));
 		hash = (hash ^ word) * odd;
 		hash ^= hash >> 32;
 	}
-	for (word = 0; size; size--)
-		word = word << 8 | (unsigned char)at[size - 1];
-	return (hash ^ word) * odd >> 32;
+	/* The last word may overlap the one before. */
+	if (size >= sizeof(word))
+		memcpy(&word, at + size - sizeof(word), sizeof(word));
+	else
+		for (word = 0; size; size--)
+			word = word << 8 | (unsigned char)at[size - 1];
+	hash = (hash ^ word) * odd;
+	return (hash ^ hash >> 32) * odd >> 32;
 }
 
 #define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))

@@ -132,6 +132,7 @@ static void govern(struct duty *duty)
 		time_target(duty, governor->now);
 	} else if (!live) {
 		open_window(duty);
+		governor_went_live(governor, clock_ns(), probes_spent_ns(duty->job.probes));
 	}
 	duty->account.covered_ns = governor->covered_ns;
 	duty->account.loads = governor->loads;

@@ -21,6 +21,7 @@
 #define DRAIN_CHECK_NS (5 * NS_PER_MS)
 /* Closing just short of zero saves a string of ever smaller allowances. */
 #define LEAST_ALLOWANCE_NS (NS_PER_MS / 10.0)
+#define LEAST_UNSTARVED 0.7 /* of `usable` */
 
 static double advance_ns(bool lingering)
 {
@@ -39,15 +40,25 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 		.now = now,
 		.spent_ns = spent_ns,
 	};
+	governor_went_live(governor, now, spent_ns);
 }
 
+void governor_went_live(struct governor *governor, uint64_t now, uint64_t spent_ns)
+{
+	governor->live_since = now;
+	governor->spent_before = spent_ns;
+}
+
+/* A target that waits for a CPU may have spent in probes all the time that it got. */
 static void note_load(struct governor *governor)
 {
-	double load = (double)governor->window_spent_ns / (double)(governor->window_ns + 1);
+	double load = governor->usable < LEAST_UNSTARVED
+			      ? 1
+			      : (double)(governor->spent_ns - governor->spent_before) /
+					(double)(governor->now - governor->live_since + 1);
 
 	if (!governor->lingering)
 		loads_add(&governor->loads, (struct loads){ 1, load, load * load });
-	governor->window_ns = governor->window_spent_ns = 0;
 }
 
 static void governor_close(struct governor *governor)
@@ -82,8 +93,6 @@ static void settle(struct governor *governor, uint64_t elapsed_ns, uint64_t seen
 		double weight = fmin(elapsed / WINDOW_NS, 1);
 
 		governor->covered_ns += elapsed_ns;
-		governor->window_ns += elapsed_ns;
-		governor->window_spent_ns += seen_ns;
 		governor->busy += weight * (seen / (elapsed + 1) - governor->busy);
 	}
 	governor->unseen_ns += (uint64_t)unseen;

@@ -21,12 +21,15 @@ struct governor {
 	uint64_t covered_ns;
 	uint64_t unseen_ns; /* charged beyond what BPF measured */
 	uint64_t quantum_ns;
-	uint64_t window_ns, window_spent_ns; /* of the open window, so far */
-	struct loads loads;		     /* of the closed ones, unless their traps linger */
+	uint64_t live_since, spent_before; /* of the open window */
+	struct loads loads;		   /* of the closed ones, unless their traps linger */
 };
 
 void governor_start(struct governor *governor, double budget, bool lingering, uint64_t now,
 		    uint64_t spent_ns);
+
+/* The probes of a window have all gone live. */
+void governor_went_live(struct governor *governor, uint64_t now, uint64_t spent_ns);
 
 /* Takes in BPF's total of time spent, and updates `open`. */
 void governor_step(struct governor *governor, uint64_t now, uint64_t spent_ns);

@@ -8,7 +8,10 @@
 #include "output/saved/load.h"
 #include "output/saved/merge.h"
 #include "output/outfile.h"
+#include "output/text/progress.h"
 #include "output/text/report.h"
+
+#define MANY_ROWS 100000 /* writing them takes long enough to notice */
 
 enum {
 	OPTION_DIFF = 0x100,
@@ -168,6 +171,20 @@ static const struct format *choose_format(const struct report *report, struct er
 	return NULL;
 }
 
+/* A reader of stdout may be writing to the terminal too, so only a file gets progress. */
+static void write_report(const struct report *report, const struct format *format, FILE *out,
+			 const struct render_options *render)
+{
+	struct progress progress = { 0 };
+	const char *path = report->output.path;
+
+	if (path && !outfile_is_terminal(path) && strcmp(path, "-") != 0 &&
+	    rows_count(&report->rec.rows) >= MANY_ROWS)
+		progress_say(&progress, "writing the report");
+	format->write(out, &report->rec, render);
+	progress_clear(&progress);
+}
+
 static enum exit_status make_report(struct report *report, struct error *err)
 {
 	struct outfile *file = outfile_open(report->output.path, err);
@@ -188,7 +205,7 @@ static enum exit_status make_report(struct report *report, struct error *err)
 		sources_find(&report->rec, &report->output.source_folders, true);
 	render.base = report->bases.count ? &report->base : NULL;
 	if (!report->id)
-		format->write(outfile_stream(file), &report->rec, &render);
+		write_report(report, format, outfile_stream(file), &render);
 	if (!report->id && !format->summary)
 		format_log_caveats(&report->rec);
 	status = outfile_commit(file, err);

@@ -20,10 +20,7 @@ static void add_value(struct row_value *sum, struct row_value value)
 
 const struct row *rows_find(const struct rows *rows, const struct row_key *key)
 {
-	struct row *row;
-
-	HASH_FIND(hh, rows->table, key, sizeof(*key), row);
-	return row;
+	return interner_find(&rows->table, key, sizeof(*key));
 }
 
 uint64_t rows_count_of(const struct rows *rows, const struct row_key *key)
@@ -35,12 +32,12 @@ uint64_t rows_count_of(const struct rows *rows, const struct row_key *key)
 
 void rows_add(struct rows *rows, const struct row_key *key, struct row_value value)
 {
-	struct row *row = (struct row *)rows_find(rows, key);
+	size_t before = rows->table.count;
+	struct row *row = intern_entry(&rows->table, key, sizeof(*key), sizeof(*row));
 
-	if (!row) {
-		row = xcalloc(1, sizeof(*row));
-		row->key = *key;
-		HASH_ADD(hh, rows->table, key, sizeof(row->key), row);
+	if (rows->table.count > before) {
+		*(rows->last ? &rows->last->next : &rows->first) = row;
+		rows->last = row;
 	}
 	add_value(&row->value, value);
 }
@@ -53,7 +50,7 @@ void rows_merge(struct rows *into, const struct rows *from)
 
 size_t rows_count(const struct rows *rows)
 {
-	return HASH_COUNT(rows->table);
+	return rows->table.count;
 }
 
 struct row_value rows_total(const struct rows *rows)
@@ -100,12 +97,13 @@ static int compare_operands(const struct operands *a, const struct operands *b)
 	return order || !a ? order : compare_texts(a->member, b->member);
 }
 
-static int compare_rows(const void *left, const void *right)
+int rows_by_count(const void *left, const void *right, void *context)
 {
 	const struct row *a = *(const struct row *const *)left;
 	const struct row *b = *(const struct row *const *)right;
 	int order = COMPARE(b->value.count, a->value.count);
 
+	(void)context;
 	order = order ?: compare_texts(a->key.reason, b->key.reason);
 	order = order ?: compare_texts(a->key.op, b->key.op);
 	order = order ?: compare_texts(a->key.next, b->key.next);
@@ -119,18 +117,75 @@ static int compare_rows(const void *left, const void *right)
 	return order ?: compare_texts(a->key.thread, b->key.thread);
 }
 
+/* What decides most comparisons, side by side: following a row's pointers would miss the cache. */
+struct sort_key {
+	uint64_t count;
+	char name[16]; /* the start of the first text that is compared, if that is a frame's name */
+	const struct row *row;
+};
+
+static struct sort_key sort_key_of(const struct row *row)
+{
+	const struct row_key *key = &row->key;
+	const struct frame *frame = key->function ?: key->stack ? key->stack->frame : NULL;
+	struct sort_key sort_key = { row->value.count, .row = row };
+
+	if (frame && !key->reason && !key->op && !key->next && !key->instruction &&
+	    !key->operands) {
+		sort_key.name[0] = key->function ? 2 : 1;
+		memcpy(sort_key.name + 1, frame->name,
+		       strnlen(frame->name, sizeof(sort_key.name) - 1));
+	}
+	return sort_key;
+}
+
+static int compare_sort_keys(const void *left, const void *right)
+{
+	const struct sort_key *a = left, *b = right;
+	int order = COMPARE(b->count, a->count);
+
+	if (!order && a->name[0] && b->name[0])
+		order = memcmp(a->name, b->name, sizeof(a->name));
+	return order ?: rows_by_count(&a->row, &b->row, NULL);
+}
+
 const struct row **rows_sorted(const struct rows *rows)
 {
 	const struct row **sorted = xcalloc(rows_count(rows), sizeof(*sorted));
+	struct sort_key *keys = xcalloc(rows_count(rows), sizeof(*keys));
 	size_t count = 0;
 
 	rows_each(row, rows)
-		sorted[count++] = row;
-	qsort(sorted, count, sizeof(*sorted), compare_rows);
+		keys[count++] = sort_key_of(row);
+	qsort(keys, count, sizeof(*keys), compare_sort_keys);
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = keys[i].row;
+	free(keys);
 	return sorted;
+}
+
+/* Whenever twice the limit have gathered, the later half goes, and sets the bar for the rest. */
+const struct row **rows_first(const struct rows *rows, size_t limit, row_order *order,
+			      void *context)
+{
+	const struct row **kept = xcalloc(rows_count(rows), sizeof(*kept)), *bar = NULL;
+	size_t count = 0;
+
+	rows_each(row, rows) {
+		if (bar && order(&row, &bar, context) >= 0)
+			continue;
+		kept[count++] = row;
+		if (count / 2 > limit) {
+			qsort_r(kept, count, sizeof(*kept), order, context);
+			bar = kept[count = limit];
+		}
+	}
+	qsort_r(kept, count, sizeof(*kept), order, context);
+	return kept;
 }
 
 void rows_free(struct rows *rows)
 {
-	hash_free(rows->table, free);
+	interner_free(&rows->table);
+	*rows = (struct rows){ 0 };
 }

@@ -44,16 +44,17 @@ struct row_value {
 struct row {
 	struct row_key key;
 	struct row_value value;
-	UT_hash_handle hh;
+	struct row *next; /* in order of first sight */
 };
 
 /* Zeroed is empty. */
 struct rows {
-	struct row *table;
+	struct interner table;
+	struct row *first, *last;
 };
 
 #define rows_each(item, rows) \
-	for (const struct row *(item) = (rows)->table; (item); (item) = (item)->hh.next)
+	for (const struct row *(item) = (rows)->first; (item); (item) = (item)->next)
 
 /* Sums stop at UINT64_MAX. */
 void rows_add(struct rows *rows, const struct row_key *key, struct row_value value);
@@ -66,7 +67,34 @@ struct row_value rows_total(const struct rows *rows);
 /* An array of rows_count() rows, to be freed: largest count first, and ties by name. */
 const struct row **rows_sorted(const struct rows *rows);
 
+/* Orders two rows, as for qsort_r(). */
+typedef int row_order(const void *left, const void *right, void *context);
+row_order rows_by_count; /* as rows_sorted() does */
+
+/* The same array, but with only the first `limit` rows in that order; the rest are missing. */
+const struct row **rows_first(const struct rows *rows, size_t limit, row_order *order,
+			      void *context);
+
 void rows_free(struct rows *rows);
+
+/* For a loop that will walk this row's stack next; NULL does nothing. The frames that a stack has
+ * to itself were made one after another, so they lie just below it. */
+static inline void rows_prefetch_stack(const struct row *row)
+{
+	const struct stack *stack = row ? row->key.stack : NULL;
+
+	for (uintptr_t below = 0; stack && below < 1024; below += 64)
+		__builtin_prefetch((const char *)stack - below);
+}
+
+/* The same for a loop that is at `at` of `count` sorted rows. */
+static inline void rows_prefetch_sorted(const struct row *const *sorted, size_t at, size_t count)
+{
+	if (at + 2 < count) {
+		__builtin_prefetch(&sorted[at + 2]->key.stack);
+		rows_prefetch_stack(sorted[at + 1]);
+	}
+}
 
 static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 {

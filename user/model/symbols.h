@@ -19,6 +19,10 @@ struct frame {
 	/* What tells it from other functions of this name and file, such as an overload's parameter
 	 * types: "(int, String)". It is the same in every run, so never an address. Mostly NULL. */
 	const char *variant;
+
+	/* Set by `struct symbols`, and no part of what makes two frames equal. */
+	size_t number;		      /* of an interned frame: they count up from 1 */
+	const struct frame *function; /* see symbols_function() */
 };
 
 /* The names of the frames, with no file, that stand for the VM's own work. */
@@ -29,7 +33,9 @@ struct frame {
 struct stack {
 	const struct frame *frame;
 	const struct stack *caller;
-	size_t depth;
+	uint32_t depth;
+	uint32_t hash;			  /* of its frames */
+	const struct stack *first_callee; /* for symbols_stack() */
 };
 
 #define MOST_OPERANDS 3
@@ -63,8 +69,22 @@ const struct frame *symbols_frame(struct symbols *symbols, struct frame frame);
 const struct frame *symbols_frame_at(struct symbols *symbols, const struct frame *frame,
 				     uint32_t line, uint32_t first_line);
 
+/* A frame of a stack, at the line of its definition. */
+static inline const struct frame *symbols_function(struct symbols *symbols,
+						   const struct frame *frame)
+{
+	if (!frame->function)
+		((struct frame *)frame)->function =
+			symbols_frame_at(symbols, frame, frame->first_line, 0);
+	return frame->function;
+}
+
 const struct stack *symbols_stack(struct symbols *symbols, const struct frame *frame,
 				  const struct stack *caller);
+
+/* From `count` frames, innermost first. */
+const struct stack *symbols_stack_of(struct symbols *symbols, const struct frame *const *frames,
+				     size_t count);
 
 /* Its texts must be interned. */
 const struct operands *symbols_operands(struct symbols *symbols, struct operands operands);

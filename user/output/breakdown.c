@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/sources.h"
+#include "output/hottest.h"
 #include "output/operands.h"
 #include "output/profile.h"
 #include "output/rates.h"
@@ -176,43 +177,22 @@ static void add_count(struct table *table, const struct layout *layout, struct r
 	}
 }
 
-static int compare_self_times(const void *left, const void *right)
+static int by_self_time(const void *left, const void *right, void *context)
+{
+	uint64_t a = (*(const struct row *const *)left)->value.self_ns;
+	uint64_t b = (*(const struct row *const *)right)->value.self_ns;
+
+	return (a < b) - (a > b) ?: rows_by_count(left, right, context);
+}
+
+static int by_count_then_callees(const void *left, const void *right, void *context)
 {
 	const struct row_value *a = &(*(const struct row *const *)left)->value;
 	const struct row_value *b = &(*(const struct row *const *)right)->value;
 
-	if (a->self_ns != b->self_ns)
-		return a->self_ns < b->self_ns ? 1 : -1;
-	return (a->count < b->count) - (a->count > b->count);
-}
-
-/* Samples in each function or in anything that it called. */
-static struct rows sum_with_callees(const struct recording *rec)
-{
-	struct profile profile = { 0 };
-	struct rows totals = { 0 };
-
-	rows_each(row, &rec->rows) {
-		if (!row->key.stack)
-			continue;
-		profile_walk(&profile, rec, &(struct row_key){ .stack = row->key.stack });
-		profile_add_totals(&profile, &totals, row->value.count);
-	}
-	profile_free(&profile);
-	return totals;
-}
-
-static int compare_with_callees(const void *left, const void *right, void *totals)
-{
-	const struct row *a = *(const struct row *const *)left,
-			 *b = *(const struct row *const *)right;
-	uint64_t x = a->value.count, y = b->value.count;
-
-	if (x == y) {
-		x = rows_count_of(totals, &a->key);
-		y = rows_count_of(totals, &b->key);
-	}
-	return (x < y) - (x > y);
+	if (a->count == b->count && a->total_ns != b->total_ns)
+		return a->total_ns < b->total_ns ? 1 : -1;
+	return rows_by_count(left, right, context);
 }
 
 /* With PART_TIER, each sum is split by tier in columns of its own. */
@@ -223,22 +203,22 @@ static struct table make_table(const struct layout *layout, const char *title, u
 	struct table table = { .title = title };
 	struct rows sums = { 0 }, details = { 0 };
 	const struct row **sorted;
-	size_t count;
+	size_t count = 0;
 
-	breakdown_sum(&sums, rec, parts & ~PART_TIER);
+	if (parts & PART_LEAF)
+		count = hottest_functions(&sums, rec, layout->limit);
+	else if (parts == PART_LINE)
+		count = hottest_lines(&sums, rec, layout->limit);
+	else
+		breakdown_sum(&sums, rec, parts & ~PART_TIER);
 	if (parts & PART_TIER)
 		breakdown_sum(&details, rec, parts);
-	if (parts & PART_LEAF) {
-		details = sum_with_callees(rec);
-		rows_each(row, &details)
-			rows_add(&sums, &row->key, (struct row_value){ 0 });
-	}
-	sorted = rows_sorted(&sums);
-	count = rows_count(&sums);
-	if (rec->command == COMMAND_CALLS)
-		qsort(sorted, count, sizeof(*sorted), compare_self_times);
-	if (parts & PART_LEAF)
-		qsort_r(sorted, count, sizeof(*sorted), compare_with_callees, &details);
+	sorted = rows_first(&sums, layout->limit,
+			    rec->command == COMMAND_CALLS ? by_self_time
+			    : parts & PART_LEAF		  ? by_count_then_callees
+							  : rows_by_count,
+			    NULL);
+	count = count ?: rows_count(&sums);
 	table.omitted = count > layout->limit ? count - layout->limit : 0;
 	for (size_t i = 0; i < count - table.omitted; i++) {
 		const struct row *row = sorted[i];
@@ -248,8 +228,7 @@ static struct table make_table(const struct layout *layout, const char *title, u
 		add_count(&table, layout, row->value);
 		add_share(&table, "share", weight, profile_weight(rec, &all));
 		if (parts & PART_LEAF)
-			add_share(&table, "with callees", rows_count_of(&details, &key) ?: weight,
-				  all.value.count);
+			add_share(&table, "with callees", row->value.total_ns, all.value.count);
 		for (int tier = 0; parts & PART_TIER && tier < 2; tier++) {
 			key.tier = symbols_text(rec->symbols, tier ? "generic" : "specialized");
 			add_share(&table, key.tier, rows_count_of(&details, &key), weight);

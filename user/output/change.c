@@ -38,7 +38,8 @@ double change_in_amount(const struct yardstick *stick, double before, double aft
 	if (!stick->has_amounts)
 		return 0;
 	if (stick->is_sampled)
-		return fabs(change) > DEVIATIONS * sqrt((after + before) * stick->scale) ? change : 0;
+		return fabs(change) > DEVIATIONS * sqrt((after + before) * stick->scale) ? change
+											 : 0;
 	return fabs(change) >= (stick->is_time ? LEAST_NS : 1) ? change : 0;
 }
 

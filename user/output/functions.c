@@ -31,7 +31,8 @@ static uint32_t definition_line(const struct recording *rec, const struct frame 
 
 const struct frame *function_of(const struct recording *rec, const struct frame *frame)
 {
-	return symbols_frame_at(rec->symbols, frame, definition_line(rec, frame), 0);
+	return is_at_definition(rec, frame) ? symbols_frame_at(rec->symbols, frame, frame->line, 0)
+					    : symbols_function(rec->symbols, frame);
 }
 
 static const char *name_with(struct symbols *symbols, struct frame function, enum detail detail,
@@ -51,41 +52,51 @@ static const char *name_with(struct symbols *symbols, struct frame function, enu
 	return name;
 }
 
-static uint64_t bearers(const struct rows *names, const char *name)
+struct bearers {
+	const char *name;
+	size_t count, renamed;
+};
+
+static struct bearers *bearers_of(struct interner *table, const char *name)
 {
-	return rows_count_of(names, &(struct row_key){ .op = name });
+	return intern_entry(table, &name, sizeof(name), sizeof(struct bearers));
 }
 
-static void add_bearer(struct rows *names, const char *name)
+/* Most names are their functions' own, as they are. */
+static const char *bare_name(struct symbols *symbols, const struct frame *function,
+			     char *(*spell)(const char *text))
 {
-	rows_add(names, &(struct row_key){ .op = name }, (struct row_value){ .count = 1 });
+	char *spelled = spell(function->name);
+	bool is_own = !function->variant && !strcmp(spelled, function->name);
+
+	free(spelled);
+	return is_own ? function->name : name_with(symbols, *function, DETAIL_NAME, 0, spell);
 }
 
 const char **functions_name(const struct numbering *functions, struct symbols *symbols,
 			    char *(*spell)(const char *text))
 {
 	const struct frame *const *frames = (const void *)functions->pointers.items;
-	size_t count = functions->pointers.count;
+	size_t count = functions->pointers.count, distinct = 0;
 	const char **names = xcalloc(count, sizeof(*names));
 
 	for (size_t i = 0; i < count; i++)
-		names[i] = name_with(symbols, *frames[i], DETAIL_NAME, 0, spell);
-	for (enum detail detail = DETAIL_FILE; detail <= DETAIL_NUMBER; detail++) {
-		struct rows all = { 0 }, renamed = { 0 };
+		names[i] = bare_name(symbols, frames[i], spell);
+	for (enum detail detail = DETAIL_FILE; detail <= DETAIL_NUMBER && distinct < count;
+	     detail++) {
+		struct interner table = { 0 };
 
 		for (size_t i = 0; i < count; i++)
-			add_bearer(&all, names[i]);
-		for (size_t i = 0; i < count; i++) {
-			const char *shared = names[i];
+			bearers_of(&table, names[i])->count++;
+		distinct = table.count;
+		for (size_t i = 0; i < count && distinct < count; i++) {
+			struct bearers *bearers = bearers_of(&table, names[i]);
 
-			if (bearers(&all, shared) == 1)
-				continue;
-			names[i] = name_with(symbols, *frames[i], detail, bearers(&renamed, shared),
-					     spell);
-			add_bearer(&renamed, shared);
+			if (bearers->count > 1)
+				names[i] = name_with(symbols, *frames[i], detail,
+						     bearers->renamed++, spell);
 		}
-		rows_free(&all);
-		rows_free(&renamed);
+		interner_free(&table);
 	}
 	return names;
 }

@@ -59,7 +59,7 @@ FILE *gzip_stream(FILE *sink)
 		gzip, "w", (cookie_io_functions_t){ .write = gzip_write, .close = gzip_close });
 
 	gzip->sink = sink;
-	if (!stream || deflateInit2(&gzip->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8,
+	if (!stream || deflateInit2(&gzip->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8,
 				    Z_DEFAULT_STRATEGY) != Z_OK)
 		out_of_memory();
 	return stream;

@@ -138,7 +138,7 @@ static int by_place(const void *left, const void *right)
 		return a->key.function->line < b->key.function->line ? -1 : 1;
 	if (a->key.instruction != b->key.instruction)
 		return a->key.instruction < b->key.instruction ? -1 : 1;
-	return (a->value.count < b->value.count) - (a->value.count > b->value.count);
+	return rows_by_count(left, right, NULL);
 }
 
 static const char *caveat_of(const struct source_file *source)
@@ -179,23 +179,42 @@ static void fill(struct listing *listing, const struct recording *rec, row_list 
 		add_context(listing, &reader, shown + 1ULL, shown + 1ULL);
 }
 
-static void sum_lines(const struct recording *rec, const char *wanted, struct rows *places,
-		      struct rows *functions)
+static const struct frame *listed_line(const struct row *row, const char *wanted)
+{
+	const struct frame *frame = row_line(&row->key);
+
+	if (!frame || !frame->file || (frame->native && !frame->line))
+		return NULL;
+	return wanted && !strstr(frame->name, wanted) ? NULL : frame;
+}
+
+static void sum_functions(const struct recording *rec, const char *wanted, struct rows *functions)
 {
 	rows_each(row, &rec->rows) {
-		const struct row_key *key = &row->key;
-		const struct frame *frame = row_line(key);
+		const struct frame *frame = listed_line(row, wanted);
 
-		if (!frame || !frame->file || (frame->native && !frame->line) ||
-		    (wanted && !strstr(frame->name, wanted)))
-			continue;
-		rows_add(places,
-			 &(struct row_key){ key->op, .tier = key->tier, .reason = key->reason,
-					    .operands = key->operands, .function = frame,
-					    .instruction = key->instruction },
-			 row->value);
-		rows_add(functions, &(struct row_key){ .function = function_of(rec, frame) },
-			 row->value);
+		if (frame)
+			rows_add(functions,
+				 &(struct row_key){ .function = function_of(rec, frame) },
+				 row->value);
+	}
+}
+
+/* In the functions whose numbers are below `count`. */
+static void sum_places(const struct recording *rec, struct numbering *functions, size_t count,
+		       struct rows *places)
+{
+	rows_each(row, &rec->rows) {
+		const struct frame *frame = listed_line(row, NULL);
+		const struct row_key *key = &row->key;
+
+		if (frame && number_of(functions, function_of(rec, frame)) < count)
+			rows_add(places,
+				 &(struct row_key){ key->op, .tier = key->tier,
+						    .reason = key->reason,
+						    .operands = key->operands, .function = frame,
+						    .instruction = key->instruction },
+				 row->value);
 	}
 }
 
@@ -203,25 +222,24 @@ struct listings listings_make(const struct recording *rec, const char *wanted, s
 {
 	struct rows places = { 0 }, functions = { 0 };
 	struct listings listings = { 0 };
-	const struct row **hottest, **all;
+	const struct row **hottest;
 	struct numbering numbers = { 0 };
 	row_list *lists;
 	size_t count;
 
 	if (has_lines(rec))
-		sum_lines(rec, wanted, &places, &functions);
-	hottest = rows_sorted(&functions);
-	all = rows_sorted(&places);
+		sum_functions(rec, wanted, &functions);
+	hottest = rows_first(&functions, limit, rows_by_count, NULL);
 	count = MIN(limit, rows_count(&functions));
 	lists = xcalloc(count, sizeof(*lists));
 	listings.omitted = rows_count(&functions) - count;
 	for (size_t i = 0; i < count; i++)
 		number_of(&numbers, hottest[i]->key.function);
-	for (size_t i = 0; i < rows_count(&places); i++) {
-		size_t number = number_of(&numbers, function_of(rec, all[i]->key.function));
+	sum_places(rec, &numbers, count, &places);
+	rows_each(row, &places) {
+		size_t number = number_of(&numbers, function_of(rec, row->key.function));
 
-		if (number < count)
-			vec_push(&lists[number], all[i]);
+		vec_push(&lists[number], row);
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct listing listing = { hottest[i]->key.function,
@@ -233,7 +251,6 @@ struct listings listings_make(const struct recording *rec, const char *wanted, s
 		vec_free(&lists[i]);
 	}
 	free(lists);
-	free(all);
 	free(hottest);
 	numbering_free(&numbers);
 	rows_free(&places);

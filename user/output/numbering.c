@@ -1,30 +1,16 @@
 #include "output/numbering.h"
 
-#include "base/hash.h"
-
-struct numbered {
-	const void *pointer;
-	uint32_t number;
-	UT_hash_handle hh;
-};
-
-uint32_t number_of(struct numbering *numbering, const void *pointer)
+uint32_t numbering_add(struct numbering *numbering, const struct frame *frame)
 {
-	struct numbered *entry;
-
-	HASH_FIND_PTR(numbering->table, &pointer, entry);
-	if (!entry) {
-		entry = xcalloc(1, sizeof(*entry));
-		entry->pointer = pointer;
-		entry->number = numbering->pointers.count;
-		HASH_ADD_PTR(numbering->table, pointer, entry);
-		vec_push(&numbering->pointers, pointer);
-	}
-	return entry->number;
+	while (numbering->by_frame.count <= frame->number)
+		vec_push(&numbering->by_frame, 0);
+	vec_push(&numbering->pointers, frame);
+	numbering->by_frame.items[frame->number] = numbering->pointers.count;
+	return numbering->pointers.count - 1;
 }
 
 void numbering_free(struct numbering *numbering)
 {
-	hash_free(numbering->table, free);
+	vec_free(&numbering->by_frame);
 	vec_free(&numbering->pointers);
 }

@@ -9,6 +9,7 @@
 struct profile {
 	/* If set, an exit's frame is its instruction alone, in this file. */
 	const char *instruction_file;
+	bool exits_have_lines; /* an exit's frame has the file and line at which it was taken */
 	struct numbering locations; /* frames, with their lines */
 	struct numbering functions;
 	VEC(uint32_t) function_of; /* by location */
@@ -23,9 +24,6 @@ uint64_t profile_weight(const struct recording *rec, const struct row *row);
 
 /* Sets `path` to a row's stack, and numbers what is new in it. */
 void profile_walk(struct profile *profile, const struct recording *rec, const struct row_key *key);
-
-/* Adds `weight` once to each function of `path`, however often it recurs. */
-void profile_add_totals(const struct profile *profile, struct rows *totals, uint64_t weight);
 
 void profile_free(struct profile *profile);
 

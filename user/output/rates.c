@@ -36,7 +36,8 @@ struct true_rate true_rate_of(const struct recording *rec)
 	    recording_lost(rec))
 		return seen;
 	mean = rec->loads.sum / windows;
-	/* Of one window, not of the mean: windows close in bursts, so are no fair sample of time. */
+	/* Of one window, not of the mean: windows close in bursts, so are no fair sample of time.
+	 */
 	spread = DEVIATIONS * sqrt(fmax(rec->loads.squares / windows - mean * mean, 0));
 	if (MOST_COST * (mean + spread) > 1 - LEAST_OWN_SHARE)
 		return seen;

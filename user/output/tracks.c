@@ -2,11 +2,9 @@
 
 #include "output/profile.h"
 
-static struct row_key owner_of(const struct recording *rec, const struct row_key *key)
+static struct row_key owner_of(const struct row_key *key)
 {
-	return rec->threads
-		       ? (struct row_key){ .pid = key->pid, .tid = key->tid, .thread = key->thread }
-		       : (struct row_key){ 0 };
+	return (struct row_key){ .pid = key->pid, .tid = key->tid, .thread = key->thread };
 }
 
 static int compare_owners(const void *left, const void *right)
@@ -20,7 +18,7 @@ static int compare_owners(const void *left, const void *right)
 
 static void add_track(track_list *tracks, const struct recording *rec, struct row_key owner)
 {
-	struct track track = { owner, *rec };
+	struct track track = { owner, *rec, false };
 
 	track.rec.rows = track.rec.paths = (struct rows){ 0 };
 	vec_push(tracks, track);
@@ -31,8 +29,12 @@ track_list tracks_split(const struct recording *rec)
 	track_list tracks = { 0 };
 	struct rows owners = { 0 };
 
+	if (!rec->threads) {
+		vec_push(&tracks, (struct track){ .rec = *rec, .is_borrowed = true });
+		return tracks;
+	}
 	rows_each(row, profile_rows(rec)) {
-		struct row_key owner = owner_of(rec, &row->key);
+		struct row_key owner = owner_of(&row->key);
 
 		rows_add(&owners, &owner, row->value);
 	}
@@ -43,7 +45,7 @@ track_list tracks_split(const struct recording *rec)
 		add_track(&tracks, rec, (struct row_key){ 0 });
 	qsort(tracks.items, tracks.count, sizeof(*tracks.items), compare_owners);
 	rows_each(row, profile_rows(rec)) {
-		struct row_key owner = owner_of(rec, &row->key), key = row->key;
+		struct row_key owner = owner_of(&row->key), key = row->key;
 		struct track *track =
 			bsearch(&owner, tracks.items, tracks.count, sizeof(*track), compare_owners);
 
@@ -58,6 +60,7 @@ track_list tracks_split(const struct recording *rec)
 void tracks_free(track_list *tracks)
 {
 	vec_each(track, tracks)
-		rows_free(&track->rec.rows);
+		if (!track->is_borrowed)
+			rows_free(&track->rec.rows);
 	vec_free(tracks);
 }

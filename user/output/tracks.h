@@ -6,6 +6,7 @@
 struct track {
 	struct row_key owner; /* only its process and its thread */
 	struct recording rec; /* owns nothing but its rows, which name neither of those */
+	bool is_borrowed;     /* its rows are the whole recording's own */
 };
 
 typedef VEC(struct track) track_list;

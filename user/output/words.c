@@ -71,7 +71,9 @@ char *say_name(const struct frame *frame)
 {
 	const char *variant = frame->variant ?: "";
 
-	return xasprintf("%s%s%s", frame->name, *variant && *variant != '(' ? " " : "", variant);
+	if (!*variant)
+		return xstrdup(frame->name);
+	return xasprintf("%s%s%s", frame->name, *variant != '(' ? " " : "", variant);
 }
 
 char *say_frame(const struct frame *frame)

@@ -75,7 +75,7 @@ static void put_table(FILE *out, const struct table *table)
 			put_cell(out, &table->cells.items[i + column]);
 		fputs("</tr>\n", out);
 	}
-	fputs("</tbody></table></div>\n", out);
+	fputs("</tbody></table></div>\n<p class=\"note filtered\" role=\"status\"></p>\n", out);
 	if (table->omitted)
 		fprintf(out, "<p class=\"note\">And %s smaller rows; the JSON has all.</p>\n",
 			say_count(table->omitted).text);
@@ -97,18 +97,19 @@ static void write_html(FILE *out, const struct recording *rec, const struct rend
 	fprintf(out, "</title>\n<style>%s</style></head>\n", page_style);
 	put_markup(out, "<body><h1>", title);
 	fputs("</h1>\n", out);
+	if (options->base)
+		put_sentence(out, diff_total(rec, options->base));
+	if (options->base && !tables.count)
+		put_sentence(out, xstrdup(NO_CHANGE));
 	put_facts(out, summary_facts(rec));
 	if (options->base) {
 		fputs("<p>Compared with this base:</p>\n", out);
-		put_facts(out, summary_facts(options->base));
-		put_sentence(out, diff_total(rec, options->base));
-		if (!tables.count)
-			put_sentence(out, xstrdup(NO_CHANGE));
+		put_facts(out, summary_facts_after(options->base, rec));
 	} else if (!rows_count(&rec->rows)) {
 		put_sentence(out, summary_emptiness(rec));
 	}
 	fputs("<section><header><h2>Flame graph</h2></header><div class=\"scroll graph\">\n", out);
-	put_flame_graph(out, rec, options->base);
+	put_flame_graph(out, rec, options->base, false);
 	fputs("</div></section>\n", out);
 	if (!options->base)
 		put_listings(out, rec);

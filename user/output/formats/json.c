@@ -4,14 +4,23 @@
 #include <math.h>
 
 #include "output/format.h"
+#include "output/numbering.h"
 #include "output/rates.h"
 #include "output/shares.h"
 #include "output/words.h"
+
+/* A frame is spelled once, however many stacks it is in. */
+struct spellings {
+	struct numbering frames;
+	struct json json;   /* all of them, one after another */
+	VEC(size_t) starts; /* by number, and the end of the last */
+};
 
 struct document {
 	struct json *json;
 	const struct recording *rec;
 	bool lines;
+	struct spellings *spellings;
 };
 
 void json_frame(struct json *json, const char *key, const struct frame *frame)
@@ -61,10 +70,30 @@ void json_stack(struct json *json, const struct stack *innermost)
 	put_first_lines(json, innermost);
 }
 
-static void put_stack(struct json *json, const struct row_key *key)
+static void put_spelled(struct json *json, struct spellings *known, const struct frame *frame)
 {
-	json_stack(json, key->stack);
-	json_flag(json, "truncated", key->truncated);
+	size_t number = number_of(&known->frames, frame);
+
+	if (number + 1 >= known->starts.count) {
+		known->json.follows = false;
+		json_open(&known->json, NULL, '{');
+		put_frame(&known->json, "name", frame);
+		json_close(&known->json, '}');
+		vec_push(&known->starts, known->json.text.count);
+	}
+	json_start(json, NULL);
+	buffer_bytes(&json->text, known->json.text.items + known->starts.items[number],
+		     known->starts.items[number + 1] - known->starts.items[number]);
+}
+
+static void put_stack(const struct document *doc, const struct row_key *key)
+{
+	json_open(doc->json, "stack", '[');
+	for (const struct stack *stack = key->stack; stack; stack = stack->caller)
+		put_spelled(doc->json, doc->spellings, stack->frame);
+	json_close(doc->json, ']');
+	put_first_lines(doc->json, key->stack);
+	json_flag(doc->json, "truncated", key->truncated);
 }
 
 static void put_operands(struct json *json, const struct operands *operands)
@@ -164,7 +193,7 @@ static void put_stack_row(const struct document *doc, const struct row *row)
 		json_whole(doc->json, "tid", row->key.tid);
 		json_text(doc->json, "thread", row->key.thread);
 	}
-	put_stack(doc->json, &row->key);
+	put_stack(doc, &row->key);
 }
 
 static void put_rows(const struct document *doc, const char *key, const struct rows *rows,
@@ -174,6 +203,7 @@ static void put_rows(const struct document *doc, const char *key, const struct r
 
 	open_on_a_line(doc, key, '[');
 	for (size_t i = 0; i < rows_count(rows); i++) {
+		rows_prefetch_sorted(sorted, i, rows_count(rows));
 		open_on_a_line(doc, NULL, '{');
 		put_row(doc, sorted[i]);
 		close_row(doc->json, &sorted[i]->key);
@@ -191,7 +221,7 @@ static void put_recent(const struct document *doc)
 		json_whole(doc->json, "time_ns", event->time_ns);
 		json_whole_or_null(doc->json, "tid", event->tid, event->tid);
 		put_exit(doc, &event->key);
-		put_stack(doc->json, &event->key);
+		put_stack(doc, &event->key);
 		close_row(doc->json, &event->key);
 	}
 	json_close(doc->json, ']');
@@ -344,8 +374,10 @@ static void put_processes(const struct document *doc)
 
 void json_recording(struct json *json, const struct recording *rec, bool lines)
 {
-	const struct document doc = { json, rec, lines };
+	struct spellings spellings = { .json.depth = 1 };
+	const struct document doc = { json, rec, lines, &spellings };
 
+	vec_push(&spellings.starts, 0);
 	put_summary(json, rec);
 	put_target(&doc);
 	if (rec->processes.count)
@@ -360,6 +392,9 @@ void json_recording(struct json *json, const struct recording *rec, bool lines)
 		 rec->command == COMMAND_OPS	 ? put_op_row
 		 : rec->command == COMMAND_CALLS ? put_call_row
 						 : put_stack_row);
+	numbering_free(&spellings.frames);
+	vec_free(&spellings.json.text);
+	vec_free(&spellings.starts);
 }
 
 static void write_json(FILE *out, const struct recording *rec, const struct render_options *options)

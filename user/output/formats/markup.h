@@ -13,5 +13,6 @@
 /* Writes `before` as it is, then `text` as one printable line in which nothing is markup. */
 void put_markup(FILE *out, const char *before, const char *text);
 
-/* The flame graph, as an <svg> element that can stand alone or in a page. */
-void put_flame_graph(FILE *out, const struct recording *rec, const struct recording *base);
+/* The flame graph, as an <svg> element. One that stands `alone`, not in a page, has the summary. */
+void put_flame_graph(FILE *out, const struct recording *rec, const struct recording *base,
+		     bool alone);

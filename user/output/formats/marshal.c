@@ -7,14 +7,14 @@
 /* A type byte and a number. Up to 122 takes one byte; more is a byte count, then those bytes. */
 static void put_tagged(FILE *out, char tag, uint32_t value)
 {
-	fputc(tag, out);
+	putc_unlocked(tag, out);
 	if (value < 123) {
-		fputc(value ? value + 5 : 0, out);
+		putc_unlocked(value ? value + 5 : 0, out);
 		return;
 	}
-	fputc(4 - __builtin_clz(value) / 8, out);
+	putc_unlocked(4 - __builtin_clz(value) / 8, out);
 	for (; value; value >>= 8)
-		fputc(value & 0xff, out);
+		putc_unlocked(value & 0xff, out);
 }
 
 static void put_bytes(FILE *out, char tag, const char *text)
@@ -25,7 +25,7 @@ static void put_bytes(FILE *out, char tag, const char *text)
 
 void marshal_nil(FILE *out)
 {
-	fputc('0', out);
+	putc_unlocked('0', out);
 }
 
 void marshal_integer(FILE *out, uint64_t value)
@@ -35,10 +35,10 @@ void marshal_integer(FILE *out, uint64_t value)
 		return;
 	}
 	/* A bignum: its sign, and its length in 16-bit words. */
-	fputc('l', out);
+	putc_unlocked('l', out);
 	put_tagged(out, '+', sizeof(value) / 2);
 	for (size_t i = 0; i < sizeof(value); i++)
-		fputc(value >> 8 * i & 0xff, out);
+		putc_unlocked(value >> 8 * i & 0xff, out);
 }
 
 void marshal_float(FILE *out, const char *digits)
@@ -54,7 +54,7 @@ void marshal_symbol(FILE *out, const char *name)
 /* The encoding is an instance variable: E = true. */
 void marshal_string(FILE *out, const char *utf8)
 {
-	fputc('I', out);
+	putc_unlocked('I', out);
 	put_bytes(out, '"', utf8);
 	fputs("\x06:\x06"
 	      "ET",

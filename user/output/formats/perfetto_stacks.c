@@ -50,8 +50,7 @@ static void put_slice(struct json *json, const struct track *track, const struct
 static void put_track(struct json *json, const struct track *track)
 {
 	VEC(uint64_t) starts = { 0 }; /* by depth: where the next frame goes */
-	struct tree tree;
-	size_t depth = 0;
+	struct tree tree = { 0 };
 
 	open_event(json, track, "M", "thread_name");
 	close_event(json, "name",
@@ -60,15 +59,14 @@ static void put_track(struct json *json, const struct track *track)
 						: "all threads");
 	tree_build(&tree, &track->rec, NULL);
 	vec_push(&starts, 0);
-	for (const struct node *node = &tree.root; (node = tree_next(node, true, &depth));) {
-		uint64_t start = starts.items[depth - 1],
-			 end = add_saturating(start, node->total[SIDE_NOW]);
+	for (struct node node = tree.root; tree_next(&tree, &node, true);) {
+		uint64_t start = starts.items[node.depth - 1],
+			 end = add_saturating(start, node.total[SIDE_NOW]);
 
-		starts.items[depth - 1] = end;
-		starts.count = depth;
+		starts.items[node.depth - 1] = end;
+		starts.count = node.depth;
 		vec_push(&starts, start);
-		put_slice(json, track, profile_function(&tree.profile, node->key.function), start,
-			  end);
+		put_slice(json, track, profile_function(&tree.profile, node.function), start, end);
 	}
 	vec_free(&starts);
 	tree_free(&tree);

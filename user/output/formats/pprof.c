@@ -17,24 +17,33 @@ struct pprof {
 	const struct recording *rec;
 	struct profile profile;
 	struct interner texts;
-	struct numbering strings;
+	VEC(char *) strings;
+	VEC(uint8_t) packed;
 	uint64_t period_ns; /* of time for each sample, or 0 */
 };
 
 static void put_part(struct pprof *pprof, Pprof__Profile part)
 {
-	uint8_t *bytes;
-
 	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
-	bytes = xcalloc(1, pprof__profile__get_packed_size(&part));
-	fwrite(bytes, 1, pprof__profile__pack(&part, bytes), pprof->out);
-	free(bytes);
+	pprof->packed.items = vec_reserve(pprof->packed.items, &pprof->packed.capacity,
+					  pprof__profile__get_packed_size(&part), 1);
+	fwrite(pprof->packed.items, 1, pprof__profile__pack(&part, pprof->packed.items),
+	       pprof->out);
 }
 
 static int64_t string_index(struct pprof *pprof, const char *text)
 {
-	text = text ?: "";
-	return number_of(&pprof->strings, intern(&pprof->texts, text, strlen(text)));
+	size_t size = text ? strlen(text) + 1 : 1;
+	char *entry = intern_entry(&pprof->texts, text ?: "", size, size + sizeof(int64_t));
+	int64_t index = (int64_t)pprof->strings.count;
+
+	/* Each text is followed by its index. */
+	if (pprof->texts.count > pprof->strings.count) {
+		memcpy(entry + size, &index, sizeof(index));
+		vec_push(&pprof->strings, entry);
+	}
+	memcpy(&index, entry + size, sizeof(index));
+	return index;
 }
 
 static void put_measure(struct pprof *pprof, const char *name, const char *unit, uint64_t period)
@@ -110,7 +119,8 @@ static void label_sample(struct pprof *pprof, const struct row_key *key, struct 
 	const struct traced_process *process = recording_process(pprof->rec, key->pid);
 	char pid[16];
 
-	snprintf(pid, sizeof(pid), "%d", key->pid);
+	if (key->pid)
+		snprintf(pid, sizeof(pid), "%d", key->pid);
 	add_label(pprof, labels, "pid", key->pid ? pid : NULL);
 	add_label(pprof, labels, "thread", key->thread);
 	add_label(pprof, labels, "vm", process ? process->vm : NULL);
@@ -127,6 +137,7 @@ static void put_sample(struct pprof *pprof, const struct row *row)
 			     time };
 	struct labels labels = { 0 };
 
+	rows_prefetch_stack(row->next);
 	label_sample(pprof, &row->key, &labels);
 	sample.labels = labels.pointers;
 	sample.n_labels = labels.count;
@@ -187,10 +198,11 @@ static void write_pprof(FILE *out, const struct recording *rec,
 	for (size_t i = 0; i < pprof.profile.functions.pointers.count; i++)
 		put_function(&pprof, i, names[i]);
 	free(names);
-	put_part(&pprof, (Pprof__Profile){ .n_strings = pprof.strings.pointers.count,
-					   .strings = (char **)pprof.strings.pointers.items });
+	put_part(&pprof, (Pprof__Profile){ .n_strings = pprof.strings.count,
+					   .strings = pprof.strings.items });
 	fclose(pprof.out);
-	numbering_free(&pprof.strings);
+	vec_free(&pprof.strings);
+	vec_free(&pprof.packed);
 	interner_free(&pprof.texts);
 	profile_free(&pprof.profile);
 }

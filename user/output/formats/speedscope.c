@@ -17,6 +17,7 @@ static void put_samples(struct json *json, const struct recording *rec, struct p
 	json_whole(json, "endValue", profile_weight(rec, &all));
 	json_open(json, "samples", '[');
 	for (size_t i = 0; i < rows_count(rows); i++) {
+		rows_prefetch_sorted(sorted, i, rows_count(rows));
 		profile_walk(profile, rec, &sorted[i]->key);
 		json_break(json);
 		json_open(json, NULL, '[');

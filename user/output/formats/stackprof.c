@@ -1,6 +1,4 @@
 /* A stackprof dump, laid out like the one that Ruby's JITs write for their side exits. */
-#include <string.h>
-
 #include "base/text.h"
 #include "output/formats/marshal.h"
 #include "output/profile.h"
@@ -18,14 +16,20 @@ struct tally {
 		uint32_t other; /* the callee's id, or the line */
 	} key;
 	uint64_t total, self;
-	size_t last; /* the last row in `total`: a stack counts once, however it recurs */
-	UT_hash_handle hh;
+	size_t last;	    /* the last row in `total`: a stack counts once, however it recurs */
+	struct tally *next; /* once they are sorted */
+};
+
+struct place {
+	struct tally *function, *line;
 };
 
 struct dump {
 	const struct recording *rec;
 	struct profile profile;
-	struct tally *tallies;
+	struct interner table;
+	VEC(struct tally *) tallies;
+	VEC(struct place) places; /* by location */
 	size_t row_number, raw_length;
 };
 
@@ -39,22 +43,19 @@ static uint32_t frame_line(const struct dump *dump, size_t at)
 	return profile_location(&dump->profile, dump->profile.path.items[at])->line;
 }
 
-static void count(struct dump *dump, const struct row *row, size_t at, enum tally_kind kind,
-		  uint32_t other)
+static struct tally *tally_of(struct dump *dump, uint32_t function, enum tally_kind kind,
+			      uint32_t other)
 {
-	struct tally_key key;
-	struct tally *tally;
+	struct tally_key key = { function, kind, other };
+	struct tally *tally = intern_entry(&dump->table, &key, sizeof(key), sizeof(*tally));
 
-	memset(&key, 0, sizeof(key));
-	key.function = frame_id(dump, at);
-	key.kind = kind;
-	key.other = other;
-	HASH_FIND(hh, dump->tallies, &key, sizeof(key), tally);
-	if (!tally) {
-		tally = xcalloc(1, sizeof(*tally));
-		tally->key = key;
-		HASH_ADD(hh, dump->tallies, key, sizeof(key), tally);
-	}
+	if (dump->table.count > dump->tallies.count)
+		vec_push(&dump->tallies, tally);
+	return tally;
+}
+
+static void count(const struct dump *dump, struct tally *tally, const struct row *row, size_t at)
+{
 	if (tally->last != dump->row_number)
 		tally->total = add_saturating(tally->total, row->value.count);
 	if (!at)
@@ -65,24 +66,46 @@ static void count(struct dump *dump, const struct row *row, size_t at, enum tall
 static void count_row(struct dump *dump, const struct row *row)
 {
 	profile_walk(&dump->profile, dump->rec, &row->key);
+	rows_prefetch_stack(row->next);
 	dump->row_number++;
 	dump->raw_length += dump->profile.path.count + 2;
 	for (size_t at = 0; at < dump->profile.path.count; at++) {
-		count(dump, row, at, TALLY_FUNCTION, 0);
+		uint32_t location = dump->profile.path.items[at], id = frame_id(dump, at);
+		uint32_t line = frame_line(dump, at);
+
+		if (location >= dump->places.count)
+			vec_push(&dump->places,
+				 (struct place){ tally_of(dump, id, TALLY_FUNCTION, 0),
+						 line ? tally_of(dump, id, TALLY_LINE, line)
+						      : NULL });
+		count(dump, dump->places.items[location].function, row, at);
+		if (line)
+			count(dump, dump->places.items[location].line, row, at);
 		if (at)
-			count(dump, row, at, TALLY_EDGE, frame_id(dump, at - 1));
-		if (frame_line(dump, at))
-			count(dump, row, at, TALLY_LINE, frame_line(dump, at));
+			count(dump, tally_of(dump, id, TALLY_EDGE, frame_id(dump, at - 1)), row,
+			      at);
 	}
 }
 
-static int compare_tallies(const struct tally *a, const struct tally *b)
+static int compare_tallies(const void *left, const void *right)
 {
+	const struct tally *a = *(struct tally *const *)left, *b = *(struct tally *const *)right;
+
 	if (a->key.function != b->key.function)
 		return a->key.function < b->key.function ? -1 : 1;
 	if (a->key.kind != b->key.kind)
 		return a->key.kind < b->key.kind ? -1 : 1;
 	return a->key.other < b->key.other ? -1 : 1;
+}
+
+static const struct tally *sort_tallies(struct dump *dump)
+{
+	if (!dump->tallies.count)
+		return NULL;
+	qsort(dump->tallies.items, dump->tallies.count, sizeof(struct tally *), compare_tallies);
+	for (size_t i = 1; i < dump->tallies.count; i++)
+		dump->tallies.items[i - 1]->next = dump->tallies.items[i];
+	return dump->tallies.items[0];
 }
 
 static void put_integer(FILE *out, const char *key, uint64_t value)
@@ -106,11 +129,11 @@ static const struct tally *put_run(FILE *out, const struct tally *tally, enum ta
 {
 	size_t length = 0;
 
-	for (const struct tally *at = tally; at && at->key.kind == kind; at = at->hh.next)
+	for (const struct tally *at = tally; at && at->key.kind == kind; at = at->next)
 		length++;
 	marshal_symbol(out, kind == TALLY_EDGE ? "edges" : "lines");
 	marshal_hash(out, length);
-	for (; tally && tally->key.kind == kind; tally = tally->hh.next) {
+	for (; tally && tally->key.kind == kind; tally = tally->next) {
 		marshal_integer(out, tally->key.other);
 		if (kind == TALLY_LINE)
 			marshal_array(out, 2);
@@ -121,14 +144,14 @@ static const struct tally *put_run(FILE *out, const struct tally *tally, enum ta
 	return tally;
 }
 
-static void put_frames(FILE *out, const struct dump *dump)
+static void put_frames(FILE *out, struct dump *dump)
 {
 	const char **names =
 		functions_name(&dump->profile.functions, dump->rec->symbols, text_printable);
 
 	marshal_symbol(out, "frames");
 	marshal_hash(out, dump->profile.functions.pointers.count);
-	for (const struct tally *tally = dump->tallies; tally;) {
+	for (const struct tally *tally = sort_tallies(dump); tally;) {
 		const struct frame *function =
 			profile_function(&dump->profile, tally->key.function - 1);
 
@@ -138,7 +161,7 @@ static void put_frames(FILE *out, const struct dump *dump)
 		put_string(out, "file", function->file ?: "<cfunc>");
 		put_integer(out, "samples", tally->self);
 		put_integer(out, "total_samples", tally->total);
-		tally = put_run(out, tally->hh.next, TALLY_EDGE);
+		tally = put_run(out, tally->next, TALLY_EDGE);
 		marshal_symbol(out, "line");
 		/* Where the definition is unknown, the first line seen stands in. */
 		if (function->line)
@@ -160,6 +183,7 @@ static void put_raw(FILE *out, struct dump *dump, const char *key,
 	marshal_array(out, dump->raw_length);
 	rows_each(row, &dump->rec->rows) {
 		profile_walk(&dump->profile, dump->rec, &row->key);
+		rows_prefetch_stack(row->next);
 		marshal_integer(out, dump->profile.path.count);
 		for (size_t at = dump->profile.path.count; at--;)
 			marshal_integer(out, value(dump, at));
@@ -175,7 +199,6 @@ static void write_stackprof(FILE *out, const struct recording *rec,
 	(void)options;
 	rows_each(row, &rec->rows)
 		count_row(&dump, row);
-	HASH_SORT(dump.tallies, compare_tallies);
 	fputs(MARSHAL_HEADER, out);
 	marshal_hash(out, 9);
 	marshal_symbol(out, "version");
@@ -191,7 +214,9 @@ static void write_stackprof(FILE *out, const struct recording *rec,
 	put_frames(out, &dump);
 	put_raw(out, &dump, "raw", frame_id);
 	put_raw(out, &dump, "lines", frame_line);
-	hash_free(dump.tallies, free);
+	interner_free(&dump.table);
+	vec_free(&dump.tallies);
+	vec_free(&dump.places);
 	profile_free(&dump.profile);
 }
 

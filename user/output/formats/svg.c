@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/buffer.h"
+#include "output/change.h"
+#include "output/diff.h"
+#include "output/formats/flame_notes.h"
 #include "output/formats/markup.h"
-#include "output/summary.h"
 #include "output/tree.h"
 #include "output/words.h"
 #include "output/format.h"
@@ -13,18 +16,29 @@ WEB_FILE(flame_script, "flame.js");
 WEB_FILE(flame_style, "flame.css");
 
 #define WIDTH 1200
-#define TOP 78 /* below the title, the controls and the status line */
 #define ROW 18
 #define MOST_DRAWN 5000	  /* frames at one time; more than the deepest stack has */
 #define MOST_KEPT 1000000 /* frames that zooming can reach */
+#define HALVINGS 64
 #define WARM_SHADES 8
 #define DIFF_STEPS 5 /* shades of red, and of blue */
 #define WAIT_SHADE 20
 
+/* What the colours of a diff show. */
+enum scale {
+	SCALE_AMOUNT,
+	SCALE_SHARE,
+	SCALES,
+};
+
 struct flame {
 	const struct recording *rec, *base;
 	struct tree tree;
-	double largest_change;
+	struct yardstick stick;
+	double largest_change[SCALES];
+	size_t by_halvings[HALVINGS +
+			   1]; /* frames, by how many halvings of all reach their width */
+	size_t top;
 };
 
 static double share(const struct flame *flame, const struct node *node, enum side side)
@@ -41,43 +55,66 @@ static double width_of(const struct flame *flame, const struct node *node)
 			!!totals[SIDE_NOW] + !!totals[SIDE_BASE]);
 }
 
-static double change_of(const struct flame *flame, const struct node *node)
+static double change_of(const struct flame *flame, const struct node *node, enum scale scale)
 {
-	return share(flame, node, SIDE_NOW) - share(flame, node, SIDE_BASE);
+	return (scale == SCALE_AMOUNT && flame->stick.has_amounts ? change_in_amount
+								  : change_in_share)(
+		&flame->stick, (double)node->total[SIDE_BASE], (double)node->total[SIDE_NOW]);
+}
+
+static void survey(struct flame *flame)
+{
+	bool descend = true;
+
+	for (struct node node = flame->tree.root; tree_next(&flame->tree, &node, descend);) {
+		int halvings = (int)fmin(HALVINGS, fmax(0, ceil(-log2(width_of(flame, &node)))));
+
+		descend = node.end - node.first > 1;
+		flame->by_halvings[halvings] += 1 + (descend ? 0 : tree_chain(&flame->tree, &node));
+		for (enum scale scale = 0; flame->base && scale < SCALES; scale++)
+			flame->largest_change[scale] = fmax(flame->largest_change[scale],
+							    fabs(change_of(flame, &node, scale)));
+	}
+}
+
+/* The least width that at most `most` frames have, and how many are narrower. */
+static double least_width(const struct flame *flame, size_t most, size_t *narrower)
+{
+	double least = 0;
+	size_t count = 0;
+
+	*narrower = 0;
+	for (int i = 0; i <= HALVINGS; i++)
+		if ((count += flame->by_halvings[i]) > most) {
+			least = fmax(least, ldexp(1, 1 - i));
+			*narrower += flame->by_halvings[i];
+		}
+	return least;
 }
 
 /* The number of a class in flame.css. A function has the same colour wherever it is, unless it
- * mostly waits there. */
-static int shade_of(const struct flame *flame, const struct node *node)
+ * mostly waits there. In a diff, any change beyond chance has some colour. */
+static int shade_of(const struct flame *flame, const struct node *node, enum scale scale)
 {
-	const struct frame *function = profile_function(&flame->tree.profile, node->key.function);
+	const struct frame *function = profile_function(&flame->tree.profile, node->function);
+	enum command command = flame->rec->command;
 	unsigned hash = 0;
 
-	if (flame->base)
+	if (flame->base) {
+		double change =
+			share_of(change_of(flame, node, scale), flame->largest_change[scale]);
+
 		return WARM_SHADES + 1 + DIFF_STEPS +
-		       lround(DIFF_STEPS * change_of(flame, node) / flame->largest_change);
+		       (int)copysign(ceil(DIFF_STEPS * fabs(change)), change);
+	}
 	if (node->waiting > node->total[SIDE_NOW] / 2)
-		return WAIT_SHADE + !!node->child;
-	if (!node->child && !function->file &&
-	    (flame->rec->command == COMMAND_EXITS || flame->rec->command == COMMAND_OPS))
+		return WAIT_SHADE + node->has_children;
+	if (!node->has_children &&
+	    (command == COMMAND_EXITS || (command == COMMAND_OPS && !function->file)))
 		return WARM_SHADES;
 	for (const char *at = function->name; *at; at++)
 		hash = hash * 31 + *at;
 	return hash % WARM_SHADES;
-}
-
-/* The least width, from `least` up, that at most `most` frames have. */
-static double least_width(const struct flame *flame, double least, size_t most)
-{
-	size_t by_halvings[65] = { 0 }, count = 0;
-
-	for (const struct node *node = flame->tree.table; node; node = node->hh.next)
-		if (width_of(flame, node) >= least)
-			by_halvings[(int)fmin(64, fmax(0, ceil(-log2(width_of(flame, node)))))]++;
-	for (int i = 0; i <= 64; i++)
-		if ((count += by_halvings[i]) > most)
-			return fmax(least, ldexp(1, 1 - i));
-	return least;
 }
 
 static struct words say_weight(const struct flame *flame, uint64_t weight)
@@ -85,15 +122,14 @@ static struct words say_weight(const struct flame *flame, uint64_t weight)
 	return flame->rec->command == COMMAND_CALLS ? say_duration(weight) : say_count(weight);
 }
 
-static void put_box(FILE *out, const struct flame *flame, const struct node *node, double left,
-		    size_t depth)
+static void put_box(FILE *out, const struct flame *flame, const struct node *node, double left)
 {
-	const struct frame *function = profile_function(&flame->tree.profile, node->key.function);
+	const struct frame *function = profile_function(&flame->tree.profile, node->function);
 	char *label = say_frame(function);
 
 	fprintf(out, "<svg class=\"c%d\" x=\"%.3f%%\" y=\"%zu\" width=\"%.3f%%\" height=\"%d\">",
-		shade_of(flame, node), left * 100, TOP + depth * ROW, width_of(flame, node) * 100,
-		ROW);
+		shade_of(flame, node, SCALE_AMOUNT), left * 100, flame->top + node->depth * ROW,
+		width_of(flame, node) * 100, ROW);
 	put_markup(out, "<title>", label);
 	fprintf(out, ": %s", say_weight(flame, node->total[SIDE_NOW]).text);
 	put_markup(out, ", ", say_share(share(flame, node, SIDE_NOW)).text);
@@ -108,38 +144,57 @@ static void put_box(FILE *out, const struct flame *flame, const struct node *nod
 static size_t put_boxes(FILE *out, const struct flame *flame, double least)
 {
 	VEC(double) lefts = { 0 }; /* by depth: where the next frame goes */
-	const struct node *node = &flame->tree.root;
-	size_t depth = 0, rows = 1;
+	size_t rows = 1;
 	bool shown = true;
 
 	vec_push(&lefts, 0);
-	while ((node = tree_next(node, shown, &depth))) {
-		double left = lefts.items[depth - 1];
+	for (struct node node = flame->tree.root; tree_next(&flame->tree, &node, shown);) {
+		double left = lefts.items[node.depth - 1];
 
-		lefts.items[depth - 1] += width_of(flame, node);
-		lefts.count = depth;
+		lefts.items[node.depth - 1] += width_of(flame, &node);
+		lefts.count = node.depth;
 		vec_push(&lefts, left);
-		shown = width_of(flame, node) >= least;
-		if (shown && depth >= rows)
-			rows = depth + 1;
+		shown = width_of(flame, &node) >= least;
+		if (shown && node.depth >= rows)
+			rows = node.depth + 1;
 		if (shown && out)
-			put_box(out, flame, node, left, depth);
+			put_box(out, flame, &node, left);
 	}
 	vec_free(&lefts);
 	return rows;
 }
 
-/* One line for each function: name, tab, place. Then one for each frame, in depth-first order:
- * depth, function, shade, weight, and weight in the base. Returns how many frames were left out. */
-static size_t put_data(FILE *out, const struct flame *flame)
+/* One line for each frame, in depth-first order: depth, function, shade and weight; in a diff, also
+ * its weight in the base and its shade by share. Then one for each function: name, tab, place. */
+static void put_data(FILE *out, const struct flame *flame, double least)
 {
-	const struct node *node = &flame->tree.root;
-	size_t depth = 0, left_out = HASH_COUNT(flame->tree.table);
-	double least = least_width(flame, 0, MOST_KEPT);
+	struct node node = flame->tree.root;
+	struct numbering functions = { 0 };
+	struct buffer line = { 0 };
 	bool kept = true;
 
-	fputs("<metadata id=\"functions\">", out);
-	vec_each(function, &flame->tree.profile.functions.pointers) {
+	fprintf(out, "<metadata id=\"tree\">0 -1 0 %" PRIu64 " %" PRIu64, node.total[SIDE_NOW],
+		node.total[SIDE_BASE]);
+	while (tree_next(&flame->tree, &node, kept)) {
+		uint64_t numbers[6] = { node.depth, [3] = node.total[SIDE_NOW],
+					node.total[SIDE_BASE] };
+
+		kept = width_of(flame, &node) >= least;
+		if (!kept)
+			continue;
+		numbers[1] = number_of(&functions,
+				       profile_function(&flame->tree.profile, node.function));
+		numbers[2] = shade_of(flame, &node, SCALE_AMOUNT);
+		numbers[5] = flame->base ? shade_of(flame, &node, SCALE_SHARE) : 0;
+		line.count = 0;
+		for (size_t i = 0; i < (flame->base ? 6 : 4); i++) {
+			buffer_text(&line, i ? " " : "\n");
+			buffer_number(&line, numbers[i], 10, 1);
+		}
+		fwrite(line.items, 1, line.count, out);
+	}
+	fputs("</metadata>\n<metadata id=\"functions\">", out);
+	vec_each(function, &functions.pointers) {
 		char *name = say_name(*function), *place = say_place(*function);
 
 		put_markup(out, "", name);
@@ -148,74 +203,79 @@ static size_t put_data(FILE *out, const struct flame *flame)
 		free(name);
 		free(place);
 	}
-	fprintf(out, "</metadata>\n<metadata id=\"tree\">0 -1 0 %" PRIu64 " %" PRIu64,
-		node->total[SIDE_NOW], node->total[SIDE_BASE]);
-	while ((node = tree_next(node, kept, &depth))) {
-		kept = width_of(flame, node) >= least;
-		left_out -= kept;
-		if (kept)
-			fprintf(out, "\n%zu %" PRIu64 " %d %" PRIu64 " %" PRIu64, depth,
-				node->key.function, shade_of(flame, node), node->total[SIDE_NOW],
-				node->total[SIDE_BASE]);
-	}
 	fputs("</metadata>\n", out);
-	return left_out;
+	numbering_free(&functions);
+	vec_free(&line);
 }
 
-static void put_header(FILE *out, const struct flame *flame, size_t left_out)
+static void add_legend(fact_list *notes, const struct flame *flame, size_t left_out, bool alone)
 {
-	char *title = summary_line(flame->rec);
-
-	put_markup(out, "<text id=\"title\" x=\"4\" y=\"18\">", title);
-	fputs("</text>\n<text id=\"status\" x=\"4\" y=\"70\">", out);
-	if (!flame->tree.root.child)
-		fputs("Nothing was recorded. ", out);
-	if (flame->base)
-		fputs("Red grew and blue shrank, by share; a width is the mean of both shares. ",
-		      out);
-	else if (flame->rec->wall)
-		fputs("Blue frames mostly wait. ", out);
+	if (flame->base &&
+	    (flame->largest_change[SCALE_AMOUNT] || flame->largest_change[SCALE_SHARE]))
+		notes_add(notes, "legend",
+			  xstrdup("Red grew, blue shrank, and grey changed by no more than chance "
+				  "would "
+				  "explain. A width is the mean of both shares."));
+	else if (flame->base && alone)
+		notes_add(notes, "legend", xstrdup(NO_CHANGE));
+	else if (!flame->base && flame->rec->wall)
+		notes_add(notes, "legend", xstrdup("Blue frames mostly wait."));
+	if (!flame->tree.root.has_children)
+		notes_add(notes, "legend", xstrdup("Nothing was recorded."));
 	if (left_out)
-		fprintf(out, "The %s narrowest frames are left out. ", say_count(left_out).text);
-	if (recording_lost(flame->rec))
-		fprintf(out, "%s events were lost. ", say_count(recording_lost(flame->rec)).text);
-	fputs("</text>\n", out);
-	free(title);
+		notes_add(notes, "legend",
+			  xasprintf("The %s narrowest frames are left out.",
+				    say_count(left_out).text));
 }
 
-void put_flame_graph(FILE *out, const struct recording *rec, const struct recording *base)
+void put_flame_graph(FILE *out, const struct recording *rec, const struct recording *base,
+		     bool alone)
 {
-	struct flame flame = { rec, base, .largest_change = 0.01 };
-	double least;
+	/* An edit moves lines, so a diff goes without. */
+	struct flame flame = { rec, base, .tree.profile.exits_have_lines = !base };
+	fact_list notes = alone ? notes_of(rec, base) : (fact_list){ 0 };
+	double least_drawn, least_kept;
+	size_t left_out;
 
 	tree_build(&flame.tree, rec, base);
-	for (const struct node *node = flame.tree.table; node; node = node->hh.next)
-		flame.largest_change = fmax(flame.largest_change, fabs(change_of(&flame, node)));
-	least = least_width(&flame, 1.0 / WIDTH, MOST_DRAWN);
+	if (base) {
+		flame.stick = yardstick_for(rec, base);
+		flame.stick.now_total = (double)flame.tree.root.total[SIDE_NOW];
+		flame.stick.base_total = (double)flame.tree.root.total[SIDE_BASE];
+	}
+	survey(&flame);
+	least_drawn = fmax(1.0 / WIDTH, least_width(&flame, MOST_DRAWN, &left_out));
+	least_kept = least_width(&flame, MOST_KEPT, &left_out);
+	add_legend(&notes, &flame, left_out, alone);
+	flame.top = notes_height(&notes);
 	fprintf(out,
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" width=\"%d\" "
-		"height=\"%zu\" "
-		"data-top=\"%d\" data-row=\"%d\" data-most=\"%d\" "
-		"data-unit=\"%s\"%s>\n<style>%s</style>\n"
+		"height=\"%zu\" data-row=\"%d\" data-most=\"%d\" "
+		"data-unit=\"%s\"%s%s>\n<style>%s</style>\n"
 		"<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
-		WIDTH, TOP + (put_boxes(NULL, &flame, least) + 1) * ROW, TOP, ROW, MOST_DRAWN,
-		rec->command == COMMAND_CALLS ? "ns" : unit_names[rec->unit],
-		base ? " data-diff=\"yes\"" : "", flame_style);
-	put_header(out, &flame, put_data(out, &flame));
+		WIDTH, flame.top + (put_boxes(NULL, &flame, least_drawn) + 1) * ROW, ROW,
+		MOST_DRAWN, rec->command == COMMAND_CALLS ? "ns" : unit_names[rec->unit],
+		!base			  ? ""
+		: flame.stick.has_amounts ? " data-diff=\"amounts\""
+					  : " data-diff=\"shares\"",
+		left_out ? " data-partial=\"yes\"" : "", flame_style);
+	put_notes(out, &notes);
+	put_data(out, &flame, least_kept);
 	fprintf(out,
-		"<g id=\"frames\"><svg class=\"all\" y=\"%d\" height=\"%d\"><rect width=\"100%%\" "
+		"<g id=\"frames\"><svg class=\"all\" y=\"%zu\" height=\"%d\"><rect width=\"100%%\" "
 		"height=\"100%%\"/>"
 		"<text x=\"4\" y=\"13\">all</text></svg>\n",
-		TOP, ROW);
-	put_boxes(out, &flame, least);
+		flame.top, ROW);
+	put_boxes(out, &flame, least_drawn);
 	fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+	facts_free(&notes);
 	tree_free(&flame.tree);
 }
 
 static void write_svg(FILE *out, const struct recording *rec, const struct render_options *options)
 {
 	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
-	put_flame_graph(out, rec, options->base);
+	put_flame_graph(out, rec, options->base, true);
 }
 
 const struct format format_svg = {

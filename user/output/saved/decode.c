@@ -175,22 +175,17 @@ static const struct stack *get_stack(struct decoder *decoder, struct json_object
 {
 	struct json_object *lines = member(decoder, row, "first_lines", json_type_array);
 	struct symbols *symbols = decoder->rec->symbols;
-	const struct stack *stack = NULL;
+	const struct frame **frames = decoder->stack.items;
 
 	member(decoder, row, "stack", json_type_array);
 	if (lines && json_object_array_length(lines) != decoder->stack.count)
 		complain(decoder, "first_lines", "must be as long as the stack");
-	for (size_t i = decoder->stack.count; i--;) {
-		const struct frame *frame = decoder->stack.items[i];
-
-		if (lines)
-			frame = symbols_frame_at(symbols, frame, frame->line,
-						 as_whole(decoder, "first_lines",
-							  json_object_array_get_idx(lines, i),
-							  UINT32_MAX));
-		stack = symbols_stack(symbols, frame, stack);
-	}
-	return stack;
+	for (size_t i = 0; lines && i < decoder->stack.count; i++)
+		frames[i] =
+			symbols_frame_at(symbols, frames[i], frames[i]->line,
+					 as_whole(decoder, "first_lines",
+						  json_object_array_get_idx(lines, i), UINT32_MAX));
+	return symbols_stack_of(symbols, frames, decoder->stack.count);
 }
 
 /* A later release may know more kinds of waiting. */

@@ -5,6 +5,7 @@
 
 #include "output/formats/json.h"
 #include "output/saved/decode.h"
+#include "output/saved/plain.h"
 
 #define MAX_KEYS 256
 
@@ -62,6 +63,17 @@ static const void *as_frame(void *decoder, struct json_object *value)
 	return decode_frame(decoder, value);
 }
 
+/* Frames that come only once would crowd the others out of the CPU's cache. */
+static const void *as_plain_frame(void *decoder, const char *bytes, size_t size, bool *recurs)
+{
+	struct symbols *symbols = ((struct decoder *)decoder)->rec->symbols;
+	size_t known = symbols->frames.count;
+	const struct frame *frame = plain_frame(symbols, bytes, size);
+
+	*recurs = symbols->frames.count == known;
+	return frame;
+}
+
 /* Reads up to the value of the member numbered `index`. 1 if there is one, 0 at the object's end,
  * or a negative errno. */
 static int next_key(struct document *doc, size_t index, const char **key)
@@ -117,7 +129,7 @@ static int read_row(struct document *doc, struct json_object **row)
 			status = read_stack(doc);
 		} else if (status >= 0) {
 			status = scanner_value(doc->scanner, &value, &spent);
-			json_object_object_add(*row, key, value);
+			json_object_object_add_ex(*row, key, value, JSON_C_OBJECT_KEY_IS_CONSTANT);
 		}
 	}
 	return status;
@@ -185,7 +197,9 @@ int document_read(struct recording *rec, struct scanner *scanner, const char *pa
 		json_object_new_object(),
 		.decoder.rec = rec,
 		.keys = { .decode = as_key, .context = rec->symbols },
-		.frames = { .decode = as_frame, .context = &doc.decoder },
+		.frames = { .decode = as_frame,
+			    .decode_plain = as_plain_frame,
+			    .context = &doc.decoder },
 	};
 	int status = read_members(&doc) ?: check_format(&doc);
 

@@ -9,7 +9,8 @@
 #include <zlib.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
+#include "base/mem.h"
+#include "output/saved/plain.h"
 #include "output/text/progress.h"
 
 #define MAX_FOREIGN_MB 1024 /* once unpacked */
@@ -17,14 +18,9 @@
 #define MAX_MEMO_BYTES (256 << 20)
 #define MAX_VALUE_MB 16
 #define BUFFER_BYTES (256 << 10)
+#define QUIET_SECONDS 0.3 /* before progress is shown */
 #define MAX_NESTING 16
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-struct spelled {
-	const void *decoded;
-	UT_hash_handle hh;
-	char bytes[];
-};
 
 struct scanner {
 	const char *path;
@@ -108,7 +104,7 @@ static void show_progress(struct scanner *scanner)
 	double seconds = (double)(clock_ns() - scanner->opened_at) / NS_PER_SECOND;
 	double read = (double)gzoffset(scanner->file), size = (double)scanner->file_size;
 
-	if (seconds >= 1 && read > 0 && read <= size)
+	if (seconds >= QUIET_SECONDS && read > 0 && read <= size)
 		progress_show(&scanner->progress, read / size, seconds * (size - read) / read);
 }
 
@@ -138,7 +134,7 @@ static int fill(struct scanner *scanner)
 	return check_size(scanner) ?: 1;
 }
 
-int scanner_peek(struct scanner *scanner)
+static int peek_past_blanks(struct scanner *scanner)
 {
 	int status;
 
@@ -160,29 +156,53 @@ int scanner_peek(struct scanner *scanner)
 	return status;
 }
 
-int scanner_expect(struct scanner *scanner, char wanted)
+/* The NUL after the last byte stops both tests. */
+static inline int peek(struct scanner *scanner)
+{
+	const unsigned char *at = (unsigned char *)scanner->bytes + scanner->at;
+
+	if (*at == ' ') {
+		scanner->at++;
+		at++;
+	}
+	return *at > ' ' ? *at : peek_past_blanks(scanner);
+}
+
+int scanner_peek(struct scanner *scanner)
+{
+	return peek(scanner);
+}
+
+static int unexpected(struct scanner *scanner, int byte, char wanted)
 {
 	char why[] = "expected '?'";
-	int byte = scanner_peek(scanner);
 
 	if (byte <= 0)
 		return byte ?: cut_short(scanner);
 	*strchr(why, '?') = wanted;
+	return not_json(scanner, why);
+}
+
+int scanner_expect(struct scanner *scanner, char wanted)
+{
+	int byte = peek(scanner);
+
 	if (byte != wanted)
-		return not_json(scanner, why);
+		return unexpected(scanner, byte, wanted);
 	scanner->at++;
 	return 0;
 }
 
 int scanner_next_item(struct scanner *scanner, char closer, size_t index)
 {
-	int byte = scanner_peek(scanner);
+	int byte = peek(scanner);
 
 	if (byte < 0)
 		return byte;
-	if (byte == closer)
-		return scanner_expect(scanner, closer);
-	return index ? scanner_expect(scanner, ',') ?: 1 : 1;
+	if (byte != closer && index && byte != ',')
+		return unexpected(scanner, byte, ',');
+	scanner->at += byte == closer || index;
+	return byte != closer;
 }
 
 /* Steps over bytes that json-c has read, and returns at most how many items they held. */
@@ -210,10 +230,17 @@ int scanner_value_too_large(struct scanner *scanner)
 int scanner_value(struct scanner *scanner, struct json_object **value, struct spent *spent)
 {
 	enum json_tokener_error error = json_tokener_continue;
-	int status = scanner_peek(scanner);
+	int status = peek(scanner);
+	size_t size;
 
 	*value = NULL;
 	scanner->idle = 0;
+	if (status > 0 && spent->bytes < BUFFER_BYTES &&
+	    (size = plain_value(scanner->bytes + scanner->at, value))) {
+		spent->bytes += size;
+		spent->items += consume(scanner, size);
+		return 0;
+	}
 	json_tokener_reset(scanner->tokener);
 	while (error == json_tokener_continue) {
 		if (spent->bytes > (size_t)MAX_VALUE_MB << 20 || spent->items > MAX_VALUE_ITEMS)
@@ -245,46 +272,57 @@ static size_t flat_size(const struct scanner *scanner)
 	end = strchr(start + 1, *start == '"' ? '"' : '}');
 	while (end && *end == '}' && end[1] != ',' && end[1] != ']')
 		end = strchr(end + 1, '}');
-	return end && !memchr(start, '\n', end - start) ? end + 1 - start : 0;
+	return end ? end + 1 - start : 0;
 }
 
 static void remember(struct memo *memo, const char *bytes, size_t size, const void *decoded)
 {
-	struct spelled *entry = xcalloc(1, sizeof(*entry) + size);
+	char *entry;
 
-	memcpy(entry->bytes, bytes, size);
-	entry->decoded = decoded;
-	HASH_ADD_KEYPTR(hh, memo->table, entry->bytes, size, entry);
-	memo->bytes += sizeof(*entry) + size;
+	if (memo->spellings.bytes >= MAX_MEMO_BYTES || memchr(bytes, '\n', size))
+		return;
+	entry = intern_entry(&memo->spellings, bytes, size, size + sizeof(decoded));
+	memcpy(entry + size, &decoded, sizeof(decoded));
 }
 
-int scanner_recurring(struct scanner *scanner, struct memo *memo, const void **decoded)
+static int read_new(struct scanner *scanner, struct memo *memo, size_t size, const void **decoded)
 {
-	int status = scanner_peek(scanner);
-	size_t size = status > 0 ? flat_size(scanner) : 0, at = scanner->at, total = scanner->total;
-	struct spelled *known = NULL;
+	size_t at = scanner->at, total = scanner->total;
 	struct json_object *value;
+	bool recurs = true;
+	int status = 0;
 
-	if (status < 0)
-		return status;
-	if (size)
-		HASH_FIND(hh, memo->table, scanner->bytes + at, size, known);
-	if (known) {
+	*decoded = size && memo->decode_plain
+			   ? memo->decode_plain(memo->context, scanner->bytes + at, size, &recurs)
+			   : NULL;
+	if (*decoded) {
 		scanner->at += size;
-		*decoded = known->decoded;
-		return 0;
+	} else {
+		status = scanner_value(scanner, &value, &(struct spent){ 0 });
+		*decoded = status ? NULL : memo->decode(memo->context, value);
+		json_object_put(value);
 	}
-	status = scanner_value(scanner, &value, &(struct spent){ 0 });
-	*decoded = status ? NULL : memo->decode(memo->context, value);
-	json_object_put(value);
 	/* Only if json-c took the same bytes. */
-	if (!status && size && scanner->total == total && scanner->at == at + size &&
-	    memo->bytes < MAX_MEMO_BYTES)
+	if (!status && recurs && size && scanner->total == total && scanner->at == at + size)
 		remember(memo, scanner->bytes + at, size, *decoded);
 	return status;
 }
 
+int scanner_recurring(struct scanner *scanner, struct memo *memo, const void **decoded)
+{
+	int status = peek(scanner);
+	size_t size = status > 0 ? flat_size(scanner) : 0;
+	const char *known =
+		size ? interner_find(&memo->spellings, scanner->bytes + scanner->at, size) : NULL;
+
+	if (!known)
+		return status < 0 ? status : read_new(scanner, memo, size, decoded);
+	scanner->at += size;
+	memcpy(decoded, known + size, sizeof(*decoded));
+	return 0;
+}
+
 void memo_free(struct memo *memo)
 {
-	hash_free(memo->table, free);
+	interner_free(&memo->spellings);
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/intern.h"
 
 #define MAX_VALUE_ITEMS 200000 /* json-c takes up to a kilobyte for each */
 
@@ -17,13 +18,15 @@ struct spent {
 	size_t bytes, items;
 };
 
-/* Values that recur, such as frames: `decode` sees each spelling once. Zeroed but for the first two
- * is empty. */
+/* Values that recur, such as frames: `decode` sees each spelling once. With its functions and their
+ * context, zeroed is empty. */
 struct memo {
 	const void *(*decode)(void *context, struct json_object *value);
+	/* If set, it is tried first, on the bytes as they are; NULL leaves them to `decode`. It
+	 * clears `*recurs` for a value that is not yet worth remembering. */
+	const void *(*decode_plain)(void *context, const char *bytes, size_t size, bool *recurs);
 	void *context;
-	struct spelled *table;
-	size_t bytes;
+	struct interner spellings; /* each followed by what it decodes to */
 };
 
 /* "-" is stdin. Every later error goes to `err` too. */

@@ -19,6 +19,13 @@ void progress_show(struct progress *progress, double done, double seconds_left)
 			seconds_left);
 }
 
+void progress_say(struct progress *progress, const char *doing)
+{
+	progress->shown = isatty(STDERR_FILENO);
+	if (progress->shown)
+		fprintf(stderr, "\r%s\033[K", doing);
+}
+
 void progress_clear(struct progress *progress)
 {
 	if (progress->shown)

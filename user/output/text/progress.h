@@ -13,4 +13,7 @@ struct progress {
 /* `done` is from 0 to 1. It may be called at any rate. */
 void progress_show(struct progress *progress, double done, double seconds_left);
 
+/* A line in the bar's place, for work of unknown length. */
+void progress_say(struct progress *progress, const char *doing);
+
 void progress_clear(struct progress *progress);

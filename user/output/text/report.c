@@ -70,13 +70,17 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 		       const struct render_options *options)
 {
 	uint64_t total = rows_total(&rec->rows).count;
-	struct rows stacks = { 0 };
+	unsigned parts = PART_REASON | PART_OP | PART_STATE | PART_STACK;
+	bool are_summed = !(parts_in_use(rec) & ~(parts | PART_LINE | PART_LEAF));
+	struct rows sums = { 0 };
+	const struct rows *stacks = are_summed ? &rec->rows : &sums;
 	const struct row **sorted;
 	size_t count;
 
-	breakdown_sum(&stacks, rec, PART_REASON | PART_OP | PART_STATE | PART_STACK);
-	sorted = rows_sorted(&stacks);
-	count = rows_count(&stacks);
+	if (!are_summed)
+		breakdown_sum(&sums, rec, parts);
+	sorted = rows_first(stacks, limits->stacks, rows_by_count, NULL);
+	count = rows_count(stacks);
 	fputc('\n', out);
 	put_heading(out, "Commonest stacks, innermost frame first", options);
 	for (size_t i = 0; i < count && i < limits->stacks; i++) {
@@ -91,7 +95,7 @@ static void put_stacks(FILE *out, const struct recording *rec, const struct limi
 		fprintf(out, "  and %s more; --format json has all\n",
 			say_count(count - limits->stacks).text);
 	free(sorted);
-	rows_free(&stacks);
+	rows_free(&sums);
 }
 
 void put_summary(FILE *out, const struct recording *rec, const struct render_options *options)

@@ -2,6 +2,8 @@
 (() => {
   "use strict";
 
+  const byText = new Intl.Collator("en", { numeric: true }).compare; // line 9 comes before line 10
+
   function sort(table, heading) {
     const numeric = heading.className === "number";
     const order = heading.getAttribute("aria-sort");
@@ -11,7 +13,7 @@
       return numeric ? +cell.dataset.value : cell.textContent;
     };
     const rows = [...table.tBodies[0].rows].map((row) => [value(row), row]);
-    rows.sort(([a], [b]) => ((a > b) - (a < b)) * (descending ? -1 : 1));
+    rows.sort(([a], [b]) => (numeric ? a - b : byText(a, b)) * (descending ? -1 : 1));
     table.tBodies[0].replaceChildren(...rows.map(([, row]) => row));
     for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
@@ -22,6 +24,9 @@
       const names = [...row.querySelectorAll(".name, .place")].map((cell) => cell.textContent);
       row.hidden = !names.join(" ").toLowerCase().includes(wanted.toLowerCase());
     }
+    const { rows } = table.tBodies[0], shown = [...rows].filter((row) => !row.hidden).length;
+    table.closest("section").querySelector(".filtered").textContent =
+      !wanted ? "" : shown ? `${shown} of these ${rows.length} rows match.` : "No row here matches the filter.";
   }
 
   // The rows in view, for a pull request. A name's punctuation is escaped, so that it stays text.
@@ -62,7 +67,10 @@
     const section = table.closest("section"), copy = section.querySelector(".copy");
     for (const button of table.tHead.querySelectorAll("button"))
       button.addEventListener("click", () => sort(table, button.parentNode));
-    section.querySelector("input").addEventListener("input", (event) => filter(table, event.target.value));
+    const input = section.querySelector("input"), apply = () => filter(table, input.value);
+    input.addEventListener("input", apply);
+    // After Back, the browser fills the field in again, late and with no event.
+    addEventListener("pageshow", () => setTimeout(apply));
     copy.addEventListener("click", async () => {
       const label = copy.textContent;
       try {
