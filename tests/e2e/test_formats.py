@@ -63,6 +63,7 @@ def test_json_keeps_every_field(render):
     saved = json.loads(render(original, "json"))
     assert list(saved)[-1] == "exits"
     assert saved["target"].pop("ended") is False
+    assert saved.pop("per_second")["at_least"] == pytest.approx(2 ** 64 / 0.5)
     assert saved == {**original, "coverage": 0.25, "events": 2 ** 64 - 2}
 
 
@@ -174,7 +175,7 @@ def test_svg_needs_no_script_to_show_the_shares(render):
     boxes = ElementTree.fromstring(render(exits(), "svg").encode()).iterfind(f".//{SVG}svg[@width]")
     widths = {box.findtext(f"{SVG}title"): box.get("width") for box in boxes}
     assert widths["main (cart.rb): 950, 95.0%"] == "95.000%"
-    assert widths["send: 250, 25.0%"] == "25.000%"
+    assert widths["send (cart.rb:21): 250, 25.0%"] == "25.000%"
 
 
 def test_stackprof_reads_the_dump(tmp_path):

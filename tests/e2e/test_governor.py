@@ -1,5 +1,6 @@
 """The overhead budget, on Tcl's opcode probe and with both kinds of link."""
 import fcntl
+import math
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from harness import ENVIRONMENT, VMSCOPE, WORKLOADS, eventually, totals, vm
 from inspect_target import children_of, cpu_seconds, has_traps, raised_semaphores
+from live import Terminal
 
 HERE = WORKLOADS / "usdt"
 LINKS = pytest.mark.parametrize("env", [{}, {"VMSCOPE_LINKS": "perf"}], ids=["default", "perf"])
@@ -43,6 +45,24 @@ def test_frequent_events_give_an_estimate_that_says_so(procs, env):
     assert report["events"] == sum(totals(report["ops"]).values())
     for name in sorted(truth, key=truth.get)[-10:]:
         assert shares(report)[name] == pytest.approx(truth[name], abs=0.02)
+
+
+def test_the_range_of_the_true_rate_holds_the_targets_own_count(procs):
+    target = procs.target([vm("tclsh"), HERE / "steady.tcl"])
+    tracer = procs.attach("calls", target, "--max-overhead", 10)
+    own = 2 * float(target.go("1500 400"))  # the procedure, and the command in it
+    report = tracer.report()
+    rate = report["per_second"]
+    assert report["windows"]["count"] > 0 and report["events"] / report["seconds"] < own / 2
+    assert 0 < rate["at_least"] < own < (rate["at_most"] or math.inf)
+
+
+def test_top_says_that_a_governed_rate_is_a_lower_bound(procs):
+    target = procs.target([vm("tclsh"), HERE / "spin.tcl"])
+    target.send("20000")
+    with Terminal(procs.folder, target, "-i", "0.2") as top:
+        screen = top.wait("AT LEAST /S", r"; at least [\d,]+ a second")
+    assert "PER SECOND" not in screen
 
 
 def test_a_launched_command_has_a_budget_only_if_given_one(procs):

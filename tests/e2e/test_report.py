@@ -130,7 +130,7 @@ def test_diff_compares_shares_whatever_the_length_and_the_lines(tmp_path):
     now = save(tmp_path, recording("calls", [
         call("same", 1, 500, 500, line=9), call("less", 1, 100, 100), call("new", 1, 400, 400)]))
     text = report(now, "--diff", base)
-    rows = [line.split() for line in text.splitlines() if "fib.lua" in line]
+    rows = [line.split() for line in text.splitlines() if "fib.lua" in line and "%" in line]
     assert [row[:3] + [row[-2]] for row in rows] == [["+40.00", "0.0%", "40.0%", "new"],
                                                      ["-30.00", "40.0%", "10.0%", "less"],
                                                      ["-10.00", "10.0%", "0.0%", "gone"]]

@@ -132,4 +132,4 @@ def test_one_unverified_build_marks_a_merge(tmp_path):
 def test_a_report_whose_events_are_all_left_out_does_not_say_that_there_were_none(tmp_path):
     text = report(save(tmp_path, recording("stacks", [], cuts={"no_guest_frame": 1200})))
     assert "All 1,200 samples that were seen are left out" in text
-    assert "1,200: the thread was running none of the VM's own language" in text
+    assert "1,200 samples: the thread was running no ruby code" in text

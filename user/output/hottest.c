@@ -43,7 +43,8 @@ static size_t keep_largest(struct rows *rows, struct sums *sums, size_t limit)
 		const struct sum *sum = &sums->by_number.items[i];
 
 		if (bit_length(sum->alone) >= least)
-			rows_add(rows, &(struct row_key){ .function = sums->frames.pointers.items[i] },
+			rows_add(rows,
+				 &(struct row_key){ .function = sums->frames.pointers.items[i] },
 				 (struct row_value){ sum->alone, .total_ns = sum->with_callees });
 	}
 	vec_free(&sums->by_number);

@@ -82,8 +82,9 @@ const struct frame *plain_frame(struct symbols *symbols, const char *bytes, size
 	if (!take(&at, ", \"line\": ") || !take_whole(&at, &line) || !take(&at, "}") ||
 	    at != bytes + size)
 		return NULL;
-	return symbols_frame_at(symbols,
-				&(struct frame){ .name = symbols_bytes(symbols, name, name_end - name),
-						 .file = symbols_bytes(symbols, file, file_end - file) },
-				line, 0);
+	return symbols_frame_at(
+		symbols,
+		&(struct frame){ .name = symbols_bytes(symbols, name, name_end - name),
+				 .file = symbols_bytes(symbols, file, file_end - file) },
+		line, 0);
 }
