@@ -23,7 +23,8 @@ void *intern_entry(struct interner *interner, const void *key, size_t key_size, 
 void *intern_hashed(struct interner *interner, uint32_t hash, const void *key, size_t key_size,
 		    size_t size);
 
-/* Has the CPU fetch side by side what interning under these hashes would wait for in turn. */
+/* Has the CPU fetch side by side what interning under these hashes, as hash_bytes() or the caller
+ * makes them, would wait for in turn. */
 void interner_prefetch(const struct interner *interner, const uint32_t *hashes, size_t count);
 
 /* NULL if there is none. */

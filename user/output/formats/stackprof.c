@@ -4,6 +4,8 @@
 #include "output/profile.h"
 #include "output/format.h"
 
+#define PREFETCHED_EDGES 32
+
 /* The events that passed through a function, one of its lines, or its calls to another. */
 struct tally {
 	struct tally_key {
@@ -63,10 +65,26 @@ static void count(const struct dump *dump, struct tally *tally, const struct row
 	tally->last = dump->row_number;
 }
 
+/* There may be a million edges, so finding each would wait for memory. */
+static void prefetch_edges(const struct dump *dump)
+{
+	uint32_t hashes[PREFETCHED_EDGES] = { 0 };
+	size_t count = 0;
+
+	for (; count + 1 < dump->profile.path.count && count < PREFETCHED_EDGES; count++) {
+		struct tally_key key = { frame_id(dump, count + 1), TALLY_EDGE,
+					 frame_id(dump, count) };
+
+		hashes[count] = hash_bytes(&key, sizeof(key));
+	}
+	interner_prefetch(&dump->table, hashes, count);
+}
+
 static void count_row(struct dump *dump, const struct row *row)
 {
 	profile_walk(&dump->profile, dump->rec, &row->key);
 	rows_prefetch_stack(row->next);
+	prefetch_edges(dump);
 	dump->row_number++;
 	dump->raw_length += dump->profile.path.count + 2;
 	for (size_t at = 0; at < dump->profile.path.count; at++) {
