@@ -36,8 +36,9 @@ def test_text_keeps_of_a_path_what_tells_it_apart_and_json_keeps_all(tmp_path):
 
 def governed(load, windows=100, **fields):
     """1,000 exits in 10 s, of which 1 s was covered; in that, `load` of the time was in probes."""
-    return exits(exact=False, seconds=10, covered_seconds=1, overhead=load / 10, windows={
-        "count": windows, "load_sum": windows * load, "load_squares": windows * load ** 2}, **fields)
+    loads = {"count": windows, "load_sum": windows * load, "load_squares": windows * load ** 2}
+    return exits(exact=False, seconds=10, covered_seconds=1, overhead=load / 10, windows=loads,
+                 **fields)
 
 
 def test_a_light_load_gives_a_range_from_no_cost_to_twice_the_measured(tmp_path):

@@ -39,8 +39,8 @@ static size_t keep_largest(struct rows *rows, struct sums *sums, size_t limit)
 		by_length[bit_length(sum->alone)]++;
 	for (size_t kept = 0; least && kept < limit;)
 		kept += by_length[--least];
-	for (size_t i = 0; i < sums->by_number.count; i++) {
-		const struct sum *sum = &sums->by_number.items[i];
+	vec_each(sum, &sums->by_number) {
+		size_t i = sum - sums->by_number.items;
 
 		if (bit_length(sum->alone) >= least)
 			rows_add(rows,
