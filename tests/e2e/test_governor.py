@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ENVIRONMENT, VMSCOPE, WORKLOADS, eventually, totals, vm
+from harness import ENVIRONMENT, VMSCOPE, WORKLOADS, eventually, totals, vm, vmscope
 from inspect_target import children_of, cpu_seconds, has_traps, raised_semaphores
 from live import Terminal
 
@@ -55,6 +55,14 @@ def test_the_range_of_the_true_rate_holds_the_targets_own_count(procs):
     rate = report["per_second"]
     assert report["windows"]["count"] > 0 and report["events"] / report["seconds"] < own / 2
     assert 0 < rate["at_least"] < own < (rate["at_most"] or math.inf)
+
+
+def test_intervals_give_lower_bounds_and_do_not_repeat_a_warning(procs):
+    target = procs.target([vm("tclsh"), HERE / "steady.tcl"])
+    target.send("20000 5")
+    done = vmscope("calls", "-p", target.pid, "-i", 0.25, "-d", 1)
+    assert done.stdout.count("per second, at least") > 2 and "note:" not in done.stderr
+    assert done.stdout.count("the probes' own cost") == 2  # the first interval, and the whole
 
 
 def test_top_says_that_a_governed_rate_is_a_lower_bound(procs):
