@@ -63,6 +63,7 @@ def test_json_keeps_every_field(render):
     saved = json.loads(render(original, "json"))
     assert list(saved)[-1] == "exits"
     assert saved["target"].pop("ended") is False
+    assert saved.pop("per_second")["at_least"] == pytest.approx(2 ** 64 / 0.5)
     assert saved == {**original, "coverage": 0.25, "events": 2 ** 64 - 2}
 
 
@@ -114,7 +115,8 @@ def test_the_footer_says_how_far_to_trust_an_estimate(render):
                         losses={"map_full": 1200}, cuts={"depth": 50}, tracer_peak_bytes=9e6,
                         target={"exit_code": 3, "peak_rss_bytes": 15e6}), "text")
     for expected in ["estimate, from 1,000 exits seen, covering 25.0%", "4.0% of the time",
-                     "1,200 (map_full 1,200)", "50 (depth 50)", "target 15.0 MB, tracer 9.00 MB"]:
+                     "1,200 exits: new stacks came faster", "50 exits: the stack was too deep",
+                     "target 15.0 MB, tracer 9.00 MB"]:
         assert expected in text
     assert re.search(r"exit code: +3\n", text)
 
@@ -173,7 +175,7 @@ def test_svg_needs_no_script_to_show_the_shares(render):
     boxes = ElementTree.fromstring(render(exits(), "svg").encode()).iterfind(f".//{SVG}svg[@width]")
     widths = {box.findtext(f"{SVG}title"): box.get("width") for box in boxes}
     assert widths["main (cart.rb): 950, 95.0%"] == "95.000%"
-    assert widths["send: 250, 25.0%"] == "25.000%"
+    assert widths["send (cart.rb:21): 250, 25.0%"] == "25.000%"
 
 
 def test_stackprof_reads_the_dump(tmp_path):

@@ -130,7 +130,7 @@ def test_diff_compares_shares_whatever_the_length_and_the_lines(tmp_path):
     now = save(tmp_path, recording("calls", [
         call("same", 1, 500, 500, line=9), call("less", 1, 100, 100), call("new", 1, 400, 400)]))
     text = report(now, "--diff", base)
-    rows = [line.split() for line in text.splitlines() if "fib.lua" in line]
+    rows = [line.split() for line in text.splitlines() if "fib.lua" in line and "%" in line]
     assert [row[:3] + [row[-2]] for row in rows] == [["+40.00", "0.0%", "40.0%", "new"],
                                                      ["-30.00", "40.0%", "10.0%", "less"],
                                                      ["-10.00", "10.0%", "0.0%", "gone"]]
@@ -209,9 +209,12 @@ def test_a_format_with_no_place_for_caveats_has_them_on_stderr(tmp_path):
     path = save(tmp_path, recording("stacks", [sample(3, "main")], warnings=["careful"],
                                     cuts={"no_guest_frame": 7}))
     notes = vmscope("report", path, "--format", "folded").stderr
-    assert "note: careful" in notes and "samples" in notes
-    assert "7 events were left out or are incomplete (no_guest_frame)" in notes
-    assert vmscope("report", path).stderr == ""
+    assert notes.splitlines() == [
+        "vmscope: note: careful",
+        "vmscope: note: cut 7 samples: the thread was running no ruby code"]
+    for format in "text", "svg", "html":
+        done = vmscope("report", path, "--format", format, "-o", tmp_path / "out")
+        assert done.stderr == "" and (tmp_path / "out").read_text().count("careful") == 1
 
 
 @pytest.mark.parametrize("spell,kept", [(str, 8), (lambda number: chr(0x4e00 + number), 999)])

@@ -21,6 +21,7 @@
 #define DRAIN_CHECK_NS (5 * NS_PER_MS)
 /* Closing just short of zero saves a string of ever smaller allowances. */
 #define LEAST_ALLOWANCE_NS (NS_PER_MS / 10.0)
+#define LEAST_UNSTARVED 0.7 /* of `usable` */
 
 static double advance_ns(bool lingering)
 {
@@ -39,10 +40,30 @@ void governor_start(struct governor *governor, double budget, bool lingering, ui
 		.now = now,
 		.spent_ns = spent_ns,
 	};
+	governor_went_live(governor, now, spent_ns);
+}
+
+void governor_went_live(struct governor *governor, uint64_t now, uint64_t spent_ns)
+{
+	governor->live_since = now;
+	governor->spent_before = spent_ns;
+}
+
+/* A target that waits for a CPU may have spent in probes all the time that it got. */
+static void note_load(struct governor *governor)
+{
+	double load = governor->usable < LEAST_UNSTARVED
+			      ? 1
+			      : (double)(governor->spent_ns - governor->spent_before) /
+					(double)(governor->now - governor->live_since + 1);
+
+	if (!governor->lingering)
+		loads_add(&governor->loads, (struct loads){ 1, load, load * load });
 }
 
 static void governor_close(struct governor *governor)
 {
+	note_load(governor);
 	if (!governor->has_closed && !governor->lingering)
 		governor->budget *= REOPENING_MARGIN;
 	governor->open = false;

@@ -175,22 +175,17 @@ static const struct stack *get_stack(struct decoder *decoder, struct json_object
 {
 	struct json_object *lines = member(decoder, row, "first_lines", json_type_array);
 	struct symbols *symbols = decoder->rec->symbols;
-	const struct stack *stack = NULL;
+	const struct frame **frames = decoder->stack.items;
 
 	member(decoder, row, "stack", json_type_array);
 	if (lines && json_object_array_length(lines) != decoder->stack.count)
 		complain(decoder, "first_lines", "must be as long as the stack");
-	for (size_t i = decoder->stack.count; i--;) {
-		const struct frame *frame = decoder->stack.items[i];
-
-		if (lines)
-			frame = symbols_frame_at(symbols, frame, frame->line,
-						 as_whole(decoder, "first_lines",
-							  json_object_array_get_idx(lines, i),
-							  UINT32_MAX));
-		stack = symbols_stack(symbols, frame, stack);
-	}
-	return stack;
+	for (size_t i = 0; lines && i < decoder->stack.count; i++)
+		frames[i] =
+			symbols_frame_at(symbols, frames[i], frames[i]->line,
+					 as_whole(decoder, "first_lines",
+						  json_object_array_get_idx(lines, i), UINT32_MAX));
+	return symbols_stack_of(symbols, frames, decoder->stack.count);
 }
 
 /* A later release may know more kinds of waiting. */
@@ -414,6 +409,13 @@ static struct target_facts get_target(struct decoder *decoder, struct json_objec
 	};
 }
 
+static struct loads get_loads(struct decoder *decoder, struct json_object *windows)
+{
+	return (struct loads){ get_whole(decoder, windows, "count", UINT64_MAX),
+			       get_real(decoder, windows, "load_sum", 0x1p64, 0),
+			       get_real(decoder, windows, "load_squares", 0x1p64, 0) };
+}
+
 static void get_command(struct decoder *decoder, struct json_object *head)
 {
 	struct recording *rec = decoder->rec;
@@ -461,6 +463,7 @@ void decode_head(struct decoder *decoder, struct json_object *head)
 	rec->covered_seconds =
 		get_real(decoder, head, "covered_seconds", MAX_SECONDS, rec->seconds);
 	rec->probe_seconds = overhead < 0 ? -1 : overhead * rec->seconds;
+	rec->loads = get_loads(decoder, member(decoder, head, "windows", json_type_object));
 	rec->rate = get_whole(decoder, head, "rate", UINT_MAX);
 	rec->tracer_peak_bytes = get_whole(decoder, head, "tracer_peak_bytes", UINT64_MAX);
 	rec->target = get_target(decoder, member(decoder, head, "target", json_type_object));
