@@ -47,7 +47,7 @@ START_TEST(every_plain_rule_of_each_loaded_library_is_libdws)
 			if (!theirs.kind || ours.kind == UNWIND_ROOT)
 				continue;
 			ck_assert_msg(ours.kind == theirs.kind && ours.words == theirs.words &&
-					      ours.saved_frame == theirs.saved_frame,
+					      ours.saved == theirs.saved,
 				      "%s at %lx", map->l_name, address);
 			compared++;
 		}
