@@ -20,6 +20,7 @@ struct session {
 	struct footprint footprint;
 	struct spawn spawn;
 	int exit_code; /* of a sole target; -1 if unknown */
+	enum fit fit;  /* of the last process that was named */
 	bool target_ended;
 	uint64_t began_at, stopped_at, tidied_at;
 };
@@ -118,6 +119,7 @@ static int trace_named(struct session *session, pid_t pid, struct error *err)
 	session->family.named++;
 	fit = member_trace(member, session->spawn.path,
 			   options->argv ? ARRIVAL_LAUNCHED : ARRIVAL_ATTACHED, err);
+	session->fit = fit;
 	if (fit != FIT_NO_VM)
 		return fit == FIT_SERVED ? 0 : -ENOTSUP;
 	tracer->refusal = *err;
@@ -154,7 +156,16 @@ static int start(struct session *session, struct error *err)
 struct session *session_open(const struct capture_options *options, struct symbols *symbols,
 			     struct event_base *base, struct error *err)
 {
+	enum fit fit;
+
+	return session_try(options, symbols, base, &fit, err);
+}
+
+struct session *session_try(const struct capture_options *options, struct symbols *symbols,
+			    struct event_base *base, enum fit *fit, struct error *err)
+{
 	struct session *session = xcalloc(1, sizeof(*session));
+	int code;
 
 	*session = (struct session){
 		.tracer = { options, symbols, .stretch = 1 },
@@ -165,7 +176,9 @@ struct session *session_open(const struct capture_options *options, struct symbo
 	};
 	session->tracer.step = evtimer_new(base, step, session);
 	accounts_init(&session->tracer.accounts, symbols, options->request.command);
-	if (!start(session, err))
+	code = start(session, err);
+	*fit = session->fit;
+	if (!code)
 		return session;
 	session_close(session);
 	return NULL;

@@ -19,6 +19,10 @@ struct session;
 struct session *session_open(const struct capture_options *options, struct symbols *symbols,
 			     struct event_base *base, struct error *err);
 
+/* The same, for a caller that must tell a VM with nothing of the kind from one that was refused. */
+struct session *session_try(const struct capture_options *options, struct symbols *symbols,
+			    struct event_base *base, enum fit *fit, struct error *err);
+
 /* Removes the probes. A launched command is left running if it has not ended. */
 void session_close(struct session *session);
 

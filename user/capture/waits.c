@@ -31,6 +31,7 @@ static uint64_t take_whole(double *owed)
 static void add_samples(const struct waits *waits, const struct known_thread *thread,
 			enum activity activity, uint64_t count, struct recording *rec)
 {
+	const struct request *request = waits->roster.names->instance->request;
 	const struct walked *walked = &thread->walked;
 	struct row_key key = { .stack = walked->stack,
 			       .activity = activity,
@@ -38,14 +39,14 @@ static void add_samples(const struct waits *waits, const struct known_thread *th
 
 	if (!count)
 		return;
-	if (!walked->stack) {
+	if (!walked->stack && !(request->bare_waits && walked->end == STACK_WHOLE)) {
 		if (walked->end == STACK_WHOLE)
 			recording_cut(rec, "no_guest_frame", count);
 		else
 			recording_lose(rec, "read_failed", count);
 		return;
 	}
-	if (waits->roster.names->instance->request->threads)
+	if (request->threads)
 		key.tid = (int32_t)thread->look.tid;
 	if (key.truncated)
 		recording_cut(rec, walked->end == STACK_CUT ? "depth" : "walk_failed", count);
@@ -70,7 +71,7 @@ static void sample(struct waits *waits, struct known_thread *thread, double samp
 	else if (!look->queued_ns && look->state == THREAD_RUNNABLE)
 		thread->owed_queued += samples;
 	thread->counted_queued_ns = look->queued_ns;
-	if (!thread->is_read)
+	if (!thread->is_read && waits->roster.reads_stacks)
 		return;
 	if (asleep)
 		add_samples(waits, thread, thread->activity, take_whole(&thread->owed_asleep), rec);
@@ -103,7 +104,8 @@ uint64_t waits_step(struct waits *waits, unsigned rate, uint64_t now, struct rec
 		}
 		if (thread->has_ended)
 			write_off(thread, rec);
-		else if (waits->roster.reads_stacks)
+		else if (waits->roster.reads_stacks ||
+			 waits->roster.names->instance->request->bare_waits)
 			sample(waits, thread, samples, rate, rec);
 	}
 	pause = (double)NS_PER_SECOND / MIN(rate, MAX_LOOKS_PER_SECOND);

@@ -28,10 +28,15 @@ int loop_start(struct loop *loop, const struct capture_options *options, double 
 	if (events_open(&loop->events, NULL, err))
 		return -1;
 	loop->session = session_open(options, symbols, loop->events.base, err);
-	if (!loop->session)
-		return -1;
+	return loop->session ? loop_begin(loop, err) : -1;
+}
+
+int loop_begin(struct loop *loop, struct error *err)
+{
+	double duration = loop->duration;
+
 	announce(loop);
-	if (!loop->announced && options->cgroup)
+	if (!loop->announced && loop->options->cgroup)
 		log_line("attached to the cgroup; no VM in it can be traced yet, so waiting for "
 			 "one");
 	else if (!loop->announced)

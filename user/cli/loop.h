@@ -20,6 +20,9 @@ struct loop {
 int loop_start(struct loop *loop, const struct capture_options *options, double duration,
 	       struct symbols *symbols, struct error *err);
 
+/* The last two of those, for a caller that has opened `events` and `session` itself. */
+int loop_begin(struct loop *loop, struct error *err);
+
 /* Returns true at `time` (CLOCK_MONOTONIC), or false as soon as tracing is over. */
 bool loop_run_until(struct loop *loop, uint64_t time);
 

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 
 #define MAX_RANK 32
+#define DEFAULT_COMMAND "overview"
 
 /* The linker gathers the SUBCOMMAND entries between these. */
 extern const struct subcommand *const __start_subcommands[] __attribute__((weak));
@@ -19,7 +20,8 @@ static void print_usage(FILE *out)
 {
 	const struct subcommand *const *entry;
 
-	fputs("Usage: vmscope COMMAND [OPTION...] -p PID[,PID...]\n"
+	fputs("Usage: vmscope -p PID\n"
+	      "       vmscope COMMAND [OPTION...] -p PID[,PID...]\n"
 	      "       vmscope COMMAND [OPTION...] --cgroup PATH\n"
 	      "       vmscope COMMAND [OPTION...] -- PROGRAM [ARG...]\n"
 	      "Shows the opcodes, calls and JIT side exits of a running language VM.\n\n"
@@ -30,6 +32,7 @@ static void print_usage(FILE *out)
 			if ((*entry)->rank == rank)
 				fprintf(out, "  %-9s%s\n", (*entry)->name, (*entry)->summary);
 	fputs("\nExamples:\n"
+	      "  vmscope -p 4242                      why it is slow, and what to run next\n"
 	      "  vmscope info -p 4242                 what can be traced, and at what cost\n"
 	      "  vmscope ops -p 4242 -d 5             five seconds of opcodes\n"
 	      "  vmscope calls -- lua fib.lua         every call of one run\n"
@@ -42,6 +45,7 @@ int main(int argc, char **argv)
 {
 	static char name[64];
 	const struct subcommand *const *entry;
+	int words;
 
 	text_init();
 	signal(SIGPIPE, SIG_IGN);
@@ -58,11 +62,13 @@ int main(int argc, char **argv)
 		puts(argp_program_version);
 		return EXIT_OK;
 	}
+	/* With no command, its name takes the place of the program's. */
+	words = argv[1][0] == '-' ? 0 : 1;
 	for (entry = __start_subcommands; entry < __stop_subcommands; entry++)
-		if (!strcmp(argv[1], (*entry)->name)) {
+		if (!strcmp(words ? argv[1] : DEFAULT_COMMAND, (*entry)->name)) {
 			snprintf(name, sizeof(name), "vmscope %s", (*entry)->name);
-			argv[1] = name;
-			return (*entry)->run(argc - 1, argv + 1);
+			argv[words] = name;
+			return (*entry)->run(argc - words, argv + words);
 		}
 	log_line("there is no command '%s'; `vmscope --help` lists them", argv[1]);
 	return EXIT_USAGE;

@@ -12,6 +12,7 @@ struct request {
 	bool paths;		 /* calls: by call path too */
 	bool wall, threads;	 /* stacks: waiting time too; rows by thread */
 	bool keeps_empty_stacks; /* a sample with no guest frame gets a row too */
+	bool bare_waits;	 /* with `threads`: a wait gets a row even if it has no stack */
 	bool own_frames_only;	 /* no stack goes on into a task that awaits it */
 	bool native;		 /* stacks */
 	bool children;
