@@ -64,9 +64,9 @@ def rows(procs):
     yield Row("the floor: a bare trap", [kernel["trap_ns"] for kernel in kernels], "ns")
     yield Row("  more on a single-stepped instruction", [kernel["step_ns"] for kernel in kernels],
               "ns")
-    yield slowest_start(procs, "SDK", LUA, ["ops", "calls", "exits", "stacks", "trace"], 30)
+    yield slowest_start(procs, "SDK", LUA, ["ops", "calls", "exits", "stacks", "trace"], 20)
     for name, (argv, commands) in targets(procs).items():
-        yield slowest_start(procs, name, argv, commands, 100)
+        yield slowest_start(procs, name, argv, commands, 60)
     for name, (argv, commands) in stripped_targets(procs).items():
         yield slowest_start(procs, f"{name}, stripped", argv, commands, 150)
 

@@ -81,6 +81,8 @@ def rows(procs):
     yield Row("trace to a file, paced: events a second against bpftrace's printf",
               ratios(rates, theirs), least=10)
     yield Row("trace to a file, paced: events lost", lost, unit="%", most=0)
+    yield Row("trace to a file, 10 million events a second: events lost",
+              [vmscope_rate(procs, 10e6)[1] for _ in theirs], unit="%", most=0)
     rates, lost = zip(*(vmscope_rate(procs, math.inf) for _ in theirs))
     yield Row("trace to a file, flat out: the same", ratios(rates, theirs))
     yield Row("trace to a file, flat out: events lost", lost, unit="%")

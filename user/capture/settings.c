@@ -3,6 +3,8 @@
 #include <sys/sysinfo.h>
 
 #define RING_BYTES (2 << 20)
+#define SLOW_RING_BYTES (256 << 10)
+#define SLOW_SAMPLES 1000	    /* a second, on all CPUs together */
 #define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
 #define SPARE_WORK_SLOTS 8
 #define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
@@ -29,7 +31,10 @@ struct settings settings_choose(const struct capture_options *options,
 	bool many = traces_many(options) && plan->sampler && !plan->sites.count && !request->native;
 	/* A budget or a sampling rate limits how fast new entries can come. */
 	bool limited = !frames && (options->overhead > 0 || plan->sampler);
-	unsigned entries = DEFAULT_MAP_ENTRIES / (many ? 2 : limited ? 4 : 1);
+	bool slow = plan->sampler && !plan->sites.count && !many && !request->native &&
+		    request->depth <= DEFAULT_STACK_DEPTH && !options->log &&
+		    request->rate * get_nprocs() <= SLOW_SAMPLES;
+	unsigned entries = DEFAULT_MAP_ENTRIES / (many ? 2 : slow ? 16 : limited ? 4 : 1);
 	unsigned threads = many ? SPARE_LOCALS : process_status_number(proc, "Threads");
 
 	return (struct settings){
@@ -43,7 +48,9 @@ struct settings settings_choose(const struct capture_options *options,
 		.function_slots = frames ? (options->max_functions ?: DEFAULT_FUNCTIONS) + 1 : 1,
 		.process_slots = many ? MAX_PROCESS_SLOTS : 1,
 		.map_entries = counts ? options->map_entries ?: entries : 8,
-		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES : RING_BYTES,
+		.ring_bytes = request->command == COMMAND_TRACE ? TRACE_RING_BYTES
+			      : slow				? SLOW_RING_BYTES
+								: RING_BYTES,
 		.governed = options->overhead > 0 || plan->sampler || batched,
 		.live_tail_call = kernel->needs_live_tail_call,
 		.by_function = request->by_function,

@@ -26,6 +26,22 @@ struct place {
 	uint64_t bit, bits; /* `bits` is 0 unless it is a bit-field */
 };
 
+/* libdw would unpack these too. It passes over a section that has no contents, and this changes
+ * only our copy of the header. */
+static bool hide_if_typeless(Elf_Scn *section, GElf_Shdr header, const char *name)
+{
+	static const char *const typeless[] = { ".debug_line",	   ".debug_loc",
+						".debug_loclists", ".debug_ranges",
+						".debug_rnglists", ".debug_aranges",
+						".debug_macro" };
+
+	header.sh_type = SHT_NOBITS;
+	for (size_t i = 0; i < ARRAY_SIZE(typeless); i++)
+		if (!strcmp(name, typeless[i]))
+			return gelf_update_shdr(section, &header);
+	return false;
+}
+
 /* libdw loads and unpacks every section, however large it claims to be. */
 static Dwarf *open_dwarf(struct binary *bin)
 {
@@ -37,7 +53,7 @@ static Dwarf *open_dwarf(struct binary *bin)
 	while ((section = elf_nextscn(elf_of(bin), section)) && gelf_getshdr(section, &header)) {
 		const char *name = section_name(bin, &header);
 
-		if (header.sh_flags & SHF_ALLOC)
+		if (header.sh_flags & SHF_ALLOC || hide_if_typeless(section, header, name))
 			continue;
 		if (header.sh_size > MAX_DWARF_BYTES ||
 		    !strncmp(name, ".zdebug", strlen(".zdebug")))

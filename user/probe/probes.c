@@ -69,7 +69,8 @@ static bool is_wanted(const struct plan *plan, const char *program)
 	vec_each(site, &plan->sites)
 		if (!strcmp(site->program, program))
 			return true;
-	return !strcmp(program, "calibrate") || (plan->sampler && !strcmp(plan->sampler, program));
+	return (!strcmp(program, "calibrate") && (plan->sites.count || !plan->sampler)) ||
+	       (plan->sampler && !strcmp(plan->sampler, program));
 }
 
 static void choose_programs(struct probes *probes, const struct plan *plan)

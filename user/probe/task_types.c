@@ -16,14 +16,15 @@
 #define CHUNK 4096 /* the most that sysfs gives in one read */
 #define MOST_NAME_BYTES 512
 
-/* The kernel's BTF, read only where it is looked at. task_struct and its parts are met by the first
- * file that the kernel compiles, so they and their names lie near the starts of their sections. */
+/* The kernel's BTF. Since Linux 6.16 it can be mapped. Before that it is read where it is looked
+ * at, which is little: task_struct and its parts are met by the first file that the kernel
+ * compiles. */
 struct source {
 	int fd;
 	struct btf_header header;
 	char *bytes;
 	size_t size;
-	bool *is_read;	       /* by chunk */
+	bool *is_read;	       /* by chunk; NULL if the file is mapped */
 	VEC(uint32_t) offsets; /* of the types found so far, by id less one */
 	size_t next;
 	bool failed;
@@ -32,8 +33,8 @@ struct source {
 static const void *bytes_at(struct source *source, size_t offset, size_t size)
 {
 	source->failed |= offset + size > source->size;
-	for (size_t at = offset / CHUNK * CHUNK; !source->failed && at < offset + size;
-	     at += CHUNK) {
+	for (size_t at = offset / CHUNK * CHUNK;
+	     source->is_read && !source->failed && at < offset + size; at += CHUNK) {
 		ssize_t wanted = (ssize_t)MIN(CHUNK, source->size - at);
 
 		if (!source->is_read[at / CHUNK])
@@ -175,6 +176,20 @@ static int save_task(struct source *source)
 	return fd;
 }
 
+static bool map_source(struct source *source)
+{
+	source->bytes = mmap(NULL, source->size, PROT_READ, MAP_PRIVATE, source->fd, 0);
+	if (source->bytes != MAP_FAILED)
+		return true;
+	source->is_read = xcalloc(source->size / CHUNK + 1, sizeof(bool));
+	source->bytes = mmap(NULL, source->size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (source->bytes == MAP_FAILED)
+		return false;
+	madvise(source->bytes, source->size, MADV_NOHUGEPAGE);
+	return true;
+}
+
 static char path[32];
 
 static void make_file(void)
@@ -190,11 +205,7 @@ static void make_file(void)
 		source.size = (size_t)header->hdr_len + MAX(header->str_off + header->str_len,
 							    header->type_off + header->type_len);
 		source.next = (size_t)header->hdr_len + header->type_off;
-		source.is_read = xcalloc(source.size / CHUNK + 1, sizeof(bool));
-		source.bytes = mmap(NULL, source.size, PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		if (source.bytes != MAP_FAILED) {
-			madvise(source.bytes, source.size, MADV_NOHUGEPAGE);
+		if (map_source(&source)) {
 			fd = save_task(&source);
 			munmap(source.bytes, source.size);
 		}

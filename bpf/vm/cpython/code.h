@@ -8,9 +8,13 @@
 
 _Static_assert(CPYTHON_HEAD_BYTES <= sizeof(((struct cursor *)0)->chunk), "a head must fit");
 
-static __always_inline __u32 head_size(bool text)
+/* Linux 7 first merges the two cases. Without a bound it then fails, and starts over five times. */
+static __always_inline __u64 head_size(bool text)
 {
-	return text ? vm.at.object.ascii_data : vm.at.object.bytes_data;
+	__u64 size = text ? vm.at.object.ascii_data : vm.at.object.bytes_data;
+
+	barrier_var(size);
+	return size < CPYTHON_HEAD_BYTES ? size : CPYTHON_HEAD_BYTES;
 }
 
 /* Sets the cursor's data and size to the contents of a str or a bytes object. */

@@ -106,10 +106,21 @@ static __always_inline enum own_work judge_tick(struct work *w)
 	return own_work_running(w);
 }
 
+/* Each of these has many paths. In one function the verifier would follow their product. */
+__noinline int begin_tick(struct work *w)
+{
+	return w && sample_begin(w);
+}
+
+__noinline int judged_work(struct work *w)
+{
+	return w ? judge_tick(w) : WORK_NONE;
+}
+
 SAMPLER(sample_stack)
 {
-	if (sample_begin(w))
-		sample_frames(w, judge_tick(w));
+	if (begin_tick(w))
+		sample_frames(w, judged_work(w));
 	sample_count(w, false);
 }
 

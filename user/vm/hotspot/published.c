@@ -1,6 +1,7 @@
 #include "vm/hotspot/published.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/eval.h"
 #include "arch/references.h"
@@ -9,12 +10,21 @@
 #define MAX_ENTRIES 4096
 #define MAX_INITIALISER_STEPS 16384
 #define NAME_BYTES 96
+#define PAGE_BYTES 4096
 
 struct store {
 	uint64_t address, value;
 };
 
+/* The tables take thousands of small reads, each near the one before. */
+struct page {
+	uint64_t address; /* link-time */
+	size_t size;
+	char bytes[PAGE_BYTES];
+};
+
 struct reader {
+	struct page entries, names;
 	struct module *jvm;
 	const struct process *proc;
 	/* With no process: what loading the file would write, by address. */
@@ -59,16 +69,37 @@ static void run_initialiser(struct reader *reader)
 		qsort(reader->stores.items, reader->stores.count, sizeof(store), compare_stores);
 }
 
+static bool page_holds(const struct page *page, uint64_t address, size_t size)
+{
+	return page->size >= size && address - page->address <= page->size - size;
+}
+
+static uint64_t live_number_at(struct reader *reader, uint64_t address)
+{
+	struct page *page = &reader->entries;
+	uint64_t word, bias = reader->jvm->bias;
+
+	if (!page_holds(page, address, sizeof(word))) {
+		page->address = address / PAGE_BYTES * PAGE_BYTES;
+		page->size =
+			process_read(reader->proc, bias + page->address, page->bytes, PAGE_BYTES)
+				? 0
+				: PAGE_BYTES;
+	}
+	if (!page_holds(page, address, sizeof(word)))
+		return process_word(reader->proc, bias + address);
+	memcpy(&word, page->bytes + (address - page->address), sizeof(word));
+	return word;
+}
+
 /* Both take a link-time address, and give 0 if it cannot be read. */
-static uint64_t number_at(const struct reader *reader, uint64_t address)
+static uint64_t number_at(struct reader *reader, uint64_t address)
 {
 	const struct store *store = NULL;
 	uint64_t word;
 
 	if (reader->proc)
-		return process_read(reader->proc, reader->jvm->bias + address, &word, sizeof(word))
-			       ? 0
-			       : word;
+		return live_number_at(reader, address);
 	if (reader->stores.count)
 		store = bsearch(&(struct store){ .address = address }, reader->stores.items,
 				reader->stores.count, sizeof(*store), compare_stores);
@@ -77,7 +108,7 @@ static uint64_t number_at(const struct reader *reader, uint64_t address)
 	return binary_read_pointer(reader->jvm->binary, address, &word) ? 0 : word;
 }
 
-static uint64_t pointer_at(const struct reader *reader, uint64_t address)
+static uint64_t pointer_at(struct reader *reader, uint64_t address)
 {
 	uint64_t pointer = number_at(reader, address);
 
@@ -85,7 +116,7 @@ static uint64_t pointer_at(const struct reader *reader, uint64_t address)
 }
 
 /* The address of the export "gHotSpotVM" + table + part, or 0. */
-static uint64_t variable(const struct reader *reader, const char *table, const char *part)
+static uint64_t variable(struct reader *reader, const char *table, const char *part)
 {
 	char *name = xasprintf("gHotSpotVM%s%s", table, part);
 	struct symbol symbol;
@@ -95,20 +126,30 @@ static uint64_t variable(const struct reader *reader, const char *table, const c
 	return found ? symbol.address : 0;
 }
 
-static uint64_t entry_fact(const struct reader *reader, const char *table, const char *part)
+static uint64_t entry_fact(struct reader *reader, const char *table, const char *part)
 {
 	uint64_t address = variable(reader, table, part);
 
 	return address ? number_at(reader, address) : 0;
 }
 
-static bool read_name(const struct reader *reader, uint64_t pointer, char name[NAME_BYTES])
+static bool read_name(struct reader *reader, uint64_t pointer, char name[NAME_BYTES])
 {
 	uint64_t address = pointer_at(reader, pointer);
+	struct page *page = &reader->names;
+	const char *text;
 
-	if (address && binary_read_string(reader->jvm->binary, address, name, NAME_BYTES))
+	if (!address)
+		return false;
+	if (!page_holds(page, address, NAME_BYTES)) {
+		page->address = address;
+		page->size =
+			binary_read_some(reader->jvm->binary, address, page->bytes, PAGE_BYTES);
+	}
+	text = page->bytes + (address - page->address);
+	if (!memccpy(name, text, '\0', MIN(NAME_BYTES, page->size - (address - page->address))))
 		name[0] = '\0';
-	return address;
+	return true;
 }
 
 static void read_fields(struct reader *reader)
