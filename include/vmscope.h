@@ -212,6 +212,15 @@ struct vmscope_entry_ { /* the name and the file follow; then padding to 4 bytes
 	uint16_t name_size, file_size;
 };
 
+#define VMSCOPE_RECENT_BITS_ 12
+#define VMSCOPE_EDGES_ 0x80000000U
+
+struct vmscope_recent_ { /* a cell, by what the hook is given */
+	const void *code;
+	uint64_t tag; /* frees so far << 32 | previous opcode << 16 | opcode */
+	uint64_t *count;
+};
+
 struct vmscope_process_;
 
 /* A block outlives its thread, and is then taken over by a new one. */
@@ -224,12 +233,13 @@ struct vmscope_thread_ {
 	struct vmscope_cell_ *cells;
 	uint32_t cell_count, depth;
 	struct vmscope_frame *stack;
-	uint32_t reason, op;
-	uint64_t address; /* of a side exit; for a sample, the nanoseconds that it stands for */
+	uint32_t reason, op; /* op, in a sample: VMSCOPE_EDGES_ | builtins' edges since the last */
+	uint64_t address;    /* of a side exit; for a sample, the nanoseconds that it stands for */
 	uint64_t counts[VMSCOPE_MAX_OPS_];
 	struct vmscope_event_ events[VMSCOPE_BATCH_];
 	/* Not part of the ABI. */
 	uint32_t *cell_index, cell_slots, until_fold, previous_op, in_use;
+	struct vmscope_recent_ *recent;
 };
 
 struct vmscope_process_ {
@@ -241,6 +251,7 @@ struct vmscope_process_ {
 	uint64_t *codes; /* code pointer to function number: sets of eight, read without the lock */
 	uint32_t *by_content, content_slots, functions, thread_count, has_key;
 	pthread_key_t key;
+	uint64_t frees;	  /* of code, in the upper half */
 	uint64_t swapped; /* the semaphores that the dispatch table was last filled for */
 };
 
@@ -252,6 +263,7 @@ struct vmscope_local_ {
 	uint32_t owed, chance; /* owed: the nanoseconds of samples that fell due among opcodes */
 	uint64_t due_ns;       /* of the next sample, in the thread's CPU time */
 	uint64_t sample_at;    /* by the CPU's counter, and no later */
+	uint32_t edges;	       /* of builtins, since the last sample */
 };
 
 /* ---- The hooks' inline parts ---- */
@@ -757,6 +769,7 @@ VMSCOPE_INLINE_ void vmscope_forget_(const void *code)
 	for (way = 0; way < 8; way++)
 		if ((__atomic_load_n(&set[way], __ATOMIC_RELAXED) ^ tag) <= VMSCOPE_MAX_FUNCTIONS_)
 			__atomic_store_n(&set[way], 0, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&vmscope_state_.frees, (uint64_t)1 << 32, __ATOMIC_RELAXED);
 }
 
 /* -- Frames and stacks -- */
@@ -886,6 +899,8 @@ VMSCOPE_APART_ void vmscope_offer_stack_(void *context, unsigned skip, uint64_t 
 		return;
 	vmscope_capture_(thread, context, skip);
 	thread->address = ns;
+	thread->op = VMSCOPE_EDGES_ | vmscope_own_.edges;
+	vmscope_own_.edges = 0;
 	VMSCOPE_FIRE_(sample, thread);
 }
 
@@ -913,6 +928,7 @@ VMSCOPE_INLINE_ void vmscope_builtin_(void *context, int leaving)
 	int ran_opcodes = vmscope_own_.at_builtin != vmscope_own_.until_poll;
 	uint64_t ns, late;
 
+	vmscope_own_.edges++;
 	vmscope_own_.at_builtin = leaving ? -1 : vmscope_own_.until_poll;
 	if (vmscope_clock_() < vmscope_own_.sample_at || !(ns = vmscope_overdue_(&late)))
 		return;
@@ -946,7 +962,10 @@ VMSCOPE_APART_ int vmscope_grow_cells_(struct vmscope_thread_ *thread)
 	if (!thread->cells)
 		thread->cells =
 			(struct vmscope_cell_ *)calloc(VMSCOPE_MAX_CELLS_, sizeof(*thread->cells));
-	if (!index || !thread->cells) {
+	if (!thread->recent)
+		thread->recent = (struct vmscope_recent_ *)calloc(1 << VMSCOPE_RECENT_BITS_,
+								  sizeof(*thread->recent));
+	if (!index || !thread->cells || !thread->recent) {
 		free(index);
 		return 0;
 	}
@@ -978,6 +997,17 @@ VMSCOPE_APART_ void vmscope_add_cell_(struct vmscope_thread_ *thread, uint32_t *
 	__atomic_store_n(&thread->cell_count, count, __ATOMIC_RELEASE);
 }
 
+VMSCOPE_INLINE_ struct vmscope_recent_ *vmscope_recent_of_(const struct vmscope_thread_ *thread,
+							   unsigned op, const void *code,
+							   uint64_t *tag)
+{
+	uint32_t pair = thread->previous_op << 16 | op;
+
+	*tag = __atomic_load_n(&vmscope_state_.frees, __ATOMIC_RELAXED) | pair;
+	return thread->recent +
+	       (vmscope_scatter_((uintptr_t)code + pair) >> (64 - VMSCOPE_RECENT_BITS_));
+}
+
 VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, unsigned op, void *context,
 					 const void *code, uint64_t offset)
 {
@@ -995,6 +1025,14 @@ VMSCOPE_INLINE_ void vmscope_count_cell_(struct vmscope_thread_ *thread, unsigne
 	if (VMSCOPE_RARE_(!*slot) && thread->cell_count < VMSCOPE_MAX_CELLS_ - 1)
 		vmscope_add_cell_(thread, slot, key, context);
 	thread->cells[*slot].count++;
+	if (!(key & VMSCOPE_PLACE_CELL_)) {
+		uint64_t tag;
+		struct vmscope_recent_ *recent = vmscope_recent_of_(thread, op, code, &tag);
+
+		recent->code = code;
+		recent->tag = tag;
+		recent->count = &thread->cells[*slot].count;
+	}
 	thread->previous_op = op;
 	/* BPF copies all the cells, so the more there are, the less often it is asked to. */
 	if (VMSCOPE_RARE_(!thread->until_fold--)) {
@@ -1044,7 +1082,7 @@ VMSCOPE_INLINE_ uint64_t *vmscope_counters_(void)
 	return thread ? thread->counts : nowhere;
 }
 
-VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, uint32_t offset)
+VMSCOPE_APART_ void vmscope_any_op_(unsigned op, void *context, const void *code, uint32_t offset)
 {
 	struct vmscope_thread_ *thread = vmscope_block_();
 
@@ -1059,6 +1097,28 @@ VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, u
 		vmscope_step_(thread, op, context, code != NULL, offset);
 	if (VMSCOPE_ON_(sample) && --vmscope_own_.until_poll <= 0)
 		vmscope_own_.until_poll = code ? (int32_t)vmscope_poll_(context) : 1;
+}
+
+/* The usual opcode of `ops --by function` takes one look-up, and saves no register. */
+VMSCOPE_INLINE_ void vmscope_op_(unsigned op, void *context, const void *code, uint32_t offset)
+{
+	struct vmscope_thread_ *thread = vmscope_own_.thread;
+
+	/* until_fold is 0 before the thread's first cell. */
+	if (vmscope_raised_.opcode == (uint64_t)1 << 16 * VMSCOPE_SEM_cells &&
+	    !VMSCOPE_ON_(places) && thread && thread->until_fold && op < VMSCOPE_MAX_OPS_) {
+		uint64_t tag;
+		struct vmscope_recent_ *recent = vmscope_recent_of_(thread, op, code, &tag);
+
+		if (__builtin_expect(recent->tag == tag && recent->code == code && recent->count,
+				     1)) {
+			++*recent->count;
+			thread->previous_op = op;
+			thread->until_fold--;
+			return;
+		}
+	}
+	vmscope_any_op_(op, context, code, offset);
 }
 
 /* Threads may do this at once, or dispatch meanwhile: each entry always leads to its opcode. */

@@ -152,3 +152,14 @@ def test_a_busy_vm_is_governed_by_default_and_says_so(procs):
     report = json.loads(vmscope("calls", "-p", target.pid, "-d", 1, "--format", "json").stdout)
     assert not report["exact"] and report["coverage"] < 1 and totals(report["calls"])["f"] > 0
     assert procs.attach("ops", target, "-d", 0.3).report(interrupt=False)["exact"]
+
+
+def test_the_clock_reads_around_builtins_are_charged_to_the_budget(procs):
+    """Both runs offer as many stacks. Only the hooks of builtins make one dearer."""
+    def overhead(kind):
+        target = procs.target([vm("lua"), WORKLOADS / "bench" / "kinds.lua"])
+        tracer = procs.attach("stacks", target, "--max-overhead", 100)
+        target.go(f"{kind} 200")
+        return tracer.report()["overhead"]
+
+    assert overhead("library") > 2 * overhead("arithmetic")

@@ -6,6 +6,7 @@
 
 #define SDK_ABI 1
 #define SDK_NOTE 1
+#define SDK_EDGES 0x80000000U /* in a sample's `op`, whose other bits then count them */
 #define SDK_NONE 0xffff
 #define SDK_MAX_OPS 1024
 #define SDK_OP_BATCH 65536

@@ -29,6 +29,9 @@ PROBE(on_sample)
 
 	if (!head)
 		return;
+	/* The VM reads the clock at both edges of each builtin. */
+	if (head->op & SDK_EDGES)
+		work_charge(w, (__u64)(head->op & ~SDK_EDGES) * vm.event_ns);
 	/* A random start gives a thread that lives for less than a sample its chance of one. */
 	if (own->window != window)
 		own->spare_ns = bpf_get_prandom_u32() % (vm.sample_ns ?: 1);

@@ -13,7 +13,7 @@
 
 #define MAX_LABEL 256
 #define MAX_REASONS 4096
-#define CELL_NS 6 /* measured on Lua: see docs/performance.md */
+#define CELL_NS 6 /* what counting a place was measured to cost Lua */
 
 struct found_note {
 	struct sdk_note note;
