@@ -8,11 +8,19 @@
 #include "model/timeline.h"
 
 #define SPELLING_SLOTS 4096
+#define KEPT_LINES 1024
 
 struct spelling {
 	const void *key;
 	char *text;
 	size_t size;
+};
+
+struct kept_line {
+	const struct frame *function;
+	uint64_t facts; /* all else that the line depends on; 0 in an empty one */
+	uint8_t size;
+	char text[175];
 };
 
 struct open_slices;
@@ -21,9 +29,10 @@ struct open_slices;
 struct trace_page {
 	struct json json; /* a format that is not JSON uses its `text` alone */
 	struct spelling spellings[SPELLING_SLOTS];
-	uint64_t events;	    /* steps so far, without the gaps */
-	uint64_t thread;	    /* text: that of the latest step */
-	struct open_slices *slices; /* perfetto */
+	struct kept_line lines[KEPT_LINES]; /* text */
+	uint64_t events;		    /* steps so far, without the gaps */
+	uint64_t thread;		    /* text: that of the latest step */
+	struct open_slices *slices;	    /* perfetto */
 };
 
 struct trace_format {

@@ -5,6 +5,7 @@
 
 #define CHUNK_BYTES (128 << 10)
 #define MAX_CHUNKS (TRACE_QUEUE_BYTES / CHUNK_BYTES)
+#define AHEAD_BYTES 1024
 #define STACK_BYTES (512 << 10)
 #define MAX_GAPS 4096 /* threads with a gap to come; the rest share one, of thread 0 */
 
@@ -61,6 +62,7 @@ static bool write_chunk(struct trace_writer *writer, const struct chunk *chunk)
 	for (size_t at = 0; at < chunk->size;) {
 		const struct step *step = (const struct step *)(chunk->bytes + at);
 
+		__builtin_prefetch((const char *)step + AHEAD_BYTES);
 		writer->format->step(&writer->page, step, (const struct step_value *)(step + 1));
 		writer->page.events += step->kind != STEP_GAP;
 		at += size_of(step);
@@ -124,6 +126,7 @@ static bool append(struct trace_writer *writer, const struct step *step,
 	if (writer->filling->size + size_of(step) > CHUNK_BYTES && !pass_on(writer))
 		return false;
 	copy = (struct step *)(writer->filling->bytes + writer->filling->size);
+	__builtin_prefetch((char *)copy + AHEAD_BYTES, 1); /* the other thread had it last */
 	*copy = *step;
 	if (values && step->value_count)
 		memcpy(copy + 1, values, step->value_count * sizeof(*values));

@@ -4,6 +4,7 @@
 #include "output/words.h"
 
 #define OP_COLUMNS 8
+#define SHORT_LINE 96
 
 static void spell_text(struct json *json, const void *text)
 {
@@ -101,6 +102,7 @@ static void put_side_exit(struct trace_page *page, const struct step *step)
 		buffer_text(out, ": ");
 		page_spelled(page, step->reason, spell_text);
 	}
+	buffer_text(out, " ===\n");
 }
 
 static void put_gap(struct trace_page *page, const struct step *step)
@@ -113,6 +115,7 @@ static void put_gap(struct trace_page *page, const struct step *step)
 		buffer_text(out, " events ");
 	}
 	buffer_text(out, gap_words[step->cause].sentence);
+	buffer_text(out, " ===\n");
 }
 
 /* A trace of one main thread has no such line. */
@@ -130,24 +133,50 @@ static void put_thread(struct trace_page *page, const struct step *step)
 	page->thread = step_thread(step);
 }
 
+/* A program goes in and out of the same few frames, so whole lines are kept. */
+static void put_frame_line(struct trace_page *page, const struct step *step)
+{
+	uint64_t facts = (uint64_t)step->id << 32 | (uint64_t)step->depth << 16 | step->kind << 2 |
+			 (step->argc != 0) << 1 | 1;
+	struct kept_line *line =
+		&page->lines[((facts + (uintptr_t)step->function) * 0x9e3779b97f4a7c15ULL >> 40) %
+			     KEPT_LINES];
+	struct buffer *out = &page->json.text;
+	size_t start = out->count;
+
+	if (line->facts == facts && line->function == step->function) {
+		/* A copy of a fixed size is a few instructions; what is too much gets overwritten.
+		 */
+		if (line->size <= SHORT_LINE)
+			buffer_bytes(out, line->text, SHORT_LINE);
+		else
+			buffer_bytes(out, line->text, sizeof(line->text));
+		out->count = start + line->size;
+		return;
+	}
+	put_frame(page, step);
+	buffer_text(out, " ===\n");
+	if (out->count - start > sizeof(line->text))
+		return;
+	line->function = step->function;
+	line->facts = facts;
+	line->size = out->count - start;
+	memcpy(line->text, out->items + start, line->size);
+}
+
 static void put_step(struct trace_page *page, const struct step *step,
 		     const struct step_value *values)
 {
-	struct buffer *out = &page->json.text;
-
 	if (page->thread != step_thread(step))
 		put_thread(page, step);
-	if (step->kind == STEP_OP) {
+	if (step->kind == STEP_OP)
 		put_op(page, step, values);
-		return;
-	}
-	if (step->kind == STEP_SIDE_EXIT)
+	else if (step->kind == STEP_SIDE_EXIT)
 		put_side_exit(page, step);
 	else if (step->kind == STEP_GAP)
 		put_gap(page, step);
 	else
-		put_frame(page, step);
-	buffer_text(out, " ===\n");
+		put_frame_line(page, step);
 }
 
 const struct trace_format trace_text = { .name = "text", .step = put_step };
