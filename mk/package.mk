@@ -5,6 +5,8 @@ INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 UNITDIR = $(PREFIX)/lib/systemd/system
 DEB := $(B)/vmscope_$(VERSION)_amd64.deb
+# The project has no address. Whoever publishes the package gives theirs, as to Debian's own tools.
+export MAINTAINER ?= $(if $(DEBEMAIL),$(or $(DEBFULLNAME),vmscope) <$(DEBEMAIL)>,The vmscope project)
 STATIC_LIMIT := 10000000
 FILL = sed 's|@VERSION@|$(VERSION)|; s|@BINDIR@|$(BINDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|'
 
@@ -41,9 +43,12 @@ deb: $(B)/vmscope $(B)/vmscope.1
 	install -d $(B)/deb/root/DEBIAN $(B)/deb/debian
 	$(MAKE) install PREFIX=/usr UNITDIR=/lib/systemd/system DESTDIR=$(B)/deb/root
 	strip $(B)/deb/root/usr/bin/vmscope
+	$(if $(DECODER),install -m644 /usr/share/doc/libcapstone-dev/copyright \
+		$(B)/deb/root/usr/share/doc/vmscope/copyright.capstone)
 	gzip -9n $(B)/deb/root/usr/share/man/man1/vmscope.1
 	cd $(B)/deb && touch debian/control && dpkg-shlibdeps -O root/usr/bin/vmscope > depends
-	{ $(FILL) packaging/control.in; sed 's/^shlibs:Depends=/Depends: /' $(B)/deb/depends; \
+	{ $(FILL) packaging/control.in; printf 'Maintainer: %s\n' "$$MAINTAINER"; \
+		sed 's/^shlibs:Depends=/Depends: /' $(B)/deb/depends; \
 		echo "Installed-Size: $$(du -sk $(B)/deb/root | cut -f1)"; } > $(B)/deb/root/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(B)/deb/root $(DEB)
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, ENVIRONMENT, ROOT, WORKLOADS, totals, vm, vmscope
+from roots import DEBIAN_13
 from toy import assert_exactly
 
 OUTSIDE_MAKE = {name: value for name, value in ENVIRONMENT.items()
@@ -36,6 +37,15 @@ def assert_traces(launcher, toy, folder):
         assert_exactly(json.loads(report.read_text()), 500)
 
 
+def install_on_paper(deb, state, scratch):
+    """What apt would do on a system that has the lists of `scripts/debian-root`, and no package."""
+    places = {"Etc::SourceList": state / "sources.list", "Etc::SourceParts": state / "parts",
+              "Etc::PreferencesParts": state / "parts", "State::Lists": state / "lists",
+              "State::status": state / "status", "Cache": scratch}
+    return run("apt-get", "--simulate", "--no-install-recommends", "install", deb,
+               *(f"-oDir::{name}={path}" for name, path in places.items())).stdout
+
+
 def commands():
     listed = vmscope("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     return [line.split()[0] for line in listed.splitlines()]
@@ -60,10 +70,13 @@ def test_a_clone_builds_installs_and_traces(tmp_path):
 
 
 def test_the_deb_installs_traces_and_purges(tmp_path):
-    """dpkg gets a root of its own, with this machine's list of packages to check Depends by."""
+    """dpkg gets a root of its own, with this machine's list of packages to check Depends by.
+    Debian 13's libraries have other names, so apt resolves them there too."""
     make(ROOT, "deb")
     deb, root = BUILD / f"vmscope_{version()}_amd64.deb", tmp_path / "root"
     assert "libbpf1" in run("dpkg-deb", "--field", deb, "Depends").stdout
+    assert "invalid" not in run("dpkg-deb", "--field", deb, "Maintainer").stdout
+    assert "Inst vmscope" in install_on_paper(deb, DEBIAN_13.with_suffix(".apt"), tmp_path)
     for folder in ("info", "updates"):
         (root / "var/lib/dpkg" / folder).mkdir(parents=True)
     for file in ("status", "info/format"):
