@@ -4,12 +4,12 @@ import queue
 import threading
 import time
 
-BLOCKED = [f"customer {number}" for number in range(0, 4000, 2)]
+BLOCKED = [f"customer {number}" for number in range(0, 20000, 2)]
 refunds = queue.Queue()
 
 
 def is_blocked(order):
-    return any(name == order["customer"] for name in BLOCKED)
+    return order["customer"] in BLOCKED
 
 
 def price(order):
@@ -18,7 +18,7 @@ def price(order):
 
 def new_order(number):
     items = [{"cents": 100 + number % 900} for _ in range(number % 200)]
-    return {"customer": f"customer {number % 4000}", "items": items, "quantity": number % 50}
+    return {"customer": f"customer {number * 37 % 20000}", "items": items, "quantity": number % 50}
 
 
 def save(totals):

@@ -18,8 +18,9 @@
 #define HOT_LINES 5
 #define TOP_EXITS 3
 #define MOST_STATES 3
-#define NAME_COLUMNS 26
-#define PLACE_COLUMNS 24
+#define MARGIN_COLUMNS 14 /* an entry's share, and the gaps */
+#define LEAST_NAME_COLUMNS 20
+#define PLACE_COLUMNS 28
 #define LEAST_SHARE 0.005
 #define NOTABLE_SHARE 0.2 /* of the running time, for the collector or the compiler */
 #define STORM_RATE 1000	  /* exits a second; at some microseconds each, fewer cannot matter */
@@ -130,13 +131,15 @@ static size_t wider(size_t width, char *raw, size_t most)
 /* Frees the notes. */
 static void put_entries(const struct screen *screen, struct entry *entries, size_t count)
 {
-	size_t spare = (screen->columns - MIN(screen->columns, USUAL_COLUMNS)) / 2;
-	size_t names = 0, places = 0;
+	size_t names = 0, places = 0, notes = 0, rest;
 
 	for (size_t i = 0; i < count; i++) {
-		names = wider(names, entry_name(&entries[i]), NAME_COLUMNS + spare);
-		places = wider(places, entry_place(&entries[i]), PLACE_COLUMNS + spare);
+		places = wider(places, entry_place(&entries[i]), PLACE_COLUMNS);
+		notes = wider(notes, xstrdup(entries[i].note), screen->columns);
 	}
+	rest = screen->columns - MIN(screen->columns, MARGIN_COLUMNS + places + notes);
+	for (size_t i = 0; i < count; i++)
+		names = wider(names, entry_name(&entries[i]), MAX(rest, LEAST_NAME_COLUMNS));
 	for (size_t i = 0; i < count; i++) {
 		char *name = column(entry_name(&entries[i]), names);
 		char *place = column(entry_place(&entries[i]), places);
@@ -256,7 +259,7 @@ static void put_head(const struct screen *screen)
 static struct row_key line_key(const struct row_key *key)
 {
 	const struct frame *line = row_line(key);
-	bool waits = is_waiting(key->activity) && key->activity != WAIT_CPU;
+	bool waits = is_waiting(key->activity);
 
 	return (struct row_key){ .function = line,
 				 .activity = waits ? key->activity : ACTIVITY_UNKNOWN,
