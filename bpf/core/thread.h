@@ -4,7 +4,7 @@
 #include "bpf/core/core.h"
 
 /* The thread pointer, from which thread-local variables are found. An object that reads any field
- * of the kernel's makes libbpf parse the kernel's BTF, which adds some 15 ms to the start. */
+ * of the kernel's makes the loader search the kernel's BTF, which adds some 2 ms to the start. */
 static __always_inline __u64 thread_pointer(void)
 {
 	return TASK_TLS(bpf_get_current_task_btf());

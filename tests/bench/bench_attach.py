@@ -43,19 +43,24 @@ def stripped_targets(procs):
 
 
 def slowest_start(procs, name, argv, commands, most):
-    target = procs.target(argv)
+    target, memory = procs.target(argv), []
 
     def milliseconds(command):
         start = time.perf_counter()
         tracer = procs.attach(command.split()[0], target, *command.split()[1:])
         took = time.perf_counter() - start
-        tracer.text()
+        text = tracer.text()
+        if command == "stacks":
+            memory.append(json.loads(text)["tracer_peak_bytes"] / 1e6)
         return took * 1000
 
     times = {command: [milliseconds(command) for _ in range(ROUNDS)] for command in commands}
     target.finish()
     worst = max(times, key=lambda command: statistics.median(times[command]))
-    return Row(f"{name}: start to attached, slowest ({worst})", times[worst], "ms", most=most)
+    yield Row(f"{name}: start to attached, slowest ({worst})", times[worst], "ms", most=most)
+    if memory:
+        yield Row("  `stacks`", times["stacks"], "ms", most=most)
+        yield Row("  `stacks`: the tracer's memory", memory, "MB", most=12)
 
 
 def rows(procs):
@@ -64,11 +69,11 @@ def rows(procs):
     yield Row("the floor: a bare trap", [kernel["trap_ns"] for kernel in kernels], "ns")
     yield Row("  more on a single-stepped instruction", [kernel["step_ns"] for kernel in kernels],
               "ns")
-    yield slowest_start(procs, "SDK", LUA, ["ops", "calls", "exits", "stacks", "trace"], 20)
+    yield from slowest_start(procs, "SDK", LUA, ["ops", "calls", "exits", "stacks", "trace"], 20)
     for name, (argv, commands) in targets(procs).items():
-        yield slowest_start(procs, name, argv, commands, 60)
+        yield from slowest_start(procs, name, argv, commands, 60)
     for name, (argv, commands) in stripped_targets(procs).items():
-        yield slowest_start(procs, f"{name}, stripped", argv, commands, 150)
+        yield from slowest_start(procs, f"{name}, stripped", argv, commands, 150)
 
     @contextlib.contextmanager
     def killed(target):

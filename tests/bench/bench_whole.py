@@ -11,5 +11,5 @@ def rows(procs):
     subprocess.run(["javac", "-d", procs.folder, KINDS / "Kinds.java"], check=True)
     for name, argv in [("node 26", [node("26"), KINDS / "kinds.js"]),
                        ("Java 25", [java("25"), "-Xbatch", "Kinds"])]:
-        yield slowest_start(procs, name, argv, ["stacks --native"], 500)
+        yield from slowest_start(procs, name, argv, ["stacks --native"], 500)
         yield from ours(procs, name, argv, work_of(10, ["calls", "library"]), most_mb=None)

@@ -160,10 +160,11 @@ def test_a_plan_loads_and_attaches(procs, started, name, target, line):
     later = programs_of(name) & {"feed", "empty_cache"}  # these load after the rest
     programs = eventually(lambda: loaded_programs(tracer.pid), later.issubset)
     programs -= {"look"}  # of an object of its own
-    assert {"calibrate"} < programs <= programs_of(name)
+    assert programs - {"calibrate"} and programs <= programs_of(name)
     accepted[name] |= programs
 
 
 def test_the_plans_above_loaded_every_program():
-    missing = {name: programs_of(name) - accepted[name] for name in OBJECTS}
+    missing = {name: programs_of(name) - accepted[name] - {"calibrate"} for name in OBJECTS}
+    assert "calibrate" in accepted["sdk_ops"]  # the same in every object; no sampler loads it
     assert {name: left for name, left in missing.items() if left} == {}

@@ -223,31 +223,6 @@ Elf_Data *next_table(struct binary *bin, Elf_Scn **section, unsigned type, GElf_
 	return NULL;
 }
 
-static bool each_symbol_in(struct binary *bin, unsigned type,
-			   bool (*visit)(const struct symbol *, void *), void *context)
-{
-	GElf_Shdr header, names_header;
-	Elf_Scn *section = NULL;
-	Elf_Data *table = next_table(bin, &section, type, &header);
-	Elf_Data *names =
-		table ? table_data(elf_getscn(bin->elf, header.sh_link), &names_header) : NULL;
-	GElf_Sym entry;
-
-	if (!names || !names->d_buf || !names->d_size || ((char *)names->d_buf)[names->d_size - 1])
-		return false;
-	for (int i = 1; gelf_getsym(table, i, &entry); i++) {
-		struct symbol symbol = { NULL, entry.st_value, entry.st_size,
-					 GELF_ST_TYPE(entry.st_info) };
-
-		if (entry.st_shndx == SHN_UNDEF || entry.st_name >= names->d_size)
-			continue;
-		symbol.name = (char *)names->d_buf + entry.st_name;
-		if (visit(&symbol, context))
-			return true;
-	}
-	return false;
-}
-
 struct binary *symbol_holder(struct binary *bin)
 {
 	struct extent table;
@@ -274,7 +249,7 @@ static bool match_symbol(const struct symbol *symbol, void *context)
 
 	if (symbol->name[0] != wanted->name[0] || strcmp(symbol->name, wanted->name) != 0)
 		return false;
-	*wanted = *symbol;
+	*wanted = (struct symbol){ wanted->name, symbol->address, symbol->size, symbol->type };
 	return true;
 }
 

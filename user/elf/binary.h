@@ -63,7 +63,8 @@ bool binary_symbol(struct binary *bin, const char *name, struct symbol *found);
 /* The same in .dynsym alone: far cheaper in a large file, so use it to recognise one. */
 bool binary_export(struct binary *bin, const char *name, struct symbol *found);
 
-/* Visits every defined symbol until `visit` returns true, and returns whether it did. */
+/* Visits every defined symbol until `visit` returns true, and returns whether it did. A name lasts
+ * only for its visit. */
 bool binary_each_symbol(struct binary *bin, bool (*visit)(const struct symbol *, void *),
 			void *context);
 bool binary_each_export(struct binary *bin, bool (*visit)(const struct symbol *, void *),

@@ -5,6 +5,27 @@
 
 #define MAX_CONSTANT_BYTES (64 << 20)
 #define MAX_MARKERS 256
+#define MOST_MISSES 512 /* in a chunk; past that, the capital is not rare */
+
+/* Capitals are rare among constants, and memchr() is many times as fast as memmem(). */
+static const char *find_in(const char *bytes, size_t size, const char *text, size_t length)
+{
+	const char *end = bytes + size, *at = bytes, *capital;
+	size_t before = 0;
+
+	while (before < length && (text[before] < 'A' || text[before] > 'Z'))
+		before++;
+	for (int misses = 0; before < length && misses < MOST_MISSES; misses++) {
+		if ((size_t)(end - at) < length ||
+		    !(capital = memchr(at + before, text[before], end - at - length + 1)))
+			return NULL;
+		at = capital - before;
+		if (!memcmp(at, text, length))
+			return at;
+		at++;
+	}
+	return memmem(at, end - at, text, length);
+}
 
 static uint64_t find_from(struct binary *bin, const char *where, const char *text, size_t length,
 			  uint64_t from, uint64_t limit)
@@ -23,7 +44,7 @@ static uint64_t find_from(struct binary *bin, const char *where, const char *tex
 
 		if (binary_read(bin, section.address + at, chunk, size))
 			break;
-		found = memmem(chunk, size, text, length);
+		found = find_in(chunk, size, text, length);
 		if (found)
 			return section.address + at + (found - chunk);
 	}

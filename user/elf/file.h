@@ -46,7 +46,11 @@ Elf *elf_of(struct binary *bin);
 /* A section's contents, unless they are compressed or too large. */
 Elf_Data *table_data(Elf_Scn *section, GElf_Shdr *header);
 
-/* The same by the section's name. */
+/* Of the first table of that type. A symbol's name lasts only for the visit. */
+bool each_symbol_in(struct binary *bin, unsigned type, bool (*visit)(const struct symbol *, void *),
+		    void *context);
+
+/* A section's contents by its name, as table_data() gives them. */
 Elf_Data *named_data(struct binary *bin, const char *name);
 
 /* Empty if it cannot be read. */
