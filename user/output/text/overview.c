@@ -22,8 +22,8 @@
 #define LEAST_NAME_COLUMNS 20
 #define PLACE_COLUMNS 28
 #define LEAST_SHARE 0.005
-#define NOTABLE_SHARE 0.2 /* of the running time, for the collector or the compiler */
-#define STORM_RATE 1000	  /* exits a second; at some microseconds each, fewer cannot matter */
+#define NOTABLE_SHARE 0.2
+#define STORM_RATE 1000 /* exits a second; at some microseconds each, fewer cannot matter */
 
 struct screen {
 	FILE *out;
@@ -185,8 +185,8 @@ static char *say_verdict(const struct screen *screen)
 	if (screen->time.is_stuck)
 		return xasprintf("It is idle or stuck: every look found it waiting for %s.",
 				 phrase);
-	if (screen->commonest == WAIT_CPU)
-		return xstrdup("It is mostly waiting for a CPU: the machine or its quota is full.");
+	if (screen->commonest <= WAIT_CPU && share_in(screen, WAIT_CPU) >= NOTABLE_SHARE)
+		return xstrdup("It is short of CPU time: the machine, or its quota, is full.");
 	if (phrase)
 		return xasprintf("It is mostly waiting for %s.", phrase);
 	if (share_in(screen, ACTIVITY_RUNNING) < 0.5)
@@ -458,7 +458,7 @@ static struct advice advise(const struct screen *screen)
 		return (struct advice){ "stacks ", " -d 10 --native", "inside the builtins" };
 	if (share_of_running(screen, SHARE_JIT) >= NOTABLE_SHARE)
 		return (struct advice){ "stacks ", " -d 30 -o cpu.svg", "who sets off [jit]" };
-	return (struct advice){ "annotate ", " -d 10", "the source, with counts in the margin" };
+	return (struct advice){ "annotate ", " -d 10 --of stacks", "the source, line by line" };
 }
 
 /* The command is never cut, so that it can be pasted. */
