@@ -123,14 +123,14 @@ def rows(procs):
     yield from exact(procs, "SDK exact opcodes", 1.10, "ops")
     yield from summary("  Lua's count hook", under_hook(procs, "ops"))
     yield from summary("  bpftrace, a probe for each opcode", under_bpftrace(procs, "ops"))
-    yield from exact(procs, "SDK exact opcodes by function", None, "ops", "--exact", "--by",
+    yield from exact(procs, "SDK exact opcodes by function", 1.5, "ops", "--exact", "--by",
                      "function")
-    yield from exact(procs, "SDK exact calls with times and paths", 3, "calls", "--exact")
+    yield from exact(procs, "SDK exact calls with times and paths", 2, "calls", "--exact")
     yield from summary("  Lua's call hook, no times", under_hook(procs, "calls"))
     yield from summary("  bpftrace, a probe for each call and return",
                        under_bpftrace(procs, "calls"))
     yield from summary("SDK calls, default budget",
                        against_plain(procs, vmscope(procs, "calls"), race(1)), 1.05)
-    yield from summary("SDK stacks", against_plain(procs, vmscope(procs, "stacks"), times=5), 1.05)
+    yield from summary("SDK stacks", against_plain(procs, vmscope(procs, "stacks"), race(2)), 1.03)
     yield from scaling(procs)
     yield from growth(procs)

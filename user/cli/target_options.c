@@ -49,7 +49,7 @@ static const struct argp_option limit_options[] = {
 	{ "max-functions", KEY_FUNCTIONS, "N", 0, "Distinct functions in calls (default 131072)",
 	  0 },
 	{ "map-size", KEY_MAP_SIZE, "N", 0,
-	  "Entries in the kernel's map of counts (default 65536; 16384 under a budget or sampling)",
+	  "Entries in the kernel's map of counts (default 65536; fewer under a budget or sampling)",
 	  0 },
 	{ "max-memory", KEY_MEMORY, "SIZE", 0,
 	  "vmscope's own, such as 512M: near it, further processes are left out", 0 },
