@@ -3,9 +3,9 @@
 #include <sys/sysinfo.h>
 
 #define RING_BYTES (2 << 20)
-#define SLOW_RING_BYTES (256 << 10)
-#define SLOW_SAMPLES 1000	    /* a second, on all CPUs together */
-#define TRACE_RING_BYTES (16 << 20) /* a million events, or some tens of milliseconds */
+#define SLOW_RING_BYTES (2 * MAX_PART_BYTES) /* the longest line table must fit */
+#define SLOW_SAMPLES 1000		     /* a second, on all CPUs together */
+#define TRACE_RING_BYTES (16 << 20)	     /* a million events, or some tens of milliseconds */
 #define SPARE_WORK_SLOTS 8
 #define PREEMPTED_HITS 64 /* besides one for each thread that the target has at first */
 #define MAX_PREEMPTED_HITS 256
