@@ -1,6 +1,6 @@
 /* The few kernel types that bpf/ uses. libbpf finds each field's place in the running kernel's
- * BTF, so only the names have to be right. Outside the iterator it has only task_struct and what that
- * holds by value: see user/probe/task_types.h. */
+ * BTF, so only the names have to be right. Outside the iterator it has only task_struct and what
+ * that holds by value: see user/probe/task_types.h. */
 #pragma once
 
 #include <linux/bpf.h>

@@ -171,11 +171,20 @@ static int follow(struct job *job, struct loop *loop, struct error *err)
 	return job->reader_left ? 0 : code;
 }
 
+/* For the steps that are still to come when there is no writer for them. */
+static void discard_step(struct step_sink *sink, const struct step *step,
+			 const struct step_value *values)
+{
+	(void)sink, (void)step, (void)values;
+}
+
 static int trace(struct job *job, const struct trace_format *format, struct loop *loop,
 		 struct symbols *symbols, struct error *err)
 {
+	static struct step_sink nowhere = { discard_step };
 	int code;
 
+	job->timeline.sink = &nowhere;
 	job->out = outfile_open(job->output.path, err);
 	if (!job->out)
 		return -EIO;

@@ -109,7 +109,7 @@ int root_open_file(const struct process_root *root, const char *path, bool own, 
 
 	/* The thread's rights end with it, so there are none to restore. */
 	if (root->fd >= 0 && (errno = pthread_create(&thread, NULL, open_as_target, &opening)))
-		opening.fd = error_is_shortage(errno) ? -errno : -ESRCH;
+		opening.fd = errno == EAGAIN ? -ENOMEM : -errno; /* no room for its stack */
 	else if (root->fd >= 0)
 		pthread_join(thread, NULL);
 	if (opening.fd < 0)
