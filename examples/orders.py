@@ -1,4 +1,4 @@
-"""A small service that never ends, for `make demo`: it prices orders, and one line makes it slow."""
+"""A small service that never ends, for `make demo`: it prices orders, slowly."""
 import itertools
 import queue
 import threading
