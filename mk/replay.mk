@@ -39,7 +39,7 @@ $(B)/fuzz/replay/%.so: $(B)/fuzz/replay/%.host.o $$(call hooks_of,$$*)
 # The adapters come as objects, since nothing refers to one by name.
 $(B)/replay/replay $(B)/replay/save: $(B)/replay/%: $(B)/asan/tests/replay/%.o \
 		$(REPLAY_PARTS:%=$(B)/asan/%.o) $(B)/asan/user/capture/names.o \
-		$(B)/asan/user/probe/images.o $(B)/gen/images.o \
+		$(B)/asan/user/probe/images.o $(B)/asan/user/probe/task_types.o $(B)/gen/images.o \
 		$(patsubst %.c,$(B)/asan/%.o,$(filter user/vm/%,$(SOURCES))) $(B)/asan/units.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $(REPLAY_LDFLAGS) -o $@ $^ $(LDLIBS)

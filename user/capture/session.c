@@ -310,6 +310,7 @@ void session_collect(struct session *session, struct recording *rec)
 {
 	recording_list parts = session_collect_parts(session);
 
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is always a first account
 	*rec = parts.items[0];
 	vec_free(&parts);
 }
