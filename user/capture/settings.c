@@ -31,7 +31,7 @@ struct settings settings_choose(const struct capture_options *options,
 	bool many = traces_many(options) && plan->sampler && !plan->sites.count && !request->native;
 	/* A budget or a sampling rate limits how fast new entries can come. */
 	bool limited = !frames && (options->overhead > 0 || plan->sampler);
-	bool slow = plan->sampler && !plan->sites.count && !many && !request->native &&
+	bool slow = plan->sampler && !many && !request->native &&
 		    request->depth <= DEFAULT_STACK_DEPTH && !options->log &&
 		    request->rate * get_nprocs() <= SLOW_SAMPLES;
 	unsigned entries = DEFAULT_MAP_ENTRIES / (many ? 2 : slow ? 16 : limited ? 4 : 1);
