@@ -36,7 +36,8 @@ arm64-sysroot:
 		$$(grep -e '-dev$$' packages/build.txt)
 
 cross-arm64: arm64-sysroot
-	$(MAKE) $(JOBS) ARCH=arm64 all static
+	$(MAKE) $(JOBS) all
+	$(MAKE) $(JOBS) ARCH=arm64 all static deb
 
 arm64-guest: $(ARM64_KERNELS:%=$(ARM64)/kernel/%/vmlinuz)
 	DEBIAN_ARCH=arm64 scripts/debian-root $(ARM64)/root trixie $$(cat packages/guest-arm64.txt)
@@ -46,7 +47,6 @@ arm64-guest: $(ARM64_KERNELS:%=$(ARM64)/kernel/%/vmlinuz)
 
 test-arm64:
 	scripts/install-packages build demo test cross arm64
-	$(MAKE) $(JOBS) all
 	$(MAKE) cross-arm64
 	$(MAKE) arm64-guest
 	$(MAKE) --no-print-directory check-arm64

@@ -4,16 +4,21 @@ BINDIR = $(PREFIX)/bin
 INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 UNITDIR = $(PREFIX)/lib/systemd/system
-DEB := $(B)/vmscope_$(VERSION)_amd64.deb
+DEB_ARCH := $(ARCH:x86=amd64)
+STRIP ?= strip
+DEB := $(B)/vmscope_$(VERSION)_$(DEB_ARCH).deb
 # The project has no address. Whoever publishes the package gives theirs, as to Debian's own tools.
 export MAINTAINER ?= $(if $(DEBEMAIL),$(or $(DEBFULLNAME),vmscope) <$(DEBEMAIL)>,The vmscope project)
 STATIC_LIMIT := 10000000
-FILL = sed 's|@VERSION@|$(VERSION)|; s|@BINDIR@|$(BINDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|'
+FILL = sed 's|@VERSION@|$(VERSION)|; s|@ARCH@|$(DEB_ARCH)|; s|@BINDIR@|$(BINDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|'
 
 .PHONY: install uninstall deb static pictures
 
+# A cross-build takes the manual and the list of libraries from this CPU's program.
+OWN_PROGRAM = $(if $(SYSROOT),build,$(B))/vmscope
+
 $(B)/vmscope.1: scripts/make-man $(B)/vmscope
-	scripts/make-man $(B)/vmscope > $@
+	scripts/make-man $(OWN_PROGRAM) > $@
 
 install: $(B)/vmscope $(B)/vmscope.1
 	install -D $(B)/vmscope '$(DESTDIR)$(BINDIR)/vmscope'
@@ -42,11 +47,11 @@ deb: $(B)/vmscope $(B)/vmscope.1
 	rm -rf $(B)/deb
 	install -d $(B)/deb/root/DEBIAN $(B)/deb/debian
 	$(MAKE) install PREFIX=/usr UNITDIR=/lib/systemd/system DESTDIR=$(B)/deb/root
-	strip $(B)/deb/root/usr/bin/vmscope
+	$(STRIP) $(B)/deb/root/usr/bin/vmscope
 	$(if $(DECODER),install -m644 /usr/share/doc/libcapstone-dev/copyright \
 		$(B)/deb/root/usr/share/doc/vmscope/copyright.capstone)
 	gzip -9n $(B)/deb/root/usr/share/man/man1/vmscope.1
-	cd $(B)/deb && touch debian/control && dpkg-shlibdeps -O root/usr/bin/vmscope > depends
+	cd $(B)/deb && touch debian/control && dpkg-shlibdeps -O $(abspath $(OWN_PROGRAM)) > depends
 	{ $(FILL) packaging/control.in; printf 'Maintainer: %s\n' "$$MAINTAINER"; \
 		sed 's/^shlibs:Depends=/Depends: /' $(B)/deb/depends; \
 		echo "Installed-Size: $$(du -sk $(B)/deb/root | cut -f1)"; } > $(B)/deb/root/DEBIAN/control

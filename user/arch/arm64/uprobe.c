@@ -3,12 +3,14 @@
 
 #include "arch/arm64/encoding.h"
 
+#ifdef __aarch64__ /* the replay tests compile the rest for another CPU */
 __asm__(".pushsection .text\n"
 	".balign 4\n"
 	".globl calibration_emulated, calibration_stepped\n"
 	"calibration_emulated: b 1f\n1: ret\n"
 	"calibration_stepped: mov x0, x1; ret\n"
 	".popsection");
+#endif
 
 /* A nop is among these only from Linux 6.13 on. */
 static bool is_emulated(uint32_t word)
