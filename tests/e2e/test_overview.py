@@ -87,7 +87,7 @@ def test_a_few_exits_are_those_that_yjit_counts(procs):
 
 def test_a_storm_of_exits_is_a_lower_bound_and_leads_to_exits(procs):
     text, _ = look(procs, procs.target(ruby(JITS[0], "exits.rb")), "storm 3000000")
-    assert re.search(r"Side exits:  over .* or more", text)
+    assert re.search(r"Side exits:  at least .* or more", text)
     assert percent(text, "probes took %") < 0.1 and advice(text)[0] == "exits"
 
 

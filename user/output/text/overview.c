@@ -382,8 +382,8 @@ static void put_exits(const struct screen *screen)
 		put_line(screen, "Side exits:  none%s", exits->exact ? "" : " seen");
 	if (!total)
 		return;
-	put_line(screen, "Side exits:  %s%s from compiled code, at %.*f a second%s",
-		 exits->exact ? "" : "over ", say_count(total).text, exit_rate(exits) < 10,
+	put_line(screen, "Side exits:  %s%s from compiled code, %.*f a second%s",
+		 exits->exact ? "" : "at least ", say_count(total).text, exit_rate(exits) < 10,
 		 exit_rate(exits), exits->exact ? "" : " or more");
 	breakdown_sum(&places, exits, PART_REASON | PART_OP | PART_LINE);
 	sorted = rows_sorted(&places);
