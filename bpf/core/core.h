@@ -7,7 +7,16 @@
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/abi.h"
+#include "bpf/arch/arch.h"
 #include "bpf/thread_abi.h"
+
+/* The kernel drops a pointer's tag only for a process that has asked it to. */
+#if IS_ARM64 && defined(__bpf__)
+#define bpf_probe_read_user(into, size, from) \
+	bpf_probe_read_user(into, size, (const void *)DATA_ADDRESS((__u64)(from)))
+#define bpf_probe_read_user_str(into, size, from) \
+	bpf_probe_read_user_str(into, size, (const void *)DATA_ADDRESS((__u64)(from)))
+#endif
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

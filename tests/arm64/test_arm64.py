@@ -27,7 +27,7 @@ def test_a_waiting_thread_is_in_its_own_function(procs, build):
 
     def dump(*flags):
         done = vmscope("dump", "-p", target.pid, "--format", "json", *flags)
-        return waits(json.loads(done.stdout)["threads"])
+        return waits(json.loads(done.stdout)["dump"])
 
     row, = eventually(dump)
     assert not row["truncated"]

@@ -116,6 +116,7 @@ __noinline __u64 text_hash(struct work *w, __u64 address, __s64 length)
 {
 	if (!w || !address)
 		return 0;
+	address = DATA_ADDRESS(address);
 	if (address < LOWEST_ADDRESS || (__s64)address < 0) {
 		hit_of(w)->failed = 1;
 		return 0;
