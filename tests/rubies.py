@@ -58,7 +58,8 @@ def program(version, origin):
     if origin == "debian":
         return debian13("ruby")
     if origin == "rebuilt":
-        return ["env", f"LD_LIBRARY_PATH={BUILD / 'matrix' / 'ruby-yjit'}", "ruby"]
+        return ["env", f"LD_LIBRARY_PATH={BUILD / 'matrix' / 'ruby-yjit'}",
+                "RUBYLIB=/usr/lib/aarch64-linux-gnu/ruby/3.3.0", "ruby"]
     if origin in ("musl", "linked"):
         return [str(MUSL / ("ruby" if origin == "musl" else "ruby-linked"))]
     if version == "3.1" and not origin:

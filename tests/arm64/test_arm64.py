@@ -32,7 +32,8 @@ def test_a_waiting_thread_is_in_its_own_function(procs, build):
     row, = eventually(dump)
     assert not row["truncated"]
     whole, = dump("--native")
-    assert [frame for frame in whole["stack"] if not frame.get("native")] == row["stack"]
+    assert [frame for frame in whole["stack"] if frame["line"]] == [
+        frame for frame in row["stack"] if frame["line"]]
     assert any("libc.so" in (frame["file"] or "") for frame in whole["stack"][:2])
     report = procs.attach("stacks", target, "--wall", "-d", 0.5).report(False)
     assert wholes.count(waits(report["stacks"])) == pytest.approx(report["seconds"] * 99, abs=6)

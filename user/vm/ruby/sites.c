@@ -159,7 +159,9 @@ static enum callee callee_of(const struct finder *finder, uint64_t start, uint64
 	while ((insn = eval_next(eval)) && insn->address != call)
 		continue;
 	third = eval_register(eval, convention.arguments[2]);
-	if (insn && third->origin == ORIGIN_START && third->reg == convention.stack)
+	/* The compiler may keep the struct's address in a register for the whole loop. */
+	if (insn && third->origin == ORIGIN_START && insn->from.reg != convention.arguments[2] &&
+	    REGISTER_BIT(third->reg) & (convention.preserved | REGISTER_BIT(convention.stack)))
 		callee = CALLEE_METHOD;
 	else if (insn &&
 		 value_is_field(eval_register(eval, convention.arguments[1]), &ec, &offset) &&
