@@ -44,10 +44,15 @@ static bool is_code(const struct saver *saver, uint64_t address)
 {
 	struct extent text;
 
-	vec_each(module, &saver->target.modules)
+	vec_each(module, &saver->target.modules) {
 		if (binary_section(module->binary, ".text", &text) &&
-		    address - module->bias - text.address < text.size)
+		    extent_holds(text, address - module->bias))
 			return true;
+		/* On arm64, constants share a mapping with the code. */
+		if (binary_section(module->binary, ".rodata", &text) &&
+		    extent_holds(text, address - module->bias))
+			return false;
+	}
 	/* V8 maps a part of that a second time. */
 	vec_each(map, &saver->maps)
 		if (map->executable && map->inode && address >= map->start && address < map->end)

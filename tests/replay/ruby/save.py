@@ -3,7 +3,8 @@ from harness import ON_ARM64
 from rubies import SCRIPTS, ruby
 
 BUILDS = ["3.1", "3.1-yjit", "3.1-musl", "3.1-linked", "3.2", "3.3-debian", "3.3-stripped-yjit",
-          "3.4", "3.4-yjit", "4.0", "4.0-stripped-yjit", "4.0-zjit", *["3.3-rebuilt-yjit"] * ON_ARM64]
+          "3.4", "3.4-yjit", "4.0", "4.0-stripped-yjit", "4.0-zjit",
+          *["3.3-rebuilt-yjit"] * ON_ARM64]
 SEARCH = '$stdout.syswrite "ready\\n"; def search = "x" * 99 + "zy" =~ /(x+x+)+\\1y/; search'
 EXIT = """def add(n) = n + 1
 def buy(n) = add(n)
@@ -24,3 +25,5 @@ def save(snapshot, build):
     else:
         snapshot.tick("opcode", target, "ops").update(op="opt_regexpmatch2",
                                                       function=["Object#search", "-e", 1])
+    if "rebuilt" in build:  # all would not fit; the exit is among these
+        snapshot.scenes = snapshot.scenes[::-3]
