@@ -402,7 +402,7 @@ VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)
 
 /* A standard USDT site, whose one argument is where a function has its first. */
 /* clang-format off */
-#define VMSCOPE_SITE_(probe, spelt, operand)                                                  \
+#define VMSCOPE_SITE_(probe, spelt, where, value)                                             \
 	__asm__ __volatile__("990: nop\n"                                                     \
 		".pushsection .note.stapsdt, \"?\", \"note\"\n"                               \
 		".balign 4\n"                                                                 \
@@ -412,12 +412,12 @@ VMSCOPE_INLINE_ uint32_t vmscope_countdown(void)
 		".8byte vmscope_raised_ + 2 * " VMSCOPE_NUMBER_(VMSCOPE_SEM_##probe) "\n"     \
 		".asciz \"vmscope\", \"" #probe "\", \"8@" spelt "\"\n"                       \
 		"992: .balign 4\n"                                                            \
-		".popsection" : : operand : "memory")
+		".popsection" : : where(value) : "memory")
 /* clang-format on */
 
 #ifdef __x86_64__
 
-#define VMSCOPE_FIRE_(probe, argument) VMSCOPE_SITE_(probe, "%%rdi", "D"(argument))
+#define VMSCOPE_FIRE_(probe, argument) VMSCOPE_SITE_(probe, "%%rdi", "D", argument)
 
 VMSCOPE_INLINE_ uint64_t vmscope_clock_(void)
 {
@@ -443,7 +443,7 @@ VMSCOPE_INLINE_ uint32_t vmscope_syscall_(long number, long first, void *second)
 #define VMSCOPE_FIRE_(probe, argument)                                                   \
 	do {                                                                             \
 		register uintptr_t vmscope_first_ __asm__("x0") = (uintptr_t)(argument); \
-		VMSCOPE_SITE_(probe, "x0", "r"(vmscope_first_));                         \
+		VMSCOPE_SITE_(probe, "x0", "r", vmscope_first_);                         \
 	} while (0)
 
 /* The virtual counter. Without the barrier, two reads could pass each other. */

@@ -87,6 +87,15 @@ static struct pool *load(struct pools *pools, const struct reader *reader, const
 	return pool;
 }
 
+static void free_pool(struct pool *pool)
+{
+	loaded_bytes -= pool->kernel_bytes;
+	event_drop(&pool->has_records);
+	probes_free(pool->probes);
+	free(pool->config);
+	free(pool);
+}
+
 static void unload(struct pool *pool)
 {
 	struct pools *pools = pool->owner;
@@ -94,11 +103,7 @@ static void unload(struct pool *pool)
 	vec_each(known, &pools->all)
 		if (*known == pool)
 			*known = pools->all.items[--pools->all.count];
-	loaded_bytes -= pool->kernel_bytes;
-	event_drop(&pool->has_records);
-	probes_free(pool->probes);
-	free(pool->config);
-	free(pool);
+	free_pool(pool);
 }
 
 /* Slots are taken in turn, so one that was left rests for as long as it can. */
@@ -233,7 +238,7 @@ uint64_t pools_loaded_bytes(void)
 
 void pools_free(struct pools *pools)
 {
-	while (pools->all.count)
-		unload(pools->all.items[0]);
+	vec_each(pool, &pools->all)
+		free_pool(*pool);
 	vec_free(&pools->all);
 }
