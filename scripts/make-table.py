@@ -56,8 +56,8 @@ def by_version(tests: list[Test]) -> str:
 
 
 def by_build(tests: list[Test], commands: list[str] = COMMANDS) -> str:
-    builds = cells_by(tests, lambda test: (f"{test['vm']} {test['version']}", test["kind"]),
-                      commands)
+    builds = cells_by(tests, lambda test: (
+        f"{test['vm']} {test['version']}".removesuffix(" any"), test["kind"]), commands)
     return table(["VM", "Build"], [name + cells for name, cells in builds.items()], commands)
 
 
