@@ -1,6 +1,7 @@
 """Looks, from outside the product, for what a tracer may have left in a process or the kernel."""
 import contextlib
 import ctypes
+import fcntl
 import functools
 import json
 import os
@@ -65,6 +66,18 @@ def bpf_objects_of(pid):
             continue
         found |= {(kind, int(fields[kind + "_id"])) for kind in ("prog", "map", "link")
                   if kind + "_id" in fields}
+    return found
+
+
+def clock_ids_of(pid):
+    """The kernel's numbers for them, since a new clock may get the descriptor of a closed one."""
+    pidfd_getfd, get_id = 438, 0x80082407
+    pidfd, found = os.pidfd_open(pid), set()
+    for number in clocks_of(pid):
+        with contextlib.suppress(OSError, ValueError):  # closed meanwhile
+            with open(ctypes.CDLL(None).syscall(pidfd_getfd, pidfd, int(number), 0), "rb") as copy:
+                found.add(fcntl.ioctl(copy, get_id, bytes(8)))
+    os.close(pidfd)
     return found
 
 

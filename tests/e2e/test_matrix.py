@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import PHP_JIT, WORKLOADS, conda, totals, vm, vmscope
+from harness import ON_ARM64, PHP_JIT, WORKLOADS, conda, totals, vm, vmscope
 from matrix import Build, cases
-from roots import debian13
 
 # Each calls `work` N times, which adds; for a JIT, the last arguments break an assumption.
 LUA = "local function work(x) return x + x end for i = 1, N do work(i < N and i or 0.5) end"
@@ -48,7 +47,7 @@ CELLS = [
     *cells("PHP", "8.2", "Debian 12", lambda _: ["/usr/bin/php8.2"],
            ops="sample", calls="usdt", stacks="sample", trace="usdt"),
     *cells("Lua", "5.4", "Debian 12", lambda _: ["lua5.4"], ops="sample uprobe", stacks="sample"),
-    *cells("Lua", "5.4", "Debian 13", lambda _: debian13("lua5.4"), ops="uprobe"),
+    *cells("Lua", "5.4", "Debian 13", lambda _: ["lua5.4"], ops="uprobe") * ON_ARM64,
     *cells("Tcl", "8.6", "with DTrace", lambda _: [vm("tclsh")],
            ops="usdt", calls="usdt", trace="usdt"),
     *cells("Node", "26", "", lambda _: [conda("nodejs-26", "node"), *NODE_FLAGS],

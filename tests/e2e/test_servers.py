@@ -7,7 +7,8 @@ import time
 import pytest
 
 from harness import eventually, totals, vm
-from inspect_target import bpf_objects_of, children_of, clocks_of, has_traps, raised_semaphores
+from inspect_target import (bpf_objects_of, children_of, clock_ids_of, has_traps,
+                            raised_semaphores)
 from servers import SERVERS, every_server
 from toy import assert_exactly
 
@@ -16,7 +17,7 @@ both_links = pytest.mark.parametrize("links", ["best", "perf"])
 
 
 def probes_of(tracer):
-    return bpf_objects_of(tracer.pid) | {("clock", fd) for fd in clocks_of(tracer.pid)}
+    return bpf_objects_of(tracer.pid) | {("clock", id) for id in clock_ids_of(tracer.pid)}
 
 
 def await_new_probes(server, tracer, before):

@@ -20,6 +20,8 @@ NAMES = 199
 CPU_SHARE = 0.1  # of one core, for each VM
 LEAST_ROUNDS = 8
 GROWTH_KB = 1024
+# Names are dropped once their records take 4 MB, which a short run of new ones does not reach.
+GENERATION_KB = 8192
 CHURN = WORKLOADS / "churn"
 STACKS = ["stacks", "--rate", 4999]
 PYTHON = ["/usr/bin/python3", CHURN / "churn.py", NAMES]
@@ -112,7 +114,8 @@ def runs(tmp_path_factory):
 def test_memory_and_descriptors_stay_flat(runs, name):
     """The first half is for tables to fill. A descriptor may be open for a moment."""
     _, settled, _, last = quarters(runs[name].memory)
-    assert max(last) <= max(settled) + GROWTH_KB
+    is_filling = name == "python-endless" and SECONDS < 60
+    assert max(last) <= max(settled) + (GENERATION_KB if is_filling else GROWTH_KB)
     _, settled, _, last = quarters(runs[name].descriptors)
     assert min(last) <= min(settled)
 
