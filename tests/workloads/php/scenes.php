@@ -176,8 +176,10 @@ function has(array $list) { return in_array(-1, $list); } // @in_array
 function where(array $list) { return array_search(-1, $list); }
 
 function scene_frameless(float $until): array {
-    $list = range(1, 300000);
-    return timed(['in_array' => fn() => has($list), 'array_search' => fn() => where($list)], $until);
+    // A turn lasts many ticks: one of about a tick would fall into step with the sampler.
+    $lists = array_fill(0, 10, range(1, 300000));
+    return timed(['in_array' => fn() => array_map('has', $lists),
+                  'array_search' => fn() => array_map('where', $lists)], $until);
 }
 
 echo "ready\n";
