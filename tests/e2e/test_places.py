@@ -30,7 +30,9 @@ def check_listing(report, listings, least=5):
     assert len({row["offset"] for row in rows}) >= least
 
 
-@each(pythons.builds("3.9 3.11 3.12 3.14"))
+# Where `dis` needs an extension, a Python with no exports cannot load it.
+@each([build for build in pythons.builds("3.9 3.11 3.12 3.14")
+       if not (build.version == "3.13" and "no exports" in build.kind)])
 def test_cpythons_instructions_are_those_of_dis(procs, build):
     python = pythons.make_python(build.make, procs.folder)
     check_listing(*observe(procs, [*python.argv, HERE / "listed.py"], "--by", "instruction",

@@ -27,7 +27,7 @@ def test_the_collectors_share_is_that_of_the_vms_own_timer(procs, build):
     if report["shares"]["gc"] is None:
         assert (build.vm, build.kind) == ("Node", "stripped")
         return
-    collecting = [row for row in report["stacks"] if names(row)[-1] == "[gc]"]
+    collecting = [row for row in report["stacks"] if names(row)[-1:] == ["[gc]"]]
     assert report["shares"]["gc"] == pytest.approx(count(collecting) / report["events"], abs=1e-4)
     assert measured > 0.1 and report["shares"]["gc"] == pytest.approx(measured, abs=0.03)
     assert count(row for row in collecting if "garbage" in names(row)) > 0.9 * count(collecting)
