@@ -7,6 +7,7 @@ struct update {
 	struct unwind_region *regions;
 	size_t count;
 	uint64_t vm_bias;
+	const struct binary *vm;
 };
 
 static void append_in_place(struct unwind_table *table, struct binary *bin)
@@ -40,6 +41,15 @@ static struct unwound_file rows_of(struct unwind_table *table, struct binary *bi
 	return file;
 }
 
+/* A VM may map a part of its code a second time, with another bias. */
+static void find_vm(const struct mapped_code *code, void *context)
+{
+	struct update *update = context;
+
+	if (code->bias == update->vm_bias)
+		update->vm = code->binary;
+}
+
 static void add_region(const struct mapped_code *code, void *context)
 {
 	struct update *update = context;
@@ -49,7 +59,7 @@ static void add_region(const struct mapped_code *code, void *context)
 		update->regions[update->count++] =
 			(struct unwind_region){ code->start, code->end,
 						code->bias,  file.first_row,
-						file.rows,   code->bias == update->vm_bias };
+						file.rows,   code->binary == update->vm };
 }
 
 static int by_start(const void *left, const void *right)
@@ -71,6 +81,7 @@ void unwind_table_update(struct unwind_table *table, const struct modules *modul
 		table->regions = xcalloc(2UL * MAX_REGIONS, sizeof(*table->regions));
 	table->first_region = MAX_REGIONS - table->first_region;
 	update.regions = table->regions + table->first_region;
+	modules_each_mapped(modules, find_vm, &update);
 	modules_each_mapped(modules, add_region, &update);
 	qsort(update.regions, update.count, sizeof(*update.regions), by_start);
 	while (update.count < MAX_REGIONS)
