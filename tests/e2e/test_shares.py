@@ -5,7 +5,7 @@ import pytest
 
 import deopt_vms
 import wholes
-from harness import ON_ARM64, totals, vmscope
+from harness import totals, vmscope
 from matrix import each
 from wholes import builds, count, names, sample
 
@@ -43,9 +43,8 @@ def test_builtins_are_told_from_guest_code(procs, build):
 
 
 def settled(target):
-    """On a slow machine, loading what the scene needs is a visible part of its first run."""
-    if ON_ARM64:
-        target.go("tiers")
+    """Loading what the scene needs is a visible part of its first run."""
+    target.go("tiers")
     return target
 
 
